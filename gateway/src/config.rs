@@ -1,0 +1,50 @@
+//! The gateway's settings.
+
+use bustia_shared::logging::LogSettings;
+use bustia_shared::nats::NatsSettings;
+use bustia_shared::ops::OpsSettings;
+use bustia_shared::secret_setting;
+use bustia_shared::stream::StreamLimits;
+
+secret_setting!(
+    AppSecret,
+    "app-secret",
+    "WHATSAPP_APP_SECRET",
+    "Meta app secrets, comma-separated; in a file, one a line"
+);
+secret_setting!(
+    VerifyToken,
+    "verify-token",
+    "WHATSAPP_VERIFY_TOKEN",
+    "The token that Meta presents in the handshake"
+);
+
+/// Checks WhatsApp Cloud API webhooks and publishes them, untouched, to NATS JetStream.
+#[derive(clap::Parser, Debug)]
+#[command(name = "bustia-gateway", version)]
+pub struct Config {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// Address for /webhook
+    #[arg(long, env = "BUSTIA_LISTEN", default_value = "0.0.0.0:8080", value_name = "ADDRESS")]
+    #[arg(help_heading = "Settings")]
+    pub listen: String,
+    #[command(flatten)]
+    pub app_secret: AppSecret,
+    #[command(flatten)]
+    pub verify_token: VerifyToken,
+    #[command(flatten)]
+    pub nats: NatsSettings,
+    #[command(flatten)]
+    pub limits: StreamLimits,
+    #[command(flatten)]
+    pub ops: OpsSettings,
+    #[command(flatten)]
+    pub log: LogSettings,
+}
+
+#[derive(clap::Subcommand, Clone, Copy, Debug)]
+pub enum Command {
+    /// Exit with 0 if the gateway at BUSTIA_OPS_LISTEN is ready
+    Healthcheck,
+}

@@ -1,0 +1,78 @@
+//! The gateway answers Meta's handshake, checks signatures, and publishes raw bodies to JetStream.
+//! Start reading at `receive.rs`.
+
+mod body;
+mod challenge;
+pub mod config;
+mod dedup_id;
+mod mismatches;
+mod publisher;
+mod receive;
+mod refusal;
+mod secrets;
+mod signature;
+mod tally;
+mod upkeep;
+
+use std::time::Duration;
+
+use actix_web::{App, HttpServer, web};
+use bustia_shared::health::Health;
+use bustia_shared::ops;
+use prometheus_client::registry::Registry;
+use secrecy::SecretString;
+use tokio_util::sync::CancellationToken;
+
+use crate::body::BodyReader;
+use crate::config::Config;
+use crate::publisher::Publisher;
+use crate::secrets::Secrets;
+use crate::tally::Tally;
+
+const HEADER_DEADLINE: Duration = Duration::from_secs(5);
+/// Longer than a request can take: the body's deadline plus the ack's.
+const DRAIN_SECONDS: u64 = 20;
+const CONNECTIONS_PER_WORKER: usize = 2048;
+
+struct Gateway {
+    verify_token: SecretString,
+    secrets: Secrets,
+    bodies: BodyReader,
+    publisher: Publisher,
+    tally: Tally,
+}
+
+/// Serves until `shutdown`, then finishes the requests in hand.
+pub async fn run(config: Config, shutdown: CancellationToken) -> anyhow::Result<()> {
+    let mut registry = Registry::with_prefix("bustia");
+    let gateway = web::Data::new(Gateway {
+        secrets: Secrets::new(&config.app_secret.required()?)?,
+        verify_token: config.verify_token.required()?,
+        bodies: BodyReader::default(),
+        publisher: Publisher::new(&config.nats.namespace),
+        tally: Tally::new(&mut registry),
+    });
+    config.nats.servers()?;
+    let listener = ops::bind("BUSTIA_LISTEN", &config.listen)?;
+    let health = Health::depending_on(&["NATS"]);
+    config.ops.serve(&health, registry)?;
+    let reloading = secrets::keep_fresh(&gateway.secrets, &config.app_secret)?;
+    tracing::info!("listening on http://{}/webhook", listener.local_addr()?);
+
+    let state = gateway.clone();
+    let server = HttpServer::new(move || {
+        let webhook = web::resource("/webhook").get(challenge::answer).post(receive::receive);
+        App::new().app_data(state.clone()).service(webhook)
+    })
+    .client_request_timeout(HEADER_DEADLINE)
+    .max_connections(CONNECTIONS_PER_WORKER)
+    .shutdown_signal(shutdown.cancelled_owned())
+    .shutdown_timeout(DRAIN_SECONDS)
+    .listen(listener)?;
+
+    tokio::select! {
+        drained = server.run() => Ok(drained?),
+        failure = upkeep::run(&gateway, &config, &health) => failure,
+        () = reloading => Ok(()),
+    }
+}

@@ -1,0 +1,98 @@
+//! Every running gateway and processor answers a roll call over NATS with its own counts.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use futures_util::StreamExt;
+use serde::{Deserialize, Serialize};
+
+use crate::namespace::Namespace;
+
+const SUBJECT: &str = "roll_call";
+/// Nobody knows how many will answer, so the caller listens for a fixed time.
+const LISTEN_FOR: Duration = Duration::from_millis(400);
+
+/// This many well-formed signatures that match no secret, within ten minutes, raise the alarm.
+pub const WRONG_SECRET_THRESHOLD: usize = 3;
+pub const WRONG_SECRET_REMEDY: &str = "The app secret was probably reset, or a new Meta app points here. \
+    Copy it from App settings > Basic into WHATSAPP_APP_SECRET (or its file). \
+    Meta retries for 7 days, so nothing is lost if it is mended by then.";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub enum Answer {
+    Gateway(GatewayReport),
+    Processor(ProcessorReport),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Instance {
+    pub name: String,
+    pub version: String,
+    pub started_at: DateTime<Utc>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GatewayReport {
+    #[serde(flatten)]
+    pub instance: Instance,
+    pub accepted: u64,
+    pub last_accepted_at: Option<DateTime<Utc>>,
+    pub unsigned: u64,
+    pub wrong_signature: u64,
+    pub too_large: u64,
+    pub unavailable: u64,
+    /// Wrong signatures of the last ten minutes that no later match has explained.
+    pub unresolved_mismatches: usize,
+    pub secrets: Vec<SecretReport>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SecretReport {
+    pub fingerprint: String,
+    pub last_match_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProcessorReport {
+    #[serde(flatten)]
+    pub instance: Instance,
+    pub webhooks: u64,
+    /// Why it cannot work just now.
+    pub waiting_for: Option<String>,
+}
+
+impl Instance {
+    pub fn this_process() -> Self {
+        Self {
+            name: format!("{}:{}", gethostname::gethostname().to_string_lossy(), std::process::id()),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            started_at: Utc::now(),
+        }
+    }
+}
+
+/// Answers every roll call for as long as the client lives.
+pub async fn attend(
+    client: async_nats::Client,
+    namespace: Namespace,
+    answer: impl Fn() -> Answer,
+) -> anyhow::Result<()> {
+    let mut calls = client.subscribe(namespace.subject(SUBJECT)).await?;
+    while let Some(call) = calls.next().await {
+        if let Some(caller) = call.reply {
+            client.publish(caller, serde_json::to_vec(&answer())?.into()).await?;
+        }
+    }
+    Ok(())
+}
+
+pub async fn call(client: &async_nats::Client, namespace: &Namespace) -> anyhow::Result<Vec<Answer>> {
+    let inbox = client.new_inbox();
+    let replies = client.subscribe(inbox.clone()).await?;
+    client.publish_with_reply(namespace.subject(SUBJECT), inbox, "".into()).await?;
+    let answers = replies
+        .take_until(tokio::time::sleep(LISTEN_FOR))
+        .filter_map(|reply| std::future::ready(serde_json::from_slice(&reply.payload).ok()));
+    Ok(answers.collect().await)
+}
