@@ -1,1 +1,25 @@
+//! The processor turns raw webhooks into rows, and carries the operator's commands.
+//!
+//! The core path is [`consumer`] (fetch, ack) → [`whatsapp`] (parse) → [`ingest`] (one transaction)
+//! → [`store`] (SQL), by the rules in [`domain`]. Everything else stands beside it.
 
+mod broker;
+mod cli;
+mod config;
+mod consumer;
+mod domain;
+mod http;
+mod import;
+mod ingest;
+mod media;
+mod metrics;
+mod monitor;
+mod outbox;
+mod privacy;
+mod replay;
+mod services;
+mod store;
+mod web;
+mod whatsapp;
+
+pub use cli::Cli;

@@ -1,0 +1,1 @@
+drop table bustia.traffic, bustia.stream_progress, bustia.installation;

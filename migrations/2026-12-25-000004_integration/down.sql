@@ -1,0 +1,1 @@
+drop table bustia.media, bustia.outbox, bustia.destinations;

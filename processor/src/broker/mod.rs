@@ -1,0 +1,133 @@
+//! The processor's side of NATS: the stream, its durable consumer, and readers of history.
+
+pub mod reader;
+pub mod trim;
+
+use std::time::Duration;
+
+use anyhow::Context;
+use async_nats::jetstream::consumer::{AckPolicy, Info, PullConsumer, pull};
+use async_nats::jetstream::context::ConsumerInfoErrorKind;
+use async_nats::jetstream::stream::{Config, RawMessageErrorKind, Stream};
+use async_nats::jetstream::{self, message::StreamMessage};
+use bustia_shared::namespace::Namespace;
+use bustia_shared::nats::NatsSettings;
+use bustia_shared::stream;
+use chrono::{DateTime, Utc};
+
+use crate::ingest::Webhook;
+
+pub const CONSUMER: &str = "processor";
+/// How long a killed processor's batch waits. A living one extends it with progress acks.
+const ACK_WAIT: Duration = Duration::from_secs(10);
+/// Shared by all processors, so it must hold two batches for each of many.
+const MAX_ACK_PENDING: i64 = 100_000;
+
+/// The bounds of one pull. The byte limit must hold the largest webhook.
+pub const PULL_WEBHOOKS: usize = 1000;
+pub const PULL_BYTES: usize = 4 * 1024 * 1024 + 4096;
+
+#[derive(Clone)]
+pub struct Broker {
+    pub client: async_nats::Client,
+    pub jetstream: jetstream::Context,
+    pub namespace: Namespace,
+}
+
+impl Broker {
+    pub async fn connect(settings: &NatsSettings) -> anyhow::Result<Self> {
+        let client = settings.connect().await?;
+        Ok(Self { jetstream: jetstream::new(client.clone()), client, namespace: settings.namespace.clone() })
+    }
+
+    pub async fn find_stream(&self) -> anyhow::Result<Option<Stream>> {
+        stream::find(&self.jetstream, &self.namespace.stream()).await
+    }
+
+    pub async fn stream(&self) -> anyhow::Result<Stream> {
+        let missing = || {
+            format!("stream {} does not exist; a gateway or a processor creates it", self.namespace.stream())
+        };
+        self.find_stream().await?.with_context(missing)
+    }
+
+    /// A small stream on the subjects `<namespace>.<purpose>.>`, with as many replicas as the main one.
+    pub async fn side_stream(&self, purpose: &str, config: Config) -> anyhow::Result<Stream> {
+        let config = Config {
+            name: self.namespace.side_stream(purpose),
+            subjects: vec![self.namespace.subject(&format!("{purpose}.>"))],
+            num_replicas: self
+                .find_stream()
+                .await?
+                .map_or(1, |stream| stream.cached_info().config.num_replicas),
+            ..config
+        };
+        stream::get_or_create(&self.jetstream, config).await
+    }
+}
+
+pub async fn durable_consumer(stream: &Stream) -> anyhow::Result<PullConsumer> {
+    let config = pull::Config {
+        durable_name: Some(CONSUMER.into()),
+        ack_policy: AckPolicy::Explicit,
+        ack_wait: ACK_WAIT,
+        max_ack_pending: MAX_ACK_PENDING,
+        // A limit would strand webhooks during a long outage, and say nothing.
+        max_deliver: -1,
+        ..pull::Config::default()
+    };
+    Ok(stream.get_or_create_consumer(CONSUMER, config).await?)
+}
+
+pub async fn consumer_info(stream: &Stream) -> anyhow::Result<Option<Info>> {
+    match stream.consumer_info(CONSUMER).await {
+        Ok(info) => Ok(Some(info)),
+        Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Tells one life of the stream from the next, whose sequences start again.
+pub fn identity(stream: &Stream) -> String {
+    stream.cached_info().created.to_rfc3339()
+}
+
+/// The first webhook at or after `sequence`.
+pub async fn first_from(stream: &Stream, sequence: u64) -> anyhow::Result<Option<StreamMessage>> {
+    none_if_missing(stream.get_first_raw_message_by_subject(">", sequence.max(1)).await)
+}
+
+pub fn none_if_missing(
+    found: Result<StreamMessage, jetstream::stream::RawMessageError>,
+) -> anyhow::Result<Option<StreamMessage>> {
+    match found {
+        Ok(message) => Ok(Some(message)),
+        Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Overwrites webhooks on disk. One that is already gone is no error.
+pub async fn shred(stream: &Stream, sequences: &[i64]) -> anyhow::Result<()> {
+    for sequence in sequences.iter().map(|sequence| sequence.unsigned_abs()) {
+        if let Err(error) = stream.delete_message(sequence).await
+            && none_if_missing(stream.get_raw_message(sequence).await)?.is_some()
+        {
+            anyhow::bail!("cannot delete webhook {sequence} from the stream: {error}");
+        }
+    }
+    Ok(())
+}
+
+/// Also returns when the stream received it, more finely than a webhook's whole seconds.
+pub fn parse(message: &jetstream::Message) -> anyhow::Result<(Webhook, DateTime<Utc>)> {
+    let info = message.info().map_err(anyhow::Error::from_boxed)?;
+    Ok((
+        Webhook::parse(
+            message.payload.clone(),
+            Some(info.stream_sequence.try_into()?),
+            info.published.into(),
+        ),
+        info.published,
+    ))
+}

@@ -1,0 +1,66 @@
+//! Keeps processed history from blocking live traffic: near the size limit the oldest acked webhooks
+//! go, and never an unacked one.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bustia_shared::throttle::Throttle;
+use tokio::sync::Notify;
+
+use crate::services::Services;
+
+const START_PERCENT: u64 = 80;
+const STOP_PERCENT: u64 = 70;
+/// A small stream can fill between two ticks, so each hundredth of its size also prompts a look.
+const LOOKS_PER_FILL: u64 = 100;
+const TICK: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Trimmer {
+    bytes_until_look: AtomicU64,
+    look: Notify,
+    log: Throttle,
+}
+
+impl Trimmer {
+    pub fn acked(&self, bytes: u64) {
+        let left = self.bytes_until_look.load(Ordering::Relaxed).saturating_sub(bytes);
+        self.bytes_until_look.store(left, Ordering::Relaxed);
+        if left == 0 {
+            self.look.notify_one();
+        }
+    }
+
+    pub async fn run(&self, services: &Services) -> ! {
+        loop {
+            tokio::time::timeout(TICK, self.look.notified()).await.ok();
+            services.health.check_in("trim");
+            if let Err(error) = self.trim(services).await {
+                // The consumer reports an outage, and the `stream_limits` alarm any other cause.
+                tracing::debug!("cannot trim the stream: {error:#}");
+            }
+        }
+    }
+
+    async fn trim(&self, services: &Services) -> anyhow::Result<()> {
+        let stream = services.broker().await?.stream().await?;
+        let (state, config) = (&stream.cached_info().state, &stream.cached_info().config);
+        let limit = u64::try_from(config.max_bytes).unwrap_or(u64::MAX);
+        self.bytes_until_look.store(limit / LOOKS_PER_FILL, Ordering::Relaxed);
+        if state.bytes <= limit / 100 * START_PERCENT {
+            return Ok(());
+        }
+        let Some(consumer) = super::consumer_info(&stream).await? else { return Ok(()) };
+        let excess = (state.bytes - limit / 100 * STOP_PERCENT).div_ceil(state.bytes / state.messages.max(1));
+        let keep_from = (state.first_sequence + excess).min(consumer.ack_floor.stream_sequence + 1);
+        if keep_from > state.first_sequence {
+            let purged = stream.purge().sequence(keep_from).await?.purged;
+            if self.log.allows() {
+                tracing::info!(purged, "the stream is near its size limit: trimming processed history");
+            }
+            // The count rested on the average size, so look again.
+            self.look.notify_one();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! `events`
+
+use serde_json::json;
+
+use super::output::{Output, table};
+use crate::services::Services;
+use crate::store::outbox::{self, Exhausted};
+
+#[derive(clap::Subcommand, Debug)]
+pub enum Command {
+    /// List them, newest first
+    List {
+        #[command(flatten)]
+        only: Only,
+        #[arg(long, default_value_t = 50)]
+        limit: u32,
+    },
+    /// Give them a new round of attempts, under the same ids
+    Retry(Only),
+    /// Drop them for good
+    Discard(Only),
+}
+
+#[derive(clap::Args, Debug)]
+pub struct Only {
+    /// Only those for this destination
+    #[arg(long)]
+    destination: Option<String>,
+}
+
+pub async fn run(command: &Command, services: &Services, output: Output) -> anyhow::Result<bool> {
+    let conn = services.inspect_database().await?;
+    match command {
+        Command::List { only, limit } => {
+            let events = outbox::exhausted(&conn, only.destination.as_deref(), (*limit).into()).await?;
+            let row = |event: &Exhausted| {
+                let (created, error) = (
+                    event.created_at.format("%F %T").to_string(),
+                    event.last_error.clone().unwrap_or_default(),
+                );
+                [event.destination.clone(), event.r#type.clone(), created, event.attempts.to_string(), error]
+            };
+            output.show(&events, || match events.as_slice() {
+                [] => "No event is out of attempts.".into(),
+                _ => table(
+                    ["DESTINATION", "TYPE", "CREATED (UTC)", "ATTEMPTS", "LAST ERROR"],
+                    events.iter().map(row),
+                ),
+            })?;
+        }
+        Command::Retry(only) => {
+            let count = outbox::retry_exhausted(&conn, only.destination.as_deref()).await?;
+            output.show(&json!({"queued": count}), || format!("Queued {count} again."))?;
+        }
+        Command::Discard(only) => {
+            let count = outbox::discard_exhausted(&conn, only.destination.as_deref()).await?;
+            output.show(&json!({"discarded": count}), || format!("Discarded {count}."))?;
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,27 @@
+//! `migrate`
+
+use serde_json::json;
+
+use super::output::Output;
+use crate::services::Services;
+use crate::store::migrations;
+
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// List what would be applied
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn run(options: &Options, services: &Services, output: Output) -> anyhow::Result<bool> {
+    services.database.check_server().await?;
+    let (verb, names) = match options.dry_run {
+        true => ("Would apply", migrations::pending(&services.database.dedicated().await?).await?),
+        false => ("Applied", migrations::run(&services.database).await?),
+    };
+    output.show(&json!({"dry_run": options.dry_run, "migrations": names}), || match names.as_slice() {
+        [] => "The schema is up to date.".into(),
+        _ => names.iter().map(|name| format!("{verb} {name}\n")).collect(),
+    })?;
+    Ok(true)
+}

@@ -1,0 +1,101 @@
+//! The command line: one file for each subcommand, with its options and its `run`.
+
+mod dead_letters;
+mod destinations;
+mod erase;
+mod events;
+mod export;
+mod import;
+mod migrate;
+mod output;
+mod person;
+mod process;
+mod replay;
+mod serve;
+mod status;
+mod stream;
+mod watch;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use self::output::Output;
+use crate::config::Settings;
+use crate::services::Services;
+
+/// Turns WhatsApp webhooks from NATS JetStream into leads, messages and activities in PostgreSQL.
+///
+/// With no command it runs a processor. Commands exit with 0 when all is well, 1 when it is not, and
+/// 2 on a bad flag or setting.
+#[derive(clap::Parser, Debug)]
+#[command(name = "bustia-processor", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Print a command's result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    process: process::Options,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(clap::Subcommand, Debug)]
+enum Command {
+    /// Show every stage and alarm, and check the set-up
+    Status(status::Options),
+    /// Run the stream, or part of it, through ingest again
+    Replay(replay::Options),
+    /// See, retry or discard items that could not be stored
+    #[command(subcommand)]
+    DeadLetters(dead_letters::Command),
+    /// Show or change the stream's limits and replicas
+    Stream(stream::Options),
+    /// Apply pending migrations
+    Migrate(migrate::Options),
+    /// Load existing leads from a CSV file
+    Import(import::Options),
+    /// Run the API and the console
+    Serve(serve::Options),
+    /// Run only the alarms, to be told when no processor is left to raise them
+    Watch(watch::Options),
+    /// Choose where outgoing events go
+    #[command(subcommand)]
+    Destinations(destinations::Command),
+    /// See, retry or discard events that ran out of attempts
+    #[command(subcommand)]
+    Events(events::Command),
+    /// Write all that is held on one person, as JSON
+    Export(export::Options),
+    /// Remove one person for good
+    Erase(erase::Options),
+    /// Exit with 0 if the service at BUSTIA_OPS_LISTEN is ready
+    Healthcheck,
+}
+
+impl Cli {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        self.settings.log.install();
+        crate::http::install_tls_provider();
+        let output = Output { is_json: self.json };
+        let services = || Services::new(self.settings.clone()).map(Arc::new);
+        let is_well = match &self.command {
+            None => process::run(&self.process, &services()?).await.map(|()| true),
+            Some(Command::Serve(options)) => serve::run(options, services()?).await.map(|()| true),
+            Some(Command::Watch(options)) => watch::run(options, &*services()?).await.map(|()| true),
+            Some(Command::Healthcheck) => self.settings.ops.probe().map(|()| true),
+            Some(Command::Status(options)) => status::run(options, &*services()?, output).await,
+            Some(Command::Replay(options)) => replay::run(options, &*services()?, output).await,
+            Some(Command::DeadLetters(command)) => dead_letters::run(command, &*services()?, output).await,
+            Some(Command::Stream(options)) => stream::run(options, &self.settings.nats, output).await,
+            Some(Command::Migrate(options)) => migrate::run(options, &*services()?, output).await,
+            Some(Command::Import(options)) => import::run(options, &*services()?, output).await,
+            Some(Command::Destinations(command)) => destinations::run(command, &*services()?, output).await,
+            Some(Command::Events(command)) => events::run(command, &*services()?, output).await,
+            Some(Command::Export(options)) => export::run(options, &*services()?).await,
+            Some(Command::Erase(options)) => erase::run(options, &*services()?, output).await,
+        };
+        Ok(if is_well? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}

@@ -1,0 +1,40 @@
+//! How `export` and `erase` are told whom they are about.
+
+use crate::domain::party::{Key, is_user_id};
+use crate::domain::phone::Phone;
+use crate::domain::typed_phone::{self, Unreadable};
+use crate::privacy::subject::Name;
+
+#[derive(clap::Args, Debug)]
+#[group(required = true, multiple = false)]
+pub struct Person {
+    /// Their number, with its country code
+    #[arg(long, value_parser = parse_phone)]
+    phone: Option<Key>,
+    /// Their business-scoped user id
+    #[arg(long, value_parser = parse_user_id)]
+    user_id: Option<Key>,
+    /// Their lead's id, or that of a lead merged into it
+    #[arg(long)]
+    lead: Option<i64>,
+}
+
+impl Person {
+    pub fn name(&self) -> Name {
+        self.phone
+            .clone()
+            .or_else(|| self.user_id.clone())
+            .map_or(Name::Lead(self.lead.unwrap_or_default()), Name::Key)
+    }
+}
+
+/// Whatever Meta sent as a number can be named, even if no numbering plan knows it.
+fn parse_phone(text: &str) -> Result<Key, Unreadable> {
+    let phone =
+        typed_phone::parse_or_international(text, None).or_else(|cause| Phone::parse(text).ok_or(cause))?;
+    Ok(Key::phone(&phone))
+}
+
+fn parse_user_id(text: &str) -> Result<Key, &'static str> {
+    is_user_id(text).then(|| Key::user(text)).ok_or("a user id looks like ES.1234567890")
+}

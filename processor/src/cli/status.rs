@@ -1,0 +1,113 @@
+//! `status`
+
+use serde::Serialize;
+
+use super::output::{Output, table};
+use crate::monitor::alarms::{self, Alarm, Thresholds};
+use crate::monitor::elapsed::ago;
+use crate::monitor::snapshot::{Nats, Reached, Snapshot};
+use crate::services::Services;
+
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    #[command(flatten)]
+    thresholds: Thresholds,
+}
+
+#[derive(Serialize)]
+struct Status {
+    ok: bool,
+    alarms: Vec<Alarm>,
+    #[serde(flatten)]
+    snapshot: Snapshot,
+}
+
+pub async fn run(options: &Options, services: &Services, output: Output) -> anyhow::Result<bool> {
+    services.settings.nats.servers()?;
+    let snapshot = Snapshot::take(services).await;
+    let alarms = alarms::raised(&snapshot, &options.thresholds);
+    let status = Status { ok: alarms.is_empty(), alarms, snapshot };
+    output.show(&status, || describe(&status))?;
+    Ok(status.ok)
+}
+
+fn describe(status: &Status) -> String {
+    let mut sections: Vec<_> = status
+        .alarms
+        .iter()
+        .map(|alarm| {
+            format!("ALARM {}: {}\n  {}\n  {}\n", alarm.name, alarm.title, alarm.detail, alarm.remedy)
+        })
+        .collect();
+    if status.ok {
+        sections.push("All is well.\n".into());
+    }
+    sections.extend(status.snapshot.nats.up().into_iter().flat_map(describe_nats));
+    if let Reached::Up(database) = &status.snapshot.database {
+        let (pending, troubles) = (database.pending_migrations.len(), &database.troubles);
+        sections.push(format!(
+            "Database: {pending} pending migrations, {} dead letters, {} exhausted events\n",
+            troubles.dead_letters, troubles.exhausted_events
+        ));
+    }
+    sections.join("\n")
+}
+
+fn describe_nats(nats: &Nats) -> Vec<String> {
+    let gateways = nats.gateways.iter().map(|gateway| {
+        let counts = [
+            gateway.accepted,
+            gateway.wrong_signature,
+            gateway.unsigned,
+            gateway.too_large,
+            gateway.unavailable,
+        ];
+        let [accepted, wrong, unsigned, too_large, unavailable] = counts.map(|count| count.to_string());
+        [
+            gateway.instance.name.clone(),
+            ago(gateway.last_accepted_at),
+            accepted,
+            wrong,
+            unsigned,
+            too_large,
+            unavailable,
+        ]
+    });
+    let secrets = nats.gateways.iter().flat_map(|gateway| {
+        gateway.secrets.iter().map(|secret| {
+            [secret.fingerprint.clone(), gateway.instance.name.clone(), ago(secret.last_match_at)]
+        })
+    });
+    let processors = nats.processors.iter().map(|processor| {
+        let state = processor
+            .waiting_for
+            .as_ref()
+            .map_or_else(|| "working".into(), |cause| format!("waiting: {cause}"));
+        [processor.instance.name.clone(), processor.webhooks.to_string(), state]
+    });
+    let durability = if nats.version.starts_with("2.9.") {
+        " (before 2.10, an ack may not survive power loss)"
+    } else {
+        ""
+    };
+    vec![
+        table(
+            [
+                "GATEWAY",
+                "LAST ACCEPTED",
+                "ACCEPTED",
+                "WRONG SIGNATURE",
+                "UNSIGNED",
+                "TOO LARGE",
+                "UNAVAILABLE",
+            ],
+            gateways,
+        ),
+        table(["SECRET", "ON GATEWAY", "LAST MATCH"], secrets),
+        table(["PROCESSOR", "WEBHOOKS", "STATE"], processors),
+        nats.stream
+            .as_ref()
+            .map_or_else(|| "The stream does not exist yet.\n".into(), super::stream::describe),
+        format!("NATS {}{durability}, max_payload {}\n", nats.version, nats.max_payload),
+    ]
+}

@@ -1,0 +1,87 @@
+//! `stream`
+
+use std::time::Duration;
+
+use bustia_shared::nats::NatsSettings;
+use bustia_shared::stream::{self, DUPLICATE_WINDOW, parse_age, parse_size};
+use bytesize::ByteSize;
+use chrono::Utc;
+
+use super::output::Output;
+use crate::broker::Broker;
+use crate::monitor::elapsed::{ago, span};
+use crate::monitor::snapshot::StreamState;
+
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// Keep webhooks this long, such as 30d
+    #[arg(long, value_parser = parse_age)]
+    max_age: Option<Duration>,
+    /// Use at most this much disk, such as 20GiB
+    #[arg(long, value_parser = parse_size)]
+    max_bytes: Option<i64>,
+    /// Keep a copy on this many servers of the cluster
+    #[arg(long, value_parser = clap::value_parser!(u8).range(1..=5))]
+    replicas: Option<u8>,
+}
+
+pub async fn run(options: &Options, nats: &NatsSettings, output: Output) -> anyhow::Result<bool> {
+    let broker = Broker::connect(nats).await?;
+    let current = broker.stream().await?;
+    let state = StreamState::of(&current).await?;
+    let mut config = current.cached_info().config.clone();
+    // NATS applies a lower limit at once, to unprocessed webhooks too.
+    let would_lose =
+        "that limit would delete webhooks that are not processed yet; let the backlog drain first";
+    if let Some(age) = options.max_age {
+        anyhow::ensure!(state.backlog == 0 || state.backlog_age_seconds < age.as_secs(), would_lose);
+        (config.max_age, config.duplicate_window) = (age, DUPLICATE_WINDOW.min(age));
+    }
+    if let Some(bytes) = options.max_bytes {
+        anyhow::ensure!(state.backlog == 0 || state.bytes <= bytes.unsigned_abs(), would_lose);
+        config.max_bytes = bytes;
+    }
+    if let Some(replicas) = options.replicas {
+        anyhow::ensure!(
+            replicas == 1 || broker.client.server_info().cluster.is_some(),
+            "NATS is not a cluster, so it can keep only one replica"
+        );
+        config.num_replicas = replicas.into();
+        for purpose in ["erasures", "alarms"] {
+            if let Some(side) =
+                stream::find(&broker.jetstream, &broker.namespace.side_stream(purpose)).await?
+            {
+                let mut side = side.cached_info().config.clone();
+                side.num_replicas = config.num_replicas;
+                broker.jetstream.update_stream(side).await?;
+            }
+        }
+    }
+    if config != current.cached_info().config {
+        broker.jetstream.update_stream(config).await?;
+    }
+    let state = StreamState::of(&broker.stream().await?).await?;
+    output.show(&state, || describe(&state))?;
+    Ok(true)
+}
+
+pub fn describe(stream: &StreamState) -> String {
+    let none = || "none".to_owned();
+    let history =
+        stream.first_at.map_or_else(none, |first| span((Utc::now() - first).num_seconds().unsigned_abs()));
+    format!(
+        "Stream {}\n  holds     {} webhooks, {}, sequences {} to {}\n  history   {history}; the last came {}\n  \
+         backlog   {}, the oldest waiting {}\n  limits    size {}, age {}\n  replicas  {}\n",
+        stream.name,
+        stream.webhooks,
+        ByteSize(stream.bytes),
+        stream.first_seq,
+        stream.last_seq,
+        ago(stream.last_at),
+        stream.backlog,
+        span(stream.backlog_age_seconds),
+        stream.max_bytes.map_or_else(none, |bytes| ByteSize(bytes).to_string()),
+        stream.max_age_seconds.map_or_else(none, span),
+        stream.replicas,
+    )
+}

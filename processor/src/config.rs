@@ -1,0 +1,47 @@
+//! Settings that every command shares. Those of one job stand beside that job.
+
+use std::time::Duration;
+
+use bustia_shared::logging::LogSettings;
+use bustia_shared::nats::NatsSettings;
+use bustia_shared::ops::OpsSettings;
+use bustia_shared::secret_setting;
+use bustia_shared::stream::parse_age;
+
+secret_setting!(
+    DatabaseUrl,
+    "database-url",
+    "DATABASE_URL",
+    "postgres://user:password@host/database[?sslmode=...&sslrootcert=...]"
+);
+secret_setting!(
+    ErasureKey,
+    "erasure-key",
+    "BUSTIA_ERASURE_KEY",
+    "Optional: keeps the key of erasure hashes out of the database and the stream"
+);
+
+#[derive(clap::Args, Clone, Debug)]
+#[command(next_help_heading = "Settings")]
+pub struct Settings {
+    #[command(flatten)]
+    pub database_url: DatabaseUrl,
+    #[command(flatten)]
+    pub nats: NatsSettings,
+    /// Apply pending migrations at start; with false, run `migrate` yourself
+    #[arg(long, env = "BUSTIA_AUTO_MIGRATE", default_value_t = true, action = clap::ArgAction::Set, global = true)]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    pub auto_migrate: bool,
+    /// Purge messages and their media once they are this old, such as 365d; off when unset
+    #[arg(long, env = "BUSTIA_RETENTION", value_parser = parse_age, global = true)]
+    pub retention: Option<Duration>,
+    /// Where media is kept: a folder, or s3://bucket/prefix with the usual AWS_* variables
+    #[arg(long, env = "BUSTIA_MEDIA_STORE", global = true)]
+    pub media_store: Option<String>,
+    #[command(flatten)]
+    pub erasure_key: ErasureKey,
+    #[command(flatten)]
+    pub ops: OpsSettings,
+    #[command(flatten)]
+    pub log: LogSettings,
+}

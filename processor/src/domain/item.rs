@@ -1,0 +1,74 @@
+//! The unit of ingest: one thing to store, and what it tells about people.
+
+use super::delivery_status::DeliveryStatus;
+use super::digest::Digest;
+use super::message::Message;
+use super::party::Key;
+use super::profile::Sighting;
+use super::time::Time;
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub at: Time,
+    pub stream_seq: Option<i64>,
+    /// Every identity that it names, so that erasures can be honoured.
+    pub keys: Vec<Key>,
+    pub sightings: Vec<Sighting>,
+    pub record: Record,
+    /// Set if Meta sent a `field`, `type` or `status` that this version does not know.
+    pub unknown: Option<&'static str>,
+}
+
+#[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly every record is a message")]
+pub enum Record {
+    Message(Message),
+    MemberStatus(MemberStatus),
+    Notice(Notice),
+    DeadLetter(DeadLetter),
+    /// A CRM's word that a person exists. The sightings say it all.
+    Nothing,
+}
+
+#[derive(Clone, Debug)]
+pub struct MemberStatus {
+    pub wamid: String,
+    pub member: Key,
+    pub status: DeliveryStatus,
+    pub payload: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Notice {
+    pub digest: Digest,
+    pub field: String,
+    pub kind: Option<String>,
+    pub about_account: bool,
+    pub account_id: Option<String>,
+    pub phone_number_id: Option<String>,
+    pub payload: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct DeadLetter {
+    pub digest: Digest,
+    pub reason: String,
+    pub raw: Vec<u8>,
+}
+
+impl Item {
+    pub fn new(at: Time, record: Record) -> Self {
+        Self { at, stream_seq: None, keys: Vec::new(), sightings: Vec::new(), record, unknown: None }
+    }
+
+    /// What names this item for ever, whatever time a retry gives it.
+    pub fn own_name(&self) -> Option<&[u8]> {
+        match &self.record {
+            Record::Message(message) => Some(message.wamid.as_bytes()),
+            Record::Notice(Notice { digest, .. }) | Record::DeadLetter(DeadLetter { digest, .. }) => {
+                Some(&digest.0)
+            }
+            Record::MemberStatus(_) | Record::Nothing => None,
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! What one item, or several merged, tells about one wamid.
+
+use super::delivery_status::DeliveryStatus;
+use super::party::Key;
+use super::time::{Time, earliest};
+
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub wamid: String,
+    pub party: Option<Key>,
+    pub phone_number_id: Option<String>,
+    pub group_id: Option<String>,
+    pub occurred_at: Time,
+    pub content: Option<Content>,
+    pub delivery: Delivery,
+}
+
+#[derive(Clone, Debug)]
+pub struct Content {
+    pub rank: Rank,
+    /// Of the payload. Breaks ties between copies of equal rank.
+    pub digest: i64,
+    pub direction: Direction,
+    pub kind: String,
+    pub body: Option<String>,
+    pub reply_to: Option<String>,
+    pub media: Option<Box<Media>>,
+    pub payload: String,
+}
+
+/// Which copy of a message's content wins. The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    HistoryPlaceholder = 10,
+    LivePlaceholder = 20,
+    History = 30,
+    Live = 40,
+    Recorded = 50,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Inbound,
+    Outbound,
+}
+
+#[derive(Clone, Debug)]
+pub struct Media {
+    pub id: String,
+    pub mime_type: Option<String>,
+    pub filename: Option<String>,
+    pub sha256: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Delivery {
+    pub status: Option<DeliveryStatus>,
+    /// In the order of [`DeliveryStatus::ALL`]. History gives a status with no time.
+    pub times: [Option<Time>; 5],
+    pub pricing: Option<String>,
+    /// The errors as JSON, and the first one's code.
+    pub errors: Option<(String, Option<i32>)>,
+    pub callback_data: Option<String>,
+}
+
+impl Content {
+    pub fn is_live(&self) -> bool {
+        !matches!(self.rank, Rank::History | Rank::HistoryPlaceholder)
+    }
+
+    pub fn amends_another(&self) -> bool {
+        matches!(self.kind.as_str(), "edit" | "revoke" | "reaction")
+    }
+}
+
+impl Direction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Inbound => "inbound",
+            Self::Outbound => "outbound",
+        }
+    }
+}
+
+impl Delivery {
+    pub fn reached(status: DeliveryStatus, at: Time) -> Self {
+        let times = DeliveryStatus::ALL.map(|candidate| (candidate == status).then_some(at));
+        Self { status: Some(status), times, ..Self::default() }
+    }
+}
+
+/// All that one batch says about one wamid. The upsert applies the same rules to the stored row.
+pub struct Merged<'a> {
+    /// The copy whose content wins; with no content, the earliest.
+    pub best: &'a Message,
+    pub stream_seq: Option<i64>,
+    pub party: Option<&'a Key>,
+    pub phone_number_id: Option<&'a str>,
+    pub group_id: Option<&'a str>,
+    pub is_live: bool,
+    pub status: Option<DeliveryStatus>,
+    pub times: [Option<Time>; 5],
+    pub pricing: Option<&'a str>,
+    pub errors: Option<&'a (String, Option<i32>)>,
+    pub callback_data: Option<&'a str>,
+}
+
+impl<'a> Merged<'a> {
+    pub fn new(message: &'a Message, stream_seq: Option<i64>) -> Self {
+        Self {
+            best: message,
+            stream_seq,
+            party: message.party.as_ref(),
+            phone_number_id: message.phone_number_id.as_deref(),
+            group_id: message.group_id.as_deref(),
+            is_live: message.content.as_ref().is_some_and(Content::is_live),
+            status: message.delivery.status,
+            times: message.delivery.times,
+            pricing: message.delivery.pricing.as_deref(),
+            errors: message.delivery.errors.as_ref(),
+            callback_data: message.delivery.callback_data.as_deref(),
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        let precedence = |message: &Message| {
+            let content = message.content.as_ref().map(|content| (content.rank, content.digest));
+            (content, std::cmp::Reverse(message.occurred_at))
+        };
+        if precedence(other.best) > precedence(self.best) {
+            (self.best, self.stream_seq) = (other.best, other.stream_seq);
+        }
+        self.party = self.party.max(other.party);
+        self.phone_number_id = self.phone_number_id.max(other.phone_number_id);
+        self.group_id = self.group_id.max(other.group_id);
+        self.is_live |= other.is_live;
+        self.status = self.status.into_iter().chain(other.status).reduce(DeliveryStatus::then);
+        for (time, other) in self.times.iter_mut().zip(other.times) {
+            *time = earliest(*time, other);
+        }
+        self.pricing = self.pricing.max(other.pricing);
+        self.errors = self.errors.max(other.errors);
+        self.callback_data = self.callback_data.max(other.callback_data);
+    }
+
+    pub fn wamid(&self) -> &'a str {
+        &self.best.wamid
+    }
+
+    pub fn content(&self) -> Option<&'a Content> {
+        self.best.content.as_ref()
+    }
+
+    pub fn time_of(&self, status: DeliveryStatus) -> Option<Time> {
+        self.times.get(status as usize).copied().flatten()
+    }
+}

@@ -1,0 +1,16 @@
+//! The rules of the business, with no I/O. Every `merge` here is commutative and idempotent, which
+//! is why order and redelivery do not matter.
+
+pub mod delivery_status;
+pub mod digest;
+pub mod event;
+pub mod holders;
+pub mod item;
+pub mod message;
+pub mod party;
+pub mod people;
+pub mod phone;
+pub mod profile;
+pub mod time;
+pub mod typed_phone;
+pub mod wamid;

@@ -1,0 +1,75 @@
+//! The other side of a conversation, as one item names them.
+
+use serde::{Deserialize, Serialize};
+
+use super::phone::Phone;
+
+/// One identity. `user:` sorts after `phone:`, so the greatest key is the one least likely to change hands.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key(pub String);
+
+impl Key {
+    pub fn phone(phone: &Phone) -> Self {
+        Self(["phone:", &phone.key_digits()].concat())
+    }
+
+    pub fn user(id: &str) -> Self {
+        Self(["user:", id].concat())
+    }
+
+    pub fn is_phone(&self) -> bool {
+        self.0.starts_with("phone:")
+    }
+
+    pub fn user_id(&self) -> Option<&str> {
+        self.0.strip_prefix("user:")
+    }
+}
+
+/// Whether text has the shape of a business-scoped user id, such as `ES.1234` or `ES.ENT.1234`.
+pub fn is_user_id(text: &str) -> bool {
+    let Some((country, rest)) = text.split_once('.') else { return false };
+    let rest = rest.strip_prefix("ENT.").unwrap_or(rest);
+    country.len() == 2
+        && country.bytes().all(|byte| byte.is_ascii_uppercase())
+        && (1..=128).contains(&rest.len())
+        && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Party {
+    pub phone: Option<Phone>,
+    pub user: Option<Key>,
+    pub parent: Option<Key>,
+}
+
+impl Party {
+    /// Strongest first.
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.user.iter().chain(&self.parent).cloned().chain(self.phone.iter().map(Key::phone))
+    }
+
+    pub fn key(&self) -> Option<Key> {
+        self.keys().next()
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Fills what is missing from another description of the same person.
+    pub fn or(self, other: &Self) -> Self {
+        Self {
+            phone: self.phone.or_else(|| other.phone.clone()),
+            user: self.user.or_else(|| other.user.clone()),
+            parent: self.parent.or_else(|| other.parent.clone()),
+        }
+    }
+
+    pub fn contradicts(&self, other: &Self) -> bool {
+        let phones = self.phone.as_ref().zip(other.phone.as_ref());
+        let users = self.user.as_ref().zip(other.user.as_ref());
+        phones.is_some_and(|(a, b)| a != b && a.key_digits() != b.key_digits())
+            || users.is_some_and(|(a, b)| a != b)
+    }
+}

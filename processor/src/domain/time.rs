@@ -1,0 +1,51 @@
+//! Meta's time: whole seconds.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Time(pub i64);
+
+impl Time {
+    /// Before and after any real time. Finite, so that every client library can read them.
+    pub const BEGINNING: Self = Self(0);
+    pub const END: Self = Self(253_402_300_799);
+
+    pub fn now() -> Self {
+        Utc::now().into()
+    }
+
+    pub fn plus_days(self, days: i64) -> Self {
+        Self(self.0 + days * 86_400)
+    }
+
+    pub fn utc(self) -> DateTime<Utc> {
+        DateTime::from_timestamp(self.0, 0).unwrap_or_default()
+    }
+}
+
+impl From<DateTime<Utc>> for Time {
+    fn from(time: DateTime<Utc>) -> Self {
+        Self(time.timestamp())
+    }
+}
+
+/// After `since`, up to and including `until`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Period {
+    pub since: Time,
+    pub until: Time,
+}
+
+impl Period {
+    pub const ALWAYS: Self = Self { since: Time::BEGINNING, until: Time::END };
+
+    pub fn contains(self, at: Time) -> bool {
+        self.since < at && at <= self.until
+    }
+}
+
+/// The lesser of two values, either of which may be unknown.
+pub fn earliest<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
+    a.into_iter().chain(b).min()
+}

@@ -1,0 +1,106 @@
+//! Loads a CRM's leads from CSV, so that a known customer who writes is matched and not duplicated.
+
+mod rows;
+mod sheet;
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use self::rows::Row;
+pub use self::rows::read;
+pub use self::sheet::Headers;
+use crate::domain::party::Key;
+use crate::domain::profile::Source;
+use crate::ingest::Mode;
+use crate::ingest::crm::{self, CrmLead, Verdict};
+use crate::store::{Conn, transaction};
+
+/// Live ingest waits for one chunk at most.
+const CHUNK_ROWS: usize = 2000;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub new: usize,
+    pub matched: usize,
+    pub duplicate: usize,
+    pub invalid: usize,
+    /// One for each duplicate or invalid row.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Serialize)]
+pub struct Problem {
+    pub line: usize,
+    pub kind: &'static str,
+    pub cause: String,
+}
+
+/// Each chunk commits by itself, so it is safe to interrupt and to repeat.
+pub async fn load(
+    conn: &mut Conn,
+    rows: Vec<Row>,
+    mode: &Mode,
+    mut on_progress: impl FnMut(usize),
+) -> anyhow::Result<Report> {
+    let mut report = Report::default();
+    let leads = distinct(rows, &mut report);
+    on_progress(report.problems.len());
+    for chunk in leads.chunks(CHUNK_ROWS) {
+        let leads: Vec<_> = chunk.iter().map(|(_, lead)| lead).collect();
+        let verdicts = transaction(conn, mode.end, async |conn| {
+            crm::upsert_leads(conn, &leads, Source::Import, mode).await
+        })
+        .await?;
+        for ((line, _), verdict) in chunk.iter().zip(verdicts) {
+            match verdict {
+                Verdict::Created(_) => report.new += 1,
+                Verdict::Matched(_) => report.matched += 1,
+                Verdict::Repeated => {
+                    report.duplicate(*line, "an earlier line has another number of the same person".into())
+                }
+                Verdict::Refused(cause) => report.invalid(*line, cause.into()),
+            }
+        }
+        on_progress(chunk.len());
+    }
+    report.problems.sort_by_key(|problem| problem.line);
+    Ok(report)
+}
+
+/// The first row for a phone or an id wins.
+fn distinct(rows: Vec<Row>, report: &mut Report) -> Vec<(usize, CrmLead)> {
+    let (mut phones, mut ids, mut leads) = (HashMap::new(), HashMap::new(), Vec::new());
+    for Row { line, lead } in rows {
+        let lead = match lead {
+            Ok(lead) => lead,
+            Err(cause) => {
+                report.invalid(line, cause);
+                continue;
+            }
+        };
+        let key = Key::phone(&lead.phone);
+        if let Some(first) = phones.get(&key) {
+            report.duplicate(line, format!("the same phone as line {first}"));
+        } else if let Some(first) = lead.fields.external_id.as_ref().and_then(|id| ids.get(id)) {
+            report.invalid(line, format!("the same id as line {first}, with another phone"));
+        } else {
+            phones.insert(key, line);
+            ids.extend(lead.fields.external_id.clone().map(|id| (id, line)));
+            leads.push((line, lead));
+        }
+    }
+    leads
+}
+
+impl Report {
+    fn duplicate(&mut self, line: usize, cause: String) {
+        self.duplicate += 1;
+        self.problems.push(Problem { line, kind: "duplicate", cause });
+    }
+
+    fn invalid(&mut self, line: usize, cause: String) {
+        self.invalid += 1;
+        self.problems.push(Problem { line, kind: "invalid", cause });
+    }
+}

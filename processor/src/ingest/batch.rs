@@ -1,0 +1,69 @@
+//! Sorts items by table and by key, with each key once, as the upserts need them.
+
+use crate::domain::item::{DeadLetter, Item, MemberStatus, Record};
+use crate::domain::message::{Media, Merged, Message};
+use crate::domain::profile::Sighting;
+use crate::domain::time::{Period, Time};
+use crate::store::notices::Seen;
+
+#[derive(Default)]
+pub struct Batch<'a> {
+    pub messages: Vec<Merged<'a>>,
+    pub media: Vec<(&'a Message, &'a Media)>,
+    pub member_statuses: Vec<(Time, &'a MemberStatus)>,
+    pub notices: Vec<Seen<'a>>,
+    pub dead_letters: Vec<(&'a Item, &'a DeadLetter)>,
+    pub sightings: Vec<&'a Sighting>,
+}
+
+impl<'a> Batch<'a> {
+    /// An item from before `purged_before` is not stored, but still tells who the lead is.
+    pub fn new(items: &[&'a Item], purged_before: Option<Time>) -> Self {
+        let mut batch =
+            Self { sightings: items.iter().flat_map(|item| &item.sightings).collect(), ..Self::default() };
+        let mut messages = Vec::with_capacity(items.len());
+        for item in items.iter().filter(|item| Some(item.at) >= purged_before) {
+            match &item.record {
+                Record::Message(message) => messages.push((message, item.stream_seq)),
+                Record::MemberStatus(status) => batch.member_statuses.push((item.at, status)),
+                Record::Notice(notice) => batch.notices.push(Seen {
+                    item,
+                    notice,
+                    times: Period { since: item.at, until: item.at },
+                }),
+                Record::DeadLetter(letter) => batch.dead_letters.push((item, letter)),
+                Record::Nothing => {}
+            }
+        }
+
+        messages.sort_unstable_by_key(|(message, _)| &message.wamid);
+        for (message, stream_seq) in messages {
+            match batch.messages.last_mut() {
+                Some(last) if last.wamid() == message.wamid => last.merge(Merged::new(message, stream_seq)),
+                _ => batch.messages.push(Merged::new(message, stream_seq)),
+            }
+        }
+        batch.media = batch
+            .messages
+            .iter()
+            .filter_map(|row| Some((row.best, row.content()?.media.as_deref()?)))
+            .collect();
+
+        batch
+            .member_statuses
+            .sort_unstable_by_key(|(at, row)| (&row.wamid, &row.member, row.status, *at, &row.payload));
+        batch.member_statuses.dedup_by_key(|(_, row)| (&row.wamid, &row.member, row.status));
+
+        batch.notices.sort_unstable_by_key(|seen| (seen.notice.digest, seen.times));
+        batch.notices.dedup_by(|later, first| {
+            let is_repeat = later.notice.digest == first.notice.digest;
+            if is_repeat {
+                first.times.until = later.times.until;
+            }
+            is_repeat
+        });
+
+        batch.dead_letters.sort_unstable_by_key(|(_, letter)| letter.digest);
+        batch
+    }
+}

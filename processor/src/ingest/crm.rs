@@ -1,0 +1,107 @@
+//! Leads that a CRM adds. They come through the same identities as a message would, so whoever
+//! writes later is matched.
+
+use std::collections::HashSet;
+
+use futures_util::try_join;
+
+use super::{Mode, apply};
+use crate::domain::event::{Event, EventType};
+use crate::domain::item::{Item, Record};
+use crate::domain::party::{Key, Party};
+use crate::domain::phone::Phone;
+use crate::domain::profile::{Sighting, Source, Trust};
+use crate::domain::time::Time;
+use crate::store::crm::{self, CrmFields, Overwrite};
+use crate::store::locks::Lock;
+use crate::store::{Conn, outbox};
+
+pub struct CrmLead {
+    pub phone: Phone,
+    pub fields: CrmFields,
+}
+
+pub enum Verdict {
+    Created(i64),
+    Matched(i64),
+    /// An earlier lead of the same call is the same person.
+    Repeated,
+    Refused(&'static str),
+}
+
+/// Runs in the caller's transaction. Keys and external ids must each be distinct.
+pub async fn upsert_leads(
+    conn: &Conn,
+    leads: &[&CrmLead],
+    source: Source,
+    mode: &Mode,
+) -> anyhow::Result<Vec<Verdict>> {
+    let keys: Vec<_> = leads.iter().map(|lead| Key::phone(&lead.phone)).collect();
+    let external_ids = leads.iter().filter_map(|lead| lead.fields.external_id.as_deref()).collect();
+    let ((), (), before, carriers) = try_join!(
+        Lock::Erasure.share_until_commit(conn),
+        Lock::People.hold_until_commit(conn),
+        crm::current_leads(conn, keys.iter().collect()),
+        crm::carriers(conn, external_ids),
+    )?;
+    let overwrite = if source == Source::Import { Overwrite::UnsetOnly } else { Overwrite::Always };
+    let conflict = |lead: &CrmLead, key: &Key| {
+        let current = before.get(key);
+        match carriers.get(lead.fields.external_id.as_ref()?) {
+            Some((_, living)) => (Some(*living) != current.map(|lead| lead.id))
+                .then_some("its id belongs to a lead with another phone"),
+            None => (overwrite == Overwrite::UnsetOnly && current?.external_id.is_some())
+                .then_some("its phone belongs to a lead with another id"),
+        }
+    };
+
+    let newcomers = leads
+        .iter()
+        .zip(&keys)
+        .filter(|(lead, key)| !before.contains_key(key) && conflict(lead, key).is_none());
+    let items: Vec<_> = newcomers.map(|(lead, _)| announcement(&lead.phone, source)).collect();
+    apply(conn, &Vec::from_iter(&items), &Mode { emits_events: false, ..mode.clone() }).await?;
+    let after = crm::current_leads(conn, keys.iter().collect()).await?;
+
+    let (mut verdicts, mut updates, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for (lead, key) in leads.iter().zip(&keys) {
+        verdicts.push(match (conflict(lead, key), after.get(key)) {
+            (Some(conflict), _) => Verdict::Refused(conflict),
+            (None, None) => Verdict::Refused("this person was erased"),
+            (None, Some(current)) if !seen.insert(current.id) => Verdict::Repeated,
+            (None, Some(current)) => {
+                // An id that a merged lead carries stays there, and leads to the survivor.
+                let external_id = lead.fields.external_id.clone().filter(|id| !carriers.contains_key(id));
+                updates.push((current.id, CrmFields { external_id, ..lead.fields.clone() }));
+                if before.contains_key(key) {
+                    Verdict::Matched(current.id)
+                } else {
+                    Verdict::Created(current.id)
+                }
+            }
+        });
+    }
+    crm::set(conn, &updates, overwrite).await?;
+    if mode.emits_events {
+        // Only now, so that the event shows the CRM's own name and id.
+        let created = verdicts
+            .iter()
+            .filter_map(|verdict| if let Verdict::Created(id) = verdict { Some(*id) } else { None });
+        let event = |id| Event { lead_id: Some(id), ..Event::new(EventType::LeadCreated, Time::now()) };
+        outbox::add(conn, &created.map(event).collect::<Vec<_>>()).await?;
+    }
+    Ok(verdicts)
+}
+
+fn announcement(phone: &Phone, source: Source) -> Item {
+    let party = Party { phone: Some(phone.clone()), ..Party::default() };
+    let sighting =
+        Sighting::of(&party, Time::now(), Trust::Typed).map(|sighting| sighting.creating_lead(source));
+    // A file may be older than any erasure, so it is screened as if it were. A web form is a new contact.
+    let at = if source == Source::Import { Time(1) } else { Time::now() };
+    Item {
+        keys: party.keys().collect(),
+        sightings: Vec::from_iter(sighting),
+        ..Item::new(at, Record::Nothing)
+    }
+}

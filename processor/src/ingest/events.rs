@@ -1,0 +1,71 @@
+//! Turns what changed into events. What did not change, or came as history, makes none.
+
+use serde_json::json;
+
+use super::outcome::{Row, Written};
+use crate::domain::event::{Event, EventType};
+use crate::domain::message::Direction;
+use crate::domain::party::Key;
+use crate::domain::people::Person;
+
+pub fn describe<'a>(written: &Written<'a>, people: &'a [Person], wanted: &[String]) -> Vec<Event<'a>> {
+    if wanted.is_empty() {
+        return Vec::new();
+    }
+    let about_members = written.new_member_statuses.iter().map(|(at, row)| Event {
+        wamid: Some(&row.wamid),
+        party: Some(&row.member),
+        extra: Some(json!({"member": {"key": row.member, "status": row.status.name()}})),
+        ..Event::new(EventType::MessageStatusChanged, *at)
+    });
+    (people.iter().flat_map(about_person))
+        .chain(written.rows.iter().filter_map(about_content))
+        .chain(written.rows.iter().filter_map(about_status))
+        .chain(about_members)
+        .filter(|event| wanted.iter().any(|name| name == event.kind.name()))
+        .collect()
+}
+
+fn about_person(person: &Person) -> Vec<Event<'_>> {
+    let Some(at) = person.news_at else { return Vec::new() };
+    let lead_id = person.is_lead.then_some(person.id);
+    let event =
+        |kind, at, extra| Event { lead_id, party: person.key.as_ref(), extra, ..Event::new(kind, at) };
+    let mut events = Vec::new();
+    if person.is_new_lead && person.profile.source.is_some_and(|source| source.is_news()) {
+        events.push(event(EventType::LeadCreated, person.profile.first_contact.unwrap_or(at), None));
+    }
+    events.extend(
+        person.absorbed.iter().map(|id| event(EventType::LeadMerged, at, Some(json!({"merged_id": id})))),
+    );
+    if let Some(choice) = person.profile.opt_out.as_ref().filter(|_| person.opt_out_changed) {
+        // Most who opt out of a campaign never wrote, and have no lead to name them.
+        let phone = person.profile.phone.as_ref().map(|phone| &phone.2);
+        let extra = json!({"marketing_opt_out": choice.2, "phone": phone, "user_id": person.key.as_ref().and_then(Key::user_id)});
+        events.push(event(EventType::LeadOptOutChanged, choice.1, Some(extra)));
+    }
+    events
+}
+
+fn about_content<'a>(row: &Row<'a>) -> Option<Event<'a>> {
+    let (effect, content) = (row.effect?, row.message.content()?);
+    let is_amendment = content.amends_another();
+    let is_news = effect.first_live() || (effect.better_content() && content.is_live());
+    let kind = match content.direction {
+        _ if !is_news => return None,
+        _ if is_amendment || !effect.first_live() => EventType::MessageUpdated,
+        Direction::Inbound => EventType::MessageReceived,
+        Direction::Outbound => EventType::MessageSent,
+    };
+    Some(Event {
+        wamid: Some(row.message.wamid()),
+        is_amendment,
+        ..Event::new(kind, row.message.best.occurred_at)
+    })
+}
+
+fn about_status<'a>(row: &Row<'a>) -> Option<Event<'a>> {
+    // A status from history has no time, and so no event.
+    let at = row.message.time_of(row.message.status.filter(|_| row.status_advanced)?)?;
+    Some(Event { wamid: Some(row.message.wamid()), ..Event::new(EventType::MessageStatusChanged, at) })
+}

@@ -1,0 +1,155 @@
+//! What a transaction changed.
+
+use super::batch::Batch;
+use super::screen::Screened;
+use crate::domain::delivery_status::DeliveryStatus;
+use crate::domain::item::{DeadLetter, MemberStatus};
+use crate::domain::message::Merged;
+use crate::domain::party::Key;
+use crate::domain::people::Person;
+use crate::domain::time::Time;
+use crate::store::messages::Effect;
+
+/// A batch's messages, each with what became of it.
+pub struct Written<'a> {
+    pub rows: Vec<Row<'a>>,
+    pub new_member_statuses: Vec<(Time, &'a MemberStatus)>,
+}
+
+pub struct Row<'a> {
+    pub message: &'a Merged<'a>,
+    /// None if the upsert found nothing to change.
+    pub effect: Option<Effect>,
+    pub status_advanced: bool,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// Wamids whose content was stored for the first time.
+    pub new_messages: Vec<String>,
+    pub advanced_statuses: Vec<String>,
+    /// Wamids that changed in some other way: times, pricing, better content.
+    pub updated_messages: Vec<String>,
+    /// Each by the person's greatest key, which unlike an id is the same in every dry run.
+    pub new_leads: Vec<Key>,
+    pub updated_leads: Vec<i64>,
+    pub merged_leads: Vec<i64>,
+    pub new_notices: usize,
+    pub new_member_statuses: usize,
+    /// The stream sequence of each new dead letter.
+    pub parked: Vec<Option<i64>>,
+    /// Every dead letter, new or not, without its bytes.
+    pub refused: Vec<DeadLetter>,
+    pub erased_items: usize,
+    /// Webhooks that hold nothing but erased items, and so must leave the stream.
+    pub erased_webhooks: Vec<i64>,
+}
+
+impl<'a> Written<'a> {
+    pub fn new(
+        batch: &'a Batch<'a>,
+        changed: Vec<(String, Effect)>,
+        mut new_statuses: Vec<(String, String, String)>,
+    ) -> Self {
+        new_statuses.sort_unstable();
+        let is_new = |row: &MemberStatus| {
+            let sought = (row.wamid.as_str(), row.member.0.as_str(), row.status.name());
+            new_statuses
+                .binary_search_by(|(wamid, member, status)| {
+                    (wamid.as_str(), member.as_str(), status.as_str()).cmp(&sought)
+                })
+                .is_ok()
+        };
+        let mut written = Self {
+            rows: batch
+                .messages
+                .iter()
+                .map(|message| Row { message, effect: None, status_advanced: false })
+                .collect(),
+            new_member_statuses: batch
+                .member_statuses
+                .iter()
+                .copied()
+                .filter(|(_, row)| is_new(row))
+                .collect(),
+        };
+        for (wamid, effect) in changed {
+            if let Some(row) = written.row(&wamid) {
+                row.effect = Some(effect);
+                // A new row has no status to guard, so it was inserted with its first.
+                row.status_advanced = effect.inserted() && row.message.status.is_some();
+            }
+        }
+        written
+    }
+
+    /// The wamids that existed before this batch, and for which it brings `status`.
+    pub fn awaiting(&self, status: DeliveryStatus) -> Vec<&'a str> {
+        let rows = self.rows.iter().filter(|row| row.message.status == Some(status) && !row.status_advanced);
+        rows.map(|row| row.message.wamid()).collect()
+    }
+
+    pub fn advanced(&mut self, wamids: Vec<String>) {
+        for wamid in wamids {
+            if let Some(row) = self.row(&wamid) {
+                row.status_advanced = true;
+            }
+        }
+    }
+
+    fn row(&mut self, wamid: &str) -> Option<&mut Row<'a>> {
+        let index = self.rows.binary_search_by(|row| row.message.wamid().cmp(wamid)).ok()?;
+        self.rows.get_mut(index)
+    }
+}
+
+impl Outcome {
+    pub(super) fn new(
+        batch: &Batch,
+        screened: &Screened,
+        written: &Written,
+        people: &[Person],
+        changed_leads: &[i64],
+    ) -> Self {
+        let wamids = |wanted: fn(&Row) -> bool| {
+            written.rows.iter().filter(|row| wanted(row)).map(|row| row.message.wamid().to_owned()).collect()
+        };
+        let new_leads = || people.iter().filter(|person| person.is_new_lead);
+        let first_new_id = new_leads().map(|person| person.id).min().unwrap_or(i64::MAX);
+        let without_bytes = |letter: &DeadLetter| DeadLetter {
+            digest: letter.digest,
+            reason: letter.reason.clone(),
+            raw: Vec::new(),
+        };
+        Self {
+            new_messages: wamids(|row| row.effect.is_some_and(Effect::first_content)),
+            advanced_statuses: wamids(|row| row.status_advanced),
+            updated_messages: wamids(|row| {
+                !row.status_advanced && row.effect.is_some_and(|effect| !effect.first_content())
+            }),
+            new_leads: new_leads().filter_map(|person| person.key.clone()).collect(),
+            updated_leads: changed_leads.iter().copied().filter(|id| *id < first_new_id).collect(),
+            merged_leads: people.iter().flat_map(|person| &person.absorbed).copied().collect(),
+            new_member_statuses: written.new_member_statuses.len(),
+            refused: batch.dead_letters.iter().map(|(_, letter)| without_bytes(letter)).collect(),
+            erased_items: screened.erased_items,
+            erased_webhooks: screened.erased_webhooks.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.new_messages.extend(other.new_messages);
+        self.advanced_statuses.extend(other.advanced_statuses);
+        self.updated_messages.extend(other.updated_messages);
+        self.new_leads.extend(other.new_leads);
+        self.updated_leads.extend(other.updated_leads);
+        self.merged_leads.extend(other.merged_leads);
+        self.new_notices += other.new_notices;
+        self.new_member_statuses += other.new_member_statuses;
+        self.parked.extend(other.parked);
+        self.refused.extend(other.refused);
+        self.erased_items += other.erased_items;
+        self.erased_webhooks.extend(other.erased_webhooks);
+    }
+}

@@ -1,0 +1,66 @@
+//! Where copied files live: a folder, or S3-compatible storage.
+
+use std::sync::Arc;
+
+use bustia_shared::bad_setting;
+use object_store::aws::AmazonS3Builder;
+use object_store::buffered::BufWriter;
+use object_store::local::LocalFileSystem;
+use object_store::prefix::PrefixStore;
+use object_store::{GetResult, ObjectStore, ObjectStoreExt};
+
+use crate::store::{Conn, media};
+
+/// The least that S3 takes for a part.
+const PART_BYTES: usize = 5 * 1024 * 1024;
+const TRASH_BATCH: i64 = 100;
+
+pub struct Storage(Arc<dyn ObjectStore>);
+
+impl Storage {
+    pub fn open(place: &str) -> anyhow::Result<Self> {
+        let open = || -> anyhow::Result<Arc<dyn ObjectStore>> {
+            if let Some(rest) = place.strip_prefix("s3://") {
+                let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+                return Ok(Arc::new(PrefixStore::new(
+                    AmazonS3Builder::from_env().with_bucket_name(bucket).build()?,
+                    prefix,
+                )));
+            }
+            anyhow::ensure!(!place.contains("://"), "give a folder, or s3://bucket/prefix");
+            std::fs::create_dir_all(place)?;
+            Ok(Arc::new(LocalFileSystem::new_with_prefix(place)?))
+        };
+        match open() {
+            Ok(store) => Ok(Self(store)),
+            Err(error) => bad_setting!("BUSTIA_MEDIA_STORE: {error}"),
+        }
+    }
+
+    pub fn writer(&self, path: &str) -> BufWriter {
+        BufWriter::with_capacity(self.0.clone(), path.into(), PART_BYTES).with_max_concurrency(1)
+    }
+
+    pub async fn get(&self, path: &str) -> object_store::Result<Option<GetResult>> {
+        match self.0.get(&path.into()).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// Deletes files whose rows were erased or purged, and returns how many. Call it until that is 0.
+    pub async fn delete_some_trash(&self, conn: &Conn) -> anyhow::Result<usize> {
+        let paths = media::trash(conn, TRASH_BATCH).await?;
+        for path in &paths {
+            match self.0.delete(&path.as_str().into()).await {
+                Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let count = paths.len();
+        if count > 0 {
+            media::forget_trash(conn, paths).await?;
+        }
+        Ok(count)
+    }
+}

@@ -1,0 +1,92 @@
+//! What the processor counts. Every label has a fixed set of values.
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::ingest::{Outcome, Webhook};
+
+type Label = [(&'static str, &'static str); 1];
+
+pub struct Metrics {
+    pub webhooks: Counter,
+    items: Counter,
+    changes: Family<Label, Counter>,
+    unknown: Family<Label, Counter>,
+    pub retries: Family<Label, Counter>,
+    pub commit_seconds: Histogram,
+    pub events: Family<Label, Counter>,
+    pub media: Family<Label, Counter>,
+    pub alarm: Family<Label, Gauge>,
+    pub backlog: Gauge,
+    pub backlog_age: Gauge,
+    pub stream_bytes: Gauge,
+    pub stream_max_bytes: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            webhooks: Counter::default(),
+            items: Counter::default(),
+            changes: Family::default(),
+            unknown: Family::default(),
+            retries: Family::default(),
+            commit_seconds: Histogram::new(exponential_buckets(0.005, 2.0, 14)),
+            events: Family::default(),
+            media: Family::default(),
+            alarm: Family::default(),
+            backlog: Gauge::default(),
+            backlog_age: Gauge::default(),
+            stream_bytes: Gauge::default(),
+            stream_max_bytes: Gauge::default(),
+        }
+    }
+}
+
+impl Metrics {
+    pub fn registry(&self) -> Registry {
+        let mut registry = Registry::with_prefix("bustia");
+        registry.register("alarm", "1 while the alarm is raised", self.alarm.clone());
+        registry.register("backlog", "Webhooks not yet committed", self.backlog.clone());
+        registry.register("backlog_age_seconds", "Age of the oldest of them", self.backlog_age.clone());
+        registry.register("stream_bytes", "Size of the stream", self.stream_bytes.clone());
+        registry.register("stream_max_bytes", "Its size limit", self.stream_max_bytes.clone());
+        let own = registry.sub_registry_with_prefix("processor");
+        own.register("webhooks", "Webhooks committed", self.webhooks.clone());
+        own.register("items", "Items that they held, repeats included", self.items.clone());
+        own.register("changes", "What the items changed, by kind", self.changes.clone());
+        own.register("unknown", "Items kept with an unknown field, type or status", self.unknown.clone());
+        own.register("retries", "Attempts that failed and were repeated, by cause", self.retries.clone());
+        own.register(
+            "commit_seconds",
+            "From receipt to commit, for the oldest of each batch",
+            self.commit_seconds.clone(),
+        );
+        own.register("events", "Attempts to deliver an event, by outcome", self.events.clone());
+        own.register("media", "Attempts to copy a file, by outcome", self.media.clone());
+        registry
+    }
+
+    pub fn committed(&self, webhooks: &[Webhook], outcome: &Outcome) {
+        self.webhooks.inc_by(webhooks.len() as u64);
+        let items = || webhooks.iter().flat_map(|webhook| &webhook.items);
+        self.items.inc_by(items().count() as u64);
+        for what in items().filter_map(|item| item.unknown) {
+            self.unknown.get_or_create(&[("what", what)]).inc();
+        }
+        for (kind, count) in [
+            ("message", outcome.new_messages.len()),
+            ("status", outcome.advanced_statuses.len() + outcome.new_member_statuses),
+            ("lead", outcome.new_leads.len()),
+            ("merge", outcome.merged_leads.len()),
+            ("notice", outcome.new_notices),
+            ("dead_letter", outcome.parked.len()),
+            ("dropped_as_erased", outcome.erased_items),
+        ] {
+            self.changes.get_or_create(&[("kind", kind)]).inc_by(count as u64);
+        }
+    }
+}

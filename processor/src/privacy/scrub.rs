@@ -1,0 +1,65 @@
+//! Overwrites the webhooks in the stream that concern only erased people.
+
+use async_nats::jetstream::stream::Stream;
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use super::marker::Marker;
+use crate::broker::{self, reader};
+use crate::domain::item::Item;
+use crate::ingest::Mode;
+use crate::ingest::screen::{self, Marks};
+use crate::store::erasures::Erasure;
+use crate::store::{Conn, End, installation};
+
+#[derive(Default, Serialize)]
+pub struct Scrubbed {
+    pub overwritten: usize,
+    /// Webhooks that also hold other people's items, and so must stay.
+    pub shared: usize,
+    /// When the age limit removes the last of those. None if there are none, or no limit.
+    pub shared_until: Option<DateTime<Utc>>,
+}
+
+/// It goes by every erasure on record, so it also finishes one that was interrupted. `entries` are this
+/// person's, which a dry run has not recorded.
+pub async fn run(
+    conn: &Conn,
+    stream: &Stream,
+    entries: &[Erasure],
+    mode: &Mode,
+    mut on_progress: impl FnMut(usize),
+) -> anyhow::Result<Scrubbed> {
+    let info = stream.get_info().await?;
+    let rules = installation::rules(conn).await?;
+    let marker =
+        entries.first().map(|entry| Marker::open(&entry.key, mode.erasure_secret.as_ref())).transpose()?;
+    let marks: Marks = entries.iter().flat_map(Erasure::marks).collect();
+    let is_theirs = |item: &Item| {
+        marker.as_ref().is_some_and(|marker| marks.cover(item, &Vec::from_iter(marker.hashes_of(item))))
+    };
+
+    let mut scrubbed = Scrubbed::default();
+    let mut batches = reader::read(stream, 1..i64::try_from(info.state.last_sequence)? + 1);
+    while let Some(webhooks) = batches.recv().await.transpose()? {
+        let others: Vec<_> =
+            webhooks.iter().flat_map(|webhook| &webhook.items).filter(|item| !is_theirs(item)).collect();
+        let kept = screen::screen(conn, &others, &rules, mode).await?.kept;
+        let mut doomed = Vec::new();
+        for webhook in webhooks.iter().filter(|webhook| !webhook.items.is_empty()) {
+            if kept.binary_search_by_key(&webhook.stream_seq, |item| item.stream_seq).is_err() {
+                doomed.extend(webhook.stream_seq);
+            } else if webhook.items.iter().any(is_theirs) {
+                scrubbed.shared += 1;
+                scrubbed.shared_until = Some(webhook.received_at.utc() + info.config.max_age)
+                    .filter(|_| !info.config.max_age.is_zero());
+            }
+        }
+        if mode.end == End::Commit {
+            broker::shred(stream, &doomed).await?;
+        }
+        scrubbed.overwritten += doomed.len();
+        on_progress(webhooks.len());
+    }
+    Ok(scrubbed)
+}

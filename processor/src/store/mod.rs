@@ -1,0 +1,56 @@
+//! All the SQL. Functions borrow the caller's connection, so that a change commits with its cause.
+
+pub mod connect;
+pub mod crm;
+pub mod dead_letters;
+pub mod destinations;
+pub mod erasures;
+pub mod fault;
+pub mod group_statuses;
+pub mod identities;
+pub mod installation;
+pub mod leads;
+pub mod locks;
+pub mod lookup;
+pub mod media;
+pub mod messages;
+pub mod migrations;
+pub mod notices;
+pub mod outbox;
+pub mod overview;
+pub mod personal_data;
+pub mod progress;
+pub mod retention;
+mod sql;
+pub mod status_guard;
+mod tls;
+pub mod traffic;
+
+use diesel_async::{AnsiTransactionManager, TransactionManager};
+
+pub type Conn = diesel_async::AsyncPgConnection;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Commit,
+    /// For a dry run.
+    RollBack,
+}
+
+/// Lends the connection by shared reference, which lets statements be pipelined: those joined with
+/// `try_join!` are sent at once and run in the order written.
+pub async fn transaction<T, E: From<diesel::result::Error>>(
+    conn: &mut Conn,
+    end: End,
+    work: impl AsyncFnOnce(&Conn) -> Result<T, E>,
+) -> Result<T, E> {
+    AnsiTransactionManager::begin_transaction(conn).await?;
+    let outcome = work(conn).await;
+    if outcome.is_ok() && end == End::Commit {
+        AnsiTransactionManager::commit_transaction(conn).await?;
+    } else {
+        // If this fails the connection is gone, and the transaction with it.
+        AnsiTransactionManager::rollback_transaction(conn).await.ok();
+    }
+    outcome
+}

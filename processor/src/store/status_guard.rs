@@ -1,0 +1,29 @@
+//! The status guard. It is the `WHERE` of an update: nothing reads a status, decides, and writes.
+
+use diesel::prelude::{BoolExpressionMethods, ExpressionMethods, QueryDsl, QueryResult};
+use diesel_async::RunQueryDsl;
+
+use super::Conn;
+use super::sql::PreparedOnce;
+use crate::domain::delivery_status::DeliveryStatus;
+
+diesel::table! {
+    bustia.message_rows (wamid) {
+        wamid -> Text,
+        status -> Nullable<Text>,
+    }
+}
+
+/// Returns the wamids that moved to `new`. The caller must already hold their row locks, since an
+/// update takes them in no set order.
+pub async fn advance(mut conn: &Conn, new: DeliveryStatus, wamids: Vec<&str>) -> QueryResult<Vec<String>> {
+    use message_rows::{status, table, wamid};
+
+    if wamids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let allowed_previous: Vec<_> = new.allowed_previous().iter().map(|previous| previous.name()).collect();
+    let guarded =
+        table.filter(wamid.eq_any(wamids)).filter(status.is_null().or(status.eq_any(allowed_previous)));
+    PreparedOnce(diesel::update(guarded).set(status.eq(new.name())).returning(wamid)).load(&mut conn).await
+}

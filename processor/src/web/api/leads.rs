@@ -1,0 +1,103 @@
+//! Adding a lead, and looking one up.
+
+use actix_web::http::StatusCode;
+use actix_web::{HttpResponse, web};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::{Body, json};
+use crate::domain::party::Key;
+use crate::domain::phone::Phone;
+use crate::domain::profile::Source;
+use crate::domain::typed_phone;
+use crate::ingest::crm::{self, CrmLead, Verdict};
+use crate::store::crm::{CrmFields, MAX_FIELD_CHARS};
+use crate::store::lookup::{self, Lead};
+use crate::store::{End, transaction};
+use crate::web::problem::Problem;
+use crate::web::{State, without_nul};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LeadInput {
+    /// As the person typed it. With no `region`, it must start with its country code.
+    #[schema(example = "+34 612 34 56 78")]
+    phone: String,
+    /// The country of a national number.
+    #[schema(example = "ES")]
+    region: Option<String>,
+    /// Left as it is when absent or empty, like `name` and `status`.
+    #[schema(max_length = 500)]
+    external_id: Option<String>,
+    #[schema(max_length = 500)]
+    name: Option<String>,
+    #[schema(max_length = 500)]
+    status: Option<String>,
+}
+
+/// Create the lead for a phone, or update the one it has
+#[utoipa::path(post, path = "/v1/leads", operation_id = "upsertLead", tag = "leads", request_body = LeadInput, responses(
+    (status = 201, description = "Created", body = Lead),
+    (status = 200, description = "It existed", body = Lead),
+))]
+pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse, Problem> {
+    let input: LeadInput = json(body)?;
+    let region =
+        input.region.as_deref().map(typed_phone::parse_region).transpose().map_err(Problem::Unusable)?;
+    let phone = typed_phone::parse_or_international(&input.phone, region)
+        .map_err(|cause| Problem::Unusable(cause.to_string()))?;
+    let [external_id, name, status] =
+        [input.external_id, input.name, input.status].map(|field| field.filter(|text| !text.is_empty()));
+    let lead = CrmLead { phone, fields: CrmFields { external_id, name, status } };
+    if lead.fields.is_too_long() {
+        return Err(Problem::Unusable(format!("a field is over {MAX_FIELD_CHARS} characters")));
+    }
+
+    let mode = state.services.quiet_mode().with_events();
+    let mut conn = state.services.database.pooled().await?;
+    let mut verdicts = transaction(&mut conn, End::Commit, async |conn| {
+        crm::upsert_leads(conn, &[&lead], Source::Api, &mode).await
+    })
+    .await?;
+    let (status, id) = match verdicts.pop() {
+        Some(Verdict::Created(id)) => (StatusCode::CREATED, id),
+        Some(Verdict::Matched(id)) => (StatusCode::OK, id),
+        Some(Verdict::Refused(cause)) => return Err(Problem::Conflict(cause)),
+        Some(Verdict::Repeated) | None => return Err(Problem::Unavailable),
+    };
+    Ok(HttpResponse::build(status).json(lookup::lead(&conn, id).await?.ok_or(Problem::Unavailable)?))
+}
+
+/// Look a lead up by id, following a merge
+#[utoipa::path(get, path = "/v1/leads/{id}", operation_id = "getLead", tag = "leads", params(("id" = i64, Path)),
+    responses((status = 200, description = "The living lead", body = Lead)))]
+pub async fn by_id(state: web::Data<State>, id: web::Path<i64>) -> Result<web::Json<Lead>, Problem> {
+    let conn = state.services.database.pooled().await?;
+    lookup::lead(&conn, *id).await?.map(web::Json).ok_or(Problem::NotFound)
+}
+
+/// Look a lead up by phone, in any spelling
+#[utoipa::path(get, path = "/v1/phones/{phone}/lead", operation_id = "getLeadByPhone", tag = "leads",
+    params(("phone" = String, Path, description = "With its country code", example = "34612345678")),
+    responses((status = 200, description = "The living lead", body = Lead)))]
+pub async fn by_phone(state: web::Data<State>, typed: web::Path<String>) -> Result<web::Json<Lead>, Problem> {
+    let phone = typed_phone::parse_or_international(&typed, None).ok().or_else(|| Phone::parse(&typed));
+    by_key(&state, &Key::phone(&phone.ok_or(Problem::NotFound)?)).await
+}
+
+/// Look a lead up by business-scoped user id
+#[utoipa::path(get, path = "/v1/users/{user_id}/lead", operation_id = "getLeadByUserId", tag = "leads",
+    params(("user_id" = String, Path, example = "ES.1234567890")),
+    responses((status = 200, description = "The living lead", body = Lead)))]
+pub async fn by_user_id(
+    state: web::Data<State>,
+    user_id: web::Path<String>,
+) -> Result<web::Json<Lead>, Problem> {
+    by_key(&state, &Key::user(&without_nul(&user_id))).await
+}
+
+async fn by_key(state: &State, key: &Key) -> Result<web::Json<Lead>, Problem> {
+    let conn = state.services.database.pooled().await?;
+    let person = lookup::holder(&conn, key).await?.ok_or(Problem::NotFound)?;
+    lookup::lead(&conn, person).await?.map(web::Json).ok_or(Problem::NotFound)
+}

@@ -1,0 +1,147 @@
+//! Recording a message that the CRM sent, and reading one.
+
+use actix_web::http::StatusCode;
+use actix_web::{HttpResponse, web};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::{Body, json};
+use crate::domain::item::{Item, Record};
+use crate::domain::message::{self, Content, Delivery, Direction, Rank};
+use crate::domain::party::{Key, Party, is_user_id};
+use crate::domain::phone::Phone;
+use crate::domain::profile::{Sighting, Trust};
+use crate::domain::time::Time;
+use crate::store::lookup::{self, Message};
+use crate::store::{Conn, End, media, transaction};
+use crate::web::problem::Problem;
+use crate::web::{State, without_nul};
+use crate::{ingest, whatsapp};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SentMessage {
+    /// The id that Meta answered.
+    #[schema(min_length = 1, example = "wamid.example")]
+    wamid: String,
+    /// The `wa_id` that Meta answered, or the recipient's business-scoped user id.
+    #[schema(example = "34612345678")]
+    recipient: String,
+    /// What was sent to Meta.
+    #[schema(value_type = Object, example = json!({"type": "text", "text": {"body": "Your order has shipped"}}))]
+    content: Map<String, Value>,
+    phone_number_id: Option<String>,
+    /// Now, if absent.
+    sent_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct MessageDetail {
+    #[serde(flatten)]
+    message: Message,
+    media: Option<MediaInfo>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct MediaInfo {
+    /// `pending`, `stored` or `failed`. A stored file is at `/v1/messages/{wamid}/media`.
+    state: String,
+    mime_type: Option<String>,
+    filename: Option<String>,
+    size: Option<i64>,
+    sha256: Option<String>,
+    last_error: Option<String>,
+}
+
+/// Record a message that you sent
+///
+/// Statuses that came first are kept. It creates no lead: the message joins one whenever there is one.
+#[utoipa::path(post, path = "/v1/messages", operation_id = "recordMessage", tag = "messages", request_body = SentMessage, responses(
+    (status = 201, description = "Recorded", body = MessageDetail),
+    (status = 200, description = "It already had content", body = MessageDetail),
+))]
+pub async fn record(state: web::Data<State>, body: Body) -> Result<HttpResponse, Problem> {
+    let sent: SentMessage = json(body)?;
+    let wamid = sent.wamid.clone();
+    let item = sent.into_item()?;
+    let mut conn = state.services.database.pooled().await?;
+    if lookup::message(&conn, &wamid)
+        .await?
+        .is_some_and(|stored| stored.direction == Direction::Inbound.name())
+    {
+        return Err(Problem::Conflict("that wamid is a message from a customer"));
+    }
+    let mode = state.services.quiet_mode().with_events();
+    let outcome =
+        transaction(&mut conn, End::Commit, async |conn| ingest::apply(conn, &[&item], &mode).await).await?;
+    let stored = detail(&conn, &wamid)
+        .await?
+        .ok_or(Problem::Conflict("it was erased, or is past the retention period"))?;
+    Ok(HttpResponse::build(if outcome.new_messages.is_empty() {
+        StatusCode::OK
+    } else {
+        StatusCode::CREATED
+    })
+    .json(stored))
+}
+
+/// Read a message, with its status times and the state of its media
+#[utoipa::path(get, path = "/v1/messages/{wamid}", operation_id = "getMessage", tag = "messages",
+    params(("wamid" = String, Path, description = "Percent-encoded", example = "wamid.example")),
+    responses((status = 200, description = "The message", body = MessageDetail)))]
+pub async fn read(
+    state: web::Data<State>,
+    wamid: web::Path<String>,
+) -> Result<web::Json<MessageDetail>, Problem> {
+    let conn = state.services.database.pooled().await?;
+    detail(&conn, &without_nul(&wamid)).await?.map(web::Json).ok_or(Problem::NotFound)
+}
+
+async fn detail(conn: &Conn, wamid: &str) -> Result<Option<MessageDetail>, Problem> {
+    let Some(message) = lookup::message(conn, wamid).await? else { return Ok(None) };
+    let media = media::of_messages(conn, vec![&message.wamid]).await?.pop().map(|row| MediaInfo {
+        state: row.state,
+        mime_type: row.mime_type,
+        filename: row.filename,
+        size: row.size,
+        sha256: row.sha256,
+        last_error: row.last_error,
+    });
+    Ok(Some(MessageDetail { message, media }))
+}
+
+impl SentMessage {
+    fn into_item(self) -> Result<Item, Problem> {
+        let user = is_user_id(&self.recipient).then(|| Key::user(&self.recipient));
+        let party = Party { phone: Phone::parse(&self.recipient), user, parent: None };
+        let at = self.sent_at.map_or_else(Time::now, Time::from);
+        let complaint = match () {
+            () if self.wamid.is_empty() => Some("the wamid is empty"),
+            () if party.is_unknown() => Some("the recipient is neither a phone nor a user id"),
+            () if at <= Time::BEGINNING || at > Time::now().plus_days(1) => {
+                Some("sent_at is before 1970, or in the future")
+            }
+            () => None,
+        };
+        if let Some(complaint) = complaint {
+            return Err(Problem::Unusable(complaint.into()));
+        }
+        let content = Content {
+            rank: Rank::Recorded,
+            ..whatsapp::content::read(&self.content.into(), Direction::Outbound, false)
+        };
+        let message = message::Message {
+            wamid: self.wamid,
+            party: party.key(),
+            phone_number_id: self.phone_number_id,
+            group_id: None,
+            occurred_at: at,
+            content: Some(content),
+            delivery: Delivery::default(),
+        };
+        let sightings = Vec::from_iter(Sighting::of(&party, at, Trust::Typed));
+        Ok(Item { keys: party.keys().collect(), sightings, ..Item::new(at, Record::Message(message)) })
+    }
+}

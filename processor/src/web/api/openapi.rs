@@ -1,0 +1,57 @@
+//! The OpenAPI document, generated from the handlers.
+
+use actix_web::HttpResponse;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::{Modify, OpenApi};
+
+use super::{leads, media, messages, timeline};
+use crate::web::problem::ProblemBody;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Bustia", description = "Leads and messages from WhatsApp."),
+    paths(leads::upsert, leads::by_id, leads::by_phone, leads::by_user_id, timeline::list, messages::record, messages::read, media::download),
+    components(schemas(ProblemBody)),
+    security(("token" = [])),
+    modifiers(&Shared),
+)]
+struct Api;
+
+pub async fn document() -> HttpResponse {
+    HttpResponse::Ok().json(Api::openapi())
+}
+
+/// Adds the token, and the problems that every operation can answer.
+struct Shared;
+
+impl Modify for Shared {
+    fn modify(&self, api: &mut utoipa::openapi::OpenApi) {
+        api.components
+            .get_or_insert_default()
+            .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+        let always = [
+            ("400", "The request is malformed"),
+            ("401", "The token is missing or wrong"),
+            ("503", "Try again"),
+        ];
+        let reads = [("404", "Not found")];
+        let writes = [
+            ("409", "It contradicts what is stored"),
+            ("413", "The body is over 256 KiB"),
+            ("422", "A value is unusable"),
+        ];
+        for path in api.paths.paths.values_mut() {
+            for (operation, own) in [(&mut path.get, reads.as_slice()), (&mut path.post, &writes)] {
+                let Some(operation) = operation else { continue };
+                for (status, meaning) in always.iter().chain(own) {
+                    let content = Content::new(Some(Ref::from_schema_name("Problem")));
+                    let response = ResponseBuilder::new()
+                        .description(*meaning)
+                        .content("application/problem+json", content);
+                    operation.responses.responses.insert((*status).into(), response.build().into());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! A lead's messages, a page at a time.
+
+use actix_web::web;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::domain::time::Time;
+use crate::store::lookup::{self, Message, Position};
+use crate::web::problem::Problem;
+use crate::web::{State, without_nul};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Paging {
+    #[param(minimum = 1, maximum = 200, default = 50)]
+    limit: Option<u8>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct MessagePage {
+    /// Newest first.
+    messages: Vec<Message>,
+    /// Null on the last page.
+    next_cursor: Option<String>,
+}
+
+/// List a lead's messages, newest first
+#[utoipa::path(get, path = "/v1/leads/{id}/messages", operation_id = "listMessages", tag = "messages", params(("id" = i64, Path), Paging),
+    responses((status = 200, description = "One page", body = MessagePage)))]
+pub async fn list(
+    state: web::Data<State>,
+    id: web::Path<i64>,
+    paging: web::Query<Paging>,
+) -> Result<web::Json<MessagePage>, Problem> {
+    let limit = paging.limit.unwrap_or(50);
+    if !(1..=200).contains(&limit) {
+        return Err(Problem::Malformed("limit must be from 1 to 200".into()));
+    }
+    let conn = state.services.database.pooled().await?;
+    let lead = lookup::lead(&conn, *id).await?.ok_or(Problem::NotFound)?;
+    let before = paging.cursor.as_deref().map(parse_cursor).transpose()?;
+    let mut messages =
+        lookup::timeline(&conn, Some(lead.id), None, before.as_ref(), i64::from(limit) + 1).await?;
+    let next_cursor = cursor_after(&mut messages, limit.into());
+    Ok(web::Json(MessagePage { messages, next_cursor }))
+}
+
+/// Cuts `messages`, which were asked for with one to spare, down to a page.
+pub fn cursor_after(messages: &mut Vec<Message>, page_size: usize) -> Option<String> {
+    let has_more = messages.len() > page_size;
+    messages.truncate(page_size);
+    let last = messages.last().filter(|_| has_more)?;
+    Some(BASE64_URL_SAFE_NO_PAD.encode(format!("{} {}", last.occurred_at.timestamp(), last.wamid)))
+}
+
+pub fn parse_cursor(cursor: &str) -> Result<Position, Problem> {
+    let read = || {
+        let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok()?;
+        let (at, wamid) = text.split_once(' ')?;
+        Some(Position {
+            at: Time(at.parse().ok()?).clamp(Time::BEGINNING, Time::END),
+            wamid: without_nul(wamid),
+        })
+    };
+    read().ok_or(Problem::Malformed("the cursor is not one that this API gave".into()))
+}

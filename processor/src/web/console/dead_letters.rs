@@ -1,0 +1,45 @@
+//! `/dead-letters`
+
+use actix_web::{HttpResponse, web};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::layout;
+use crate::monitor::snapshot::Reached;
+use crate::store::dead_letters;
+use crate::web::State;
+
+const PAGE_SIZE: usize = 20;
+const BYTES_SHOWN: i32 = 16 * 1024;
+
+#[derive(Deserialize)]
+pub struct Paging {
+    from: Option<i64>,
+}
+
+pub async fn page(state: web::Data<State>, paging: web::Query<Paging>) -> HttpResponse {
+    let letters = Reached::by(letters(&state, paging.from.unwrap_or(i64::MAX))).await;
+    layout::page(
+        "Dead letters",
+        "/dead-letters",
+        &html! { h1 { "Dead letters" } (layout::or_outage(letters)) },
+    )
+}
+
+async fn letters(state: &State, from: i64) -> anyhow::Result<Markup> {
+    let conn = state.services.database.pooled().await?;
+    let letters = dead_letters::list(&conn, from, PAGE_SIZE as i64 + 1).await?;
+    Ok(html! {
+        @if letters.is_empty() { section.card { h2 { "None" } p.muted { "An item that cannot be read, or that PostgreSQL refuses, would wait here." } } }
+        @for letter in letters.iter().take(PAGE_SIZE) {
+            section.card {
+                h2 { (letter.reason) }
+                p.muted { "Number " (letter.id) ", parked " (layout::absolute(letter.parked_at)) @if let Some(sequence) = letter.stream_seq { ", stream sequence " (sequence) } }
+                (layout::code_block(&dead_letters::raw(&conn, letter.id, BYTES_SHOWN).await?))
+                @if letter.bytes > BYTES_SHOWN.into() { p.muted { "Cut short. For all of it: " code { "bustia-processor dead-letters show " (letter.id) } } }
+                p { "Once the cause is mended: " code.command { "bustia-processor dead-letters retry " (letter.id) } }
+            }
+        }
+        @if let Some(next) = letters.get(PAGE_SIZE) { p { a href={ "/dead-letters?from=" (next.id) } { "Older" } } }
+    })
+}

@@ -1,0 +1,32 @@
+//! The read-only console. Templates are compiled by maud, which escapes every value.
+
+mod chart;
+mod dead_letters;
+mod delivery;
+mod layout;
+pub mod login;
+mod lookup;
+mod overview;
+mod raw;
+mod stages;
+mod timeline;
+
+use actix_web::{HttpResponse, web};
+
+pub const PUBLIC_PATHS: [&str; 5] = ["/login", "/logout", "/console.css", "/console.js", "/favicon.svg"];
+
+pub fn routes(config: &mut web::ServiceConfig) {
+    let asset = |kind: &'static str, content: &'static str| {
+        web::get().to(move || async move { HttpResponse::Ok().content_type(kind).body(content) })
+    };
+    config
+        .route("/", web::get().to(overview::page))
+        .route("/lookup", web::get().to(lookup::page))
+        .route("/raw", web::get().to(raw::page))
+        .route("/dead-letters", web::get().to(dead_letters::page))
+        .service(web::resource("/login").get(async || login::prompt("/", false)).post(login::submit))
+        .route("/logout", web::post().to(login::leave))
+        .route("/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
+        .route("/console.js", asset("text/javascript; charset=utf-8", include_str!("assets/console.js")))
+        .route("/favicon.svg", asset("image/svg+xml", include_str!("assets/favicon.svg")));
+}

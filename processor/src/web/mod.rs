@@ -1,0 +1,63 @@
+//! `serve`: the API under `/v1`, and the console.
+
+mod api;
+pub mod auth;
+mod console;
+mod problem;
+
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use actix_web::middleware::{DefaultHeaders, from_fn};
+use actix_web::{App, HttpServer, web};
+use tokio_util::sync::CancellationToken;
+
+use self::auth::Token;
+use self::problem::Problem;
+use crate::monitor::alarms::Thresholds;
+use crate::services::Services;
+
+const MAX_BODY_BYTES: usize = 256 * 1024;
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
+    connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub struct State {
+    pub services: Arc<Services>,
+    pub token: Token,
+    pub thresholds: Thresholds,
+}
+
+pub async fn serve(state: State, listener: TcpListener, shutdown: CancellationToken) -> anyhow::Result<()> {
+    let state = web::Data::new(state);
+    let server = HttpServer::new(move || {
+        let headers = DefaultHeaders::new()
+            .add(("Content-Security-Policy", CONTENT_SECURITY_POLICY))
+            .add(("X-Content-Type-Options", "nosniff"))
+            .add(("Referrer-Policy", "no-referrer"))
+            .add(("Cache-Control", "no-store"));
+        App::new()
+            .app_data(state.clone())
+            .app_data(web::PayloadConfig::new(MAX_BODY_BYTES))
+            .app_data(web::PathConfig::default().error_handler(|_, _| Problem::NotFound.into()))
+            .app_data(
+                web::QueryConfig::default()
+                    .error_handler(|error, _| Problem::Malformed(error.to_string()).into()),
+            )
+            .wrap(from_fn(auth::guard))
+            .wrap(headers)
+            .configure(api::routes)
+            .configure(console::routes)
+            .default_service(web::to(async || Err::<String, _>(Problem::NotFound)))
+    });
+    Ok(server
+        .shutdown_signal(shutdown.cancelled_owned())
+        .shutdown_timeout(10)
+        .listen(listener)?
+        .run()
+        .await?)
+}
+
+/// PostgreSQL cannot hold NUL, so ingest stores U+FFFD, and a search must ask for the same.
+fn without_nul(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}

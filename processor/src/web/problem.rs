@@ -1,0 +1,83 @@
+//! Errors, as `application/problem+json` (RFC 9457).
+
+use actix_web::http::{StatusCode, header};
+use actix_web::{HttpResponse, ResponseError};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::store::fault;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("{0}")]
+    Malformed(String),
+    #[error("send BUSTIA_API_TOKEN as a bearer token")]
+    Unauthorized,
+    #[error("there is no such thing here")]
+    NotFound,
+    #[error("this path takes only {0}")]
+    WrongMethod(&'static str),
+    #[error("{0}")]
+    Conflict(&'static str),
+    #[error("the body is over 256 KiB")]
+    TooLarge,
+    #[error("{0}")]
+    Unusable(String),
+    #[error("the database or the media store is unavailable; try again")]
+    Unavailable,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Problem)]
+pub struct ProblemBody {
+    title: &'static str,
+    status: u16,
+    detail: String,
+}
+
+impl ResponseError for Problem {
+    fn status_code(&self) -> StatusCode {
+        match self {
+            Self::Malformed(_) => StatusCode::BAD_REQUEST,
+            Self::Unauthorized => StatusCode::UNAUTHORIZED,
+            Self::NotFound => StatusCode::NOT_FOUND,
+            Self::WrongMethod(_) => StatusCode::METHOD_NOT_ALLOWED,
+            Self::Conflict(_) => StatusCode::CONFLICT,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Unusable(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        let status = self.status_code();
+        let mut response = HttpResponse::build(status);
+        match self {
+            Self::Unauthorized => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
+            Self::WrongMethod(allowed) => response.insert_header((header::ALLOW, *allowed)),
+            _ => &mut response,
+        };
+        let body = ProblemBody {
+            title: status.canonical_reason().unwrap_or_default(),
+            status: status.as_u16(),
+            detail: self.to_string(),
+        };
+        response.content_type("application/problem+json").json(body)
+    }
+}
+
+impl From<anyhow::Error> for Problem {
+    fn from(error: anyhow::Error) -> Self {
+        if let Some((code, message)) = fault::refusal_of_data(&error) {
+            return Self::Unusable(format!("PostgreSQL refused it ({code}): {message}"));
+        }
+        tracing::warn!("answering 503: {error:#}");
+        Self::Unavailable
+    }
+}
+
+impl From<diesel::result::Error> for Problem {
+    fn from(error: diesel::result::Error) -> Self {
+        anyhow::Error::from(error).into()
+    }
+}

@@ -1,0 +1,145 @@
+//! Walks every entry, change and list of a body, routing on `field`.
+//!
+//! Containers are split without being parsed, so one unreadable item never costs its neighbours,
+//! and memory follows the largest item rather than the body.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::contacts::Contacts;
+use super::json::{Lenient, as_text, as_time};
+use super::part::{Change, List, Part};
+use crate::domain::time::Time;
+
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+#[derive(Deserialize)]
+struct Object<'a>(#[serde(borrow)] BTreeMap<Name<'a>, &'a RawValue>);
+
+type Visit<'v> = &'v mut dyn FnMut(Part);
+
+/// Fails only if the body as a whole is not a webhook.
+pub fn walk(body: &str, received_at: Time, visit: Visit) -> Result<(), String> {
+    let envelope: Object = serde_json::from_str(body).map_err(|error| match error.classify() {
+        // This kind of message quotes the input.
+        serde_json::error::Category::Data => "the body is not a JSON object".to_owned(),
+        _ => format!("the body is not JSON: {error}"),
+    })?;
+    for raw in elements(envelope.raw("entry").ok_or("the body has no `entry`")?) {
+        let mut change = Change::blank(received_at);
+        let Some(entry) = Object::parse(raw) else {
+            visit(change.part(List::Misshapen("an entry is not an object"), raw));
+            continue;
+        };
+        change.account_id = as_text(&entry.value("id"));
+        change.sent_at = as_time(&entry.value("time")).unwrap_or(received_at);
+        let Some(changes) = entry.raw("changes") else {
+            visit(change.part(List::WholeValue, raw));
+            continue;
+        };
+        for raw in elements(changes) {
+            walk_change(
+                Change { account_id: change.account_id.clone(), ..Change::blank(change.sent_at) },
+                raw,
+                visit,
+            );
+        }
+    }
+    Ok(())
+}
+
+fn walk_change(mut change: Change, raw: &str, visit: Visit) {
+    let Some(object) = Object::parse(raw) else {
+        return visit(change.part(List::Misshapen("a change is not an object"), raw));
+    };
+    change.field = as_text(&object.value("field")).unwrap_or_default();
+    let raw = object.raw("value").unwrap_or(raw);
+    let Some(mut value) = Object::parse(raw) else { return visit(change.part(List::WholeValue, raw)) };
+    change.metadata = value.value("metadata");
+    if !change.holds_items() {
+        return visit(change.part(List::WholeValue, raw));
+    }
+    if let Some(inner) = value.raw("standby").filter(|_| change.field == "standby").and_then(Object::parse) {
+        value.0.remove(&Name("standby".into()));
+        value.0.extend(inner.0);
+    }
+    let lists: Vec<_> = (value.0.iter())
+        .filter(|(Name(name), _)| !["messaging_product", "metadata", "contacts"].contains(&name.as_ref()))
+        .map(|(Name(name), raw)| (name.as_ref(), elements(raw.get())))
+        .collect();
+    let item_count = lists.iter().filter(|(name, _)| *name != "errors").map(|(_, items)| items.len()).sum();
+    change.contacts = Contacts::new(value.value("contacts"), item_count);
+    for (name, items) in lists {
+        for raw in items {
+            match (change.field.as_str(), name) {
+                ("history", "history") => walk_history(&change, raw, visit),
+                (field, name) => visit(change.part(route(field, name), raw)),
+            }
+        }
+    }
+}
+
+fn route<'a>(field: &str, list: &'a str) -> List<'a> {
+    match (field, list) {
+        ("messages" | "standby" | "history", "messages") => List::Messages,
+        ("messages" | "standby", "statuses") => List::Statuses,
+        ("smb_message_echoes" | "standby" | "history", "message_echoes") => List::Echoes,
+        ("user_preferences", "user_preferences") => List::Preferences,
+        ("smb_app_state_sync", "state_sync") => List::AddressBook,
+        _ => List::Other(list),
+    }
+}
+
+fn walk_history(change: &Change, raw: &str, visit: Visit) {
+    let Some(chunk) = Object::parse(raw) else { return visit(change.part(List::Other("history"), raw)) };
+    for error in chunk.raw("errors").map(elements).unwrap_or_default() {
+        visit(change.part(List::Other("errors"), error));
+    }
+    for raw in chunk.raw("threads").map(elements).unwrap_or_default() {
+        let Some(thread) = Object::parse(raw) else {
+            visit(change.part(List::Other("threads"), raw));
+            continue;
+        };
+        let context = thread.value("context");
+        let heading = serde_json::json!({
+            "id": thread.value("id"),
+            "context": (["wa_id", "user_id", "parent_user_id", "username"].into_iter())
+                .filter_map(|name| Some((name, context.text(name)?)))
+                .collect::<BTreeMap<_, _>>(),
+        });
+        for message in thread.raw("messages").map(elements).unwrap_or_default() {
+            visit(change.part(List::Thread(&heading), message));
+        }
+    }
+}
+
+/// An array's elements. Null has none, and any other value stands for itself.
+fn elements(raw: &str) -> Vec<&str> {
+    match raw.as_bytes() {
+        [b'[', ..] => {
+            serde_json::from_str::<Vec<&RawValue>>(raw).into_iter().flatten().map(RawValue::get).collect()
+        }
+        b"null" => Vec::new(),
+        _ => vec![raw],
+    }
+}
+
+impl<'a> Object<'a> {
+    fn parse(raw: &'a str) -> Option<Self> {
+        serde_json::from_str(raw).ok()
+    }
+
+    fn raw(&self, name: &'static str) -> Option<&'a str> {
+        self.0.get(&Name(name.into())).map(|raw| raw.get())
+    }
+
+    /// Null if the member is missing or unreadable.
+    fn value(&self, name: &'static str) -> Value {
+        self.raw(name).and_then(|raw| serde_json::from_str(raw).ok()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,65 @@
+//! Bytes in, items out, with no I/O. Nothing here fails: what cannot be read becomes a dead letter.
+
+mod contacts;
+pub mod content;
+mod envelope;
+mod json;
+mod mentions;
+mod message;
+mod notice;
+mod number_change;
+mod part;
+mod preference;
+mod repair;
+mod status;
+#[cfg(test)]
+mod tests;
+
+use serde_json::Value;
+
+use self::part::{List, Part};
+pub use self::repair::repair;
+use crate::domain::digest::Digest;
+use crate::domain::item::{DeadLetter, Item, Record};
+use crate::domain::time::Time;
+
+/// `received_at` stands in for an item that carries no time of its own.
+pub fn parse(body: &[u8], received_at: Time) -> Vec<Item> {
+    let mut items = Vec::new();
+    let walked = envelope::walk(&repair::repair(body), received_at, &mut |part| {
+        if let Err(reason) = read(&part, &mut items) {
+            items.push(part.dead_letter(&reason));
+        }
+    });
+    walked.map_or_else(|reason| vec![whole_body(body, received_at, &reason)], |()| items)
+}
+
+/// Each item of a body as the dead letter that it would be. Its `raw` is a webhook that holds only
+/// that item, so the items can be tried one by one.
+pub fn take_apart(body: &[u8], received_at: Time) -> Vec<Item> {
+    let mut letters = Vec::new();
+    let walked =
+        envelope::walk(&repair::repair(body), received_at, &mut |part| letters.push(part.dead_letter("")));
+    walked.map_or_else(|reason| vec![whole_body(body, received_at, &reason)], |()| letters)
+}
+
+fn read(part: &Part, items: &mut Vec<Item>) -> Result<(), String> {
+    let json: Value = serde_json::from_str(part.raw).map_err(|error| format!("unreadable item: {error}"))?;
+    match part.list {
+        List::Messages | List::Echoes | List::Thread(_) => items.push(message::read(part, &json)?),
+        List::Statuses => status::read(part, &json, items)?,
+        List::Preferences => items.push(preference::marketing(part, &json)?),
+        List::AddressBook => items.push(preference::address_book(part, &json)),
+        List::Other(_) | List::WholeValue => items.push(notice::read(part, &json)),
+        List::Misshapen(reason) => return Err(reason.into()),
+    }
+    Ok(())
+}
+
+fn whole_body(body: &[u8], received_at: Time, reason: &str) -> Item {
+    let letter = DeadLetter { digest: Digest::of(&[body]), reason: reason.into(), raw: body.to_vec() };
+    Item {
+        keys: mentions::find(&String::from_utf8_lossy(body)),
+        ..Item::new(received_at, Record::DeadLetter(letter))
+    }
+}

@@ -1,0 +1,141 @@
+//! One unparsed item, with the context that it needs to be read, or to be parked and retried.
+
+use serde_json::{Value, json};
+
+use super::contacts::Contacts;
+use super::json::Lenient;
+use super::mentions;
+use crate::domain::digest::Digest;
+use crate::domain::item::{DeadLetter, Item, Record};
+use crate::domain::time::Time;
+
+pub struct Change {
+    pub account_id: Option<String>,
+    /// The entry's time, else the time of receipt.
+    pub sent_at: Time,
+    pub field: String,
+    pub metadata: Value,
+    pub contacts: Contacts,
+}
+
+pub struct Part<'a> {
+    pub change: &'a Change,
+    pub list: List<'a>,
+    pub raw: &'a str,
+}
+
+#[derive(Clone, Copy)]
+pub enum List<'a> {
+    Messages,
+    Echoes,
+    /// A message of a history thread, with the thread's `id` and `context`.
+    Thread(&'a Value),
+    Statuses,
+    Preferences,
+    AddressBook,
+    /// `errors`, or a member that this version does not know.
+    Other(&'a str),
+    /// The value of a field that is kept whole.
+    WholeValue,
+    Misshapen(&'static str),
+}
+
+impl Change {
+    pub fn blank(sent_at: Time) -> Self {
+        Self {
+            account_id: None,
+            sent_at,
+            field: String::new(),
+            metadata: Value::Null,
+            contacts: Contacts::default(),
+        }
+    }
+
+    pub fn part<'a>(&'a self, list: List<'a>, raw: &'a str) -> Part<'a> {
+        Part { change: self, list, raw }
+    }
+
+    pub fn holds_items(&self) -> bool {
+        let fields = [
+            "messages",
+            "standby",
+            "history",
+            "smb_message_echoes",
+            "user_preferences",
+            "smb_app_state_sync",
+        ];
+        fields.contains(&self.field.as_str())
+    }
+
+    pub fn phone_number_id(&self) -> Option<String> {
+        self.metadata.text("phone_number_id")
+    }
+}
+
+impl List<'_> {
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Messages => Some("messages"),
+            Self::Echoes => Some("message_echoes"),
+            Self::Thread(_) => Some("history"),
+            Self::Statuses => Some("statuses"),
+            Self::Preferences => Some("user_preferences"),
+            Self::AddressBook => Some("state_sync"),
+            Self::Other(name) => Some(name),
+            Self::WholeValue | Self::Misshapen(_) => None,
+        }
+    }
+}
+
+impl Part<'_> {
+    /// The same however the item is spaced, grouped or dated by a retry.
+    pub fn digest(&self, canonical_json: &str) -> Digest {
+        let Change { account_id, field, .. } = self.change;
+        let number = self.change.phone_number_id();
+        let context =
+            [account_id.as_deref(), number.as_deref(), Some(field), self.list.name(), Some(canonical_json)];
+        Digest::of(&context.map(|part| part.unwrap_or_default().as_bytes()))
+    }
+
+    pub fn dead_letter(&self, reason: &str) -> Item {
+        let json: Option<Value> = serde_json::from_str(self.raw).ok();
+        let digest = self.digest(json.as_ref().map(Value::to_string).as_deref().unwrap_or(self.raw));
+        let at = json.and_then(|json| json.time("timestamp")).unwrap_or(self.change.sent_at);
+        let raw = self.as_webhook();
+        let keys = mentions::find(&raw);
+        Item {
+            keys,
+            ..Item::new(at, Record::DeadLetter(DeadLetter { digest, reason: reason.into(), raw: raw.into() }))
+        }
+    }
+
+    /// Built as text, because the item may be too deep to parse.
+    fn as_webhook(&self) -> String {
+        let Self { change, list, raw } = self;
+        let contacts = json!(change.contacts.named_in(raw));
+        let with_context = |items: String| {
+            format!(
+                r#"{{"metadata":{},"contacts":{contacts},{}:[{items}]}}"#,
+                change.metadata,
+                json!(list.name())
+            )
+        };
+        let of_field = |value: &str| format!(r#"{{"field":{},"value":{value}}}"#, json!(change.field));
+        let only_change = match list {
+            List::Misshapen(_) => (*raw).to_owned(),
+            List::WholeValue => of_field(raw),
+            List::Thread(thread) => of_field(&with_context(format!(
+                r#"{{"threads":[{{"id":{},"context":{},"messages":[{raw}]}}]}}"#,
+                thread.at("id"),
+                thread.at("context")
+            ))),
+            _ => of_field(&with_context((*raw).to_owned())),
+        };
+
+        format!(
+            r#"{{"object":"whatsapp_business_account","entry":[{{"id":{},"time":{},"changes":[{only_change}]}}]}}"#,
+            json!(change.account_id),
+            change.sent_at.0
+        )
+    }
+}

@@ -1,0 +1,44 @@
+//! What is said about a person outside any conversation. It is kept as a notice, joins their profile,
+//! and creates no lead.
+
+use serde_json::Value;
+
+use super::json::Lenient;
+use super::notice;
+use super::part::Part;
+use crate::domain::item::Item;
+use crate::domain::profile::{Dated, Sighting, Trust};
+
+pub fn marketing(part: &Part, json: &Value) -> Result<Item, String> {
+    let mut item = notice::read(part, json);
+    let (party, _) = part.change.contacts.complete(json.party(&["wa_id"], &["user_id"], &["parent_user_id"]));
+    let mut sighting = Sighting::of(&party, item.at, Trust::Live)
+        .ok_or("the preference names no usable phone or user id")?;
+    let is_marketing = json.text("category").is_none_or(|category| category == "marketing_messages");
+    sighting.profile.opt_out = match json.at("value").as_str() {
+        Some(choice @ ("stop" | "resume")) if is_marketing => {
+            Some(Dated(Trust::Live, item.at, choice == "stop"))
+        }
+        _ => None,
+    };
+    item.keys.extend(party.keys());
+    item.sightings.push(sighting);
+    Ok(item)
+}
+
+pub fn address_book(part: &Part, json: &Value) -> Item {
+    let mut item = notice::read(part, json);
+    let contact = json.at("contact");
+    let party = contact.party(&["phone_number", "wa_id"], &["user_id"], &["parent_user_id"]);
+    // Staff typed this number, so it does not say how Meta spells it.
+    if let Some(mut sighting) = Sighting::of(&party, item.at, Trust::Typed) {
+        let name = contact.text("full_name").or_else(|| contact.text("first_name"));
+        sighting.profile.address_book_name =
+            Some(Dated(Trust::Live, item.at, name.filter(|_| json.at("action") != "remove")));
+        sighting.profile.username =
+            contact.text("username").map(|username| Dated(Trust::Aside, item.at, username));
+        item.keys.extend(party.keys());
+        item.sightings.push(sighting);
+    }
+    item
+}
