@@ -53,7 +53,7 @@ impl Holders {
             holders.add(Holder::new(identity, false));
         }
         for sighting in sightings.iter().filter(|sighting| sighting.retires_key) {
-            holders.hand_over(&sighting.key, sighting.at.plus_days(GRACE_DAYS), past);
+            holders.hand_over(sighting, past);
         }
         for sighting in sightings {
             holders.learn(sighting);
@@ -87,9 +87,10 @@ impl Holders {
         holder.news_at = holder.news_at.max(sighting.is_news.then_some(sighting.at));
     }
 
-    /// Ends a holder's period at `at`. Messages of the next holder may have come first, so both
-    /// profiles are rebuilt from the sightings on their side of it.
-    fn hand_over(&mut self, key: &Key, at: Time, past: &[Sighting]) {
+    /// Ends a holder's period when the grace runs out. Messages of the next holder may have come first,
+    /// so both profiles are rebuilt from the sightings on their side of that time.
+    fn hand_over(&mut self, change: &Sighting, past: &[Sighting]) {
+        let (key, at) = (&change.key, change.at.plus_days(GRACE_DAYS));
         let Some(holder) = self.holder_at(key, at).filter(|holder| holder.identity.period.until != at) else {
             return;
         };
@@ -101,7 +102,9 @@ impl Holders {
             {
                 profile.merge(&sighting.profile);
             }
-            Holder::new(Identity { period, profile, ..whole.clone() }, true)
+            // Whichever side gets a new lead from the split must be announced.
+            let news_at = change.is_news.then_some(change.at);
+            Holder { news_at, ..Holder::new(Identity { period, profile, ..whole.clone() }, true) }
         };
         *holder = part(Period { until: at, ..whole.period });
         self.add(part(Period { since: at, ..whole.period }));

@@ -22,9 +22,9 @@ impl Phone {
         let mut digits = self.0.clone();
         match digits.as_bytes() {
             // Brazil: 9 before an old mobile number, which starts with 6 to 9. Landlines start with 2 to 5.
-            [b'5', b'5', _, _, b'9', b'6'..=b'9', rest @ ..] if rest.len() == 7 => drop(digits.remove(4)),
+            [b'5', b'5', _, _, b'9', b'6'..=b'9', rest @ ..] if rest.len() == 7 => _ = digits.remove(4),
             [b'5', b'2', b'1', rest @ ..] | [b'5', b'4', b'9', rest @ ..] if rest.len() == 10 => {
-                drop(digits.remove(2))
+                digits.remove(2);
             }
             _ => {}
         }

@@ -1,0 +1,114 @@
+//! Compares the database and the events with the scenario's model. Each function returns what is wrong.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::meta::scenario::{STATUSES, Scenario};
+use crate::stack::Stack;
+
+/// Everything is stored, once, under one lead for each person, and only broken items are dead letters.
+pub async fn stored(stack: &Stack, scenario: &Scenario) -> anyhow::Result<Vec<String>> {
+    let rows = "select wamid, lead_id, body, status, coalesce(activities, 0) from bustia.messages
+                left join (select wamid, count(*) as activities from bustia.activities group by 1) a using (wamid)";
+    let (mut wrong, mut unseen) = (Vec::new(), scenario.messages.keys().collect::<HashSet<_>>());
+    let mut leads = BTreeMap::<usize, HashSet<Option<i64>>>::new();
+    for row in stack.client().await?.query(rows, &[]).await? {
+        let (wamid, body, status, activities): (String, Option<String>, Option<&str>, i64) =
+            (row.get(0), row.get(2), row.get(3), row.get(4));
+        let Some(expected) = scenario.messages.get(&wamid).filter(|_| unseen.remove(&wamid)) else {
+            wrong.push(format!("{wamid} is stored twice, or was never sent"));
+            continue;
+        };
+        if status != expected.status {
+            wrong.push(format!("{wamid} has status {status:?}, not {:?}", expected.status));
+        }
+        if activities != i64::from(expected.has_content) {
+            wrong.push(format!("{wamid} has {activities} activities"));
+        }
+        if expected.body.is_some() && body != expected.body {
+            wrong.push(format!("{wamid} says {body:?}, not {:?}", expected.body));
+        }
+        leads.entry(expected.person).or_default().insert(row.get(1));
+    }
+    wrong.extend(unseen.iter().map(|wamid| format!("{wamid} was answered 200 and is lost")));
+
+    let mut owners = HashMap::new();
+    for (person, ids) in &leads {
+        if ids.len() != 1 || ids.contains(&None) == scenario.leads.contains(person) {
+            wrong.push(format!("person {person} has leads {ids:?}"));
+        }
+        for other in ids.iter().flatten().filter_map(|id| owners.insert(*id, person)) {
+            wrong.push(format!("people {other} and {person} share a lead"));
+        }
+    }
+    let counts = [
+        ("leads where merged_into is null", scenario.leads.len()),
+        ("dead_letters where reason = 'the message has no id'", scenario.dead_letters),
+        ("dead_letters where reason <> 'the message has no id'", 0),
+    ];
+    for (relation, expected) in counts {
+        let found = stack.sql(&format!("select count(*) from bustia.{relation}")).await?;
+        if found != expected.to_string() {
+            wrong.push(format!("{found} {relation}, not {expected}"));
+        }
+    }
+    Ok(wrong)
+}
+
+/// A trigger sees a status go back even if a later one puts it right.
+pub async fn record_regressions(stack: &Stack) -> anyhow::Result<()> {
+    let rank = |row| format!("coalesce(array_position('{{{}}}', {row}.status), 0)", STATUSES.join(","));
+    let trigger = format!(
+        "create table public.regressions (wamid text, old text, new text);
+         create function public.record() returns trigger language plpgsql as
+             $$ begin insert into public.regressions values (new.wamid, old.status, new.status); return null; end $$;
+         create trigger record after update on bustia.message_rows
+             for each row when ({} < {}) execute function public.record()",
+        rank("new"),
+        rank("old")
+    );
+    stack.sql(&trigger).await.map(drop)
+}
+
+pub async fn regressions(stack: &Stack) -> anyhow::Result<Vec<String>> {
+    let found = stack
+        .sql("select format('%s went back from %s to %s', wamid, old, new) from public.regressions")
+        .await?;
+    Ok(found.lines().map(Into::into).collect())
+}
+
+/// Every committed change has its event, under one id. `events` holds each id once.
+pub async fn events(stack: &Stack, scenario: &Scenario, events: &[Value]) -> anyhow::Result<Vec<String>> {
+    let mut counts = HashMap::<String, usize>::new();
+    for event in events {
+        let (kind, data) = (event["type"].as_str().unwrap_or_default(), &event["data"]);
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+        let subject = match kind {
+            "lead.created" => text(&data["lead"]["id"]),
+            "lead.merged" => text(&data["merged_id"]),
+            "message.status_changed" => {
+                format!("{} {}", text(&data["message"]["wamid"]), text(&data["message"]["status"]))
+            }
+            "message.updated" if data["change"].is_object() => text(&data["change"]["wamid"]),
+            "message.received" | "message.sent" => text(&data["message"]["wamid"]),
+            _ => continue,
+        };
+        *counts.entry(format!("{kind} {subject}")).or_default() += 1;
+    }
+
+    let about_leads = "select 'lead.created ' || id from bustia.leads where source = 'whatsapp'
+                       union all select 'lead.merged ' || id from bustia.leads where merged_into is not null";
+    let mut due: Vec<String> = stack.sql(about_leads).await?.lines().map(Into::into).collect();
+    for (wamid, expected) in &scenario.messages {
+        due.extend(expected.event.map(|kind| format!("{kind} {wamid}")));
+        due.extend(expected.status.map(|status| format!("message.status_changed {wamid} {status}")));
+    }
+    let missing =
+        due.iter().filter(|event| !counts.contains_key(*event)).map(|event| format!("no event {event}"));
+    let repeated = counts
+        .iter()
+        .filter(|(_, count)| **count > 1)
+        .map(|(event, count)| format!("{count} ids for event {event}"));
+    Ok(missing.chain(repeated).collect())
+}

@@ -1,0 +1,147 @@
+//! The faults. Each is mended before the next begins, though its effects may still be in flight.
+
+use std::time::Duration;
+
+use rand::RngExt;
+use rand::rngs::StdRng;
+use rand::seq::IndexedMutRandom;
+use tokio::time::sleep;
+
+use super::rig::Rig;
+use crate::stack::process::Signal;
+use crate::stack::proxy::{Link, Proxy};
+use crate::wait;
+
+const PAST_THE_ACK_WAIT: Duration = Duration::from_secs(12);
+const ROOM_LEFT_BYTES: i64 = 20_000;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    KillGateway,
+    PauseGateway,
+    KillProcessors,
+    PauseProcessor,
+    RestartNats,
+    CrashNats,
+    RestartPostgres,
+    CrashPostgres,
+    CutNats,
+    CutDatabase,
+    DelayBoth,
+    FullStream,
+    ReadOnlyDatabase,
+    LongOutage,
+    Replay,
+}
+
+impl Fault {
+    pub const ALL: [Self; 15] = [
+        Self::KillGateway,
+        Self::PauseGateway,
+        Self::KillProcessors,
+        Self::PauseProcessor,
+        Self::RestartNats,
+        Self::CrashNats,
+        Self::RestartPostgres,
+        Self::CrashPostgres,
+        Self::CutNats,
+        Self::CutDatabase,
+        Self::DelayBoth,
+        Self::FullStream,
+        Self::ReadOnlyDatabase,
+        Self::LongOutage,
+        Self::Replay,
+    ];
+
+    pub async fn strike(self, rig: &mut Rig, random: &mut StdRng) -> anyhow::Result<()> {
+        sleep(Duration::from_millis(random.random_range(100..500))).await;
+        let lasting = Duration::from_millis(random.random_range(300..1200));
+        let Rig { stack, gateways, processors, database_link, nats_links, .. } = rig;
+        match self {
+            Self::KillGateway => {
+                let gateway = gateways.choose_mut(random).unwrap();
+                gateway.end(Signal::SIGKILL).await?;
+                sleep(lasting).await;
+                gateway.start()?;
+            }
+            Self::KillProcessors => {
+                for processor in processors {
+                    processor.end(Signal::SIGKILL).await?;
+                    sleep(lasting / 3).await;
+                    processor.start()?;
+                }
+            }
+            Self::PauseGateway | Self::PauseProcessor => {
+                let service = if matches!(self, Self::PauseGateway) { gateways } else { processors }
+                    .choose_mut(random)
+                    .unwrap();
+                service.signal(Signal::SIGSTOP);
+                sleep(lasting).await;
+                service.signal(Signal::SIGCONT);
+            }
+            Self::RestartNats | Self::CrashNats => {
+                let signal = if matches!(self, Self::CrashNats) { Signal::SIGKILL } else { Signal::SIGINT };
+                stack.nats.leader().await?.end(signal).await?;
+                sleep(lasting).await;
+                stack.nats.resume().await?;
+            }
+            Self::RestartPostgres | Self::CrashPostgres | Self::LongOutage => {
+                if matches!(self, Self::RestartPostgres) {
+                    stack.postgres.stop().await
+                } else {
+                    stack.postgres.crash().await
+                }?;
+                sleep(if matches!(self, Self::LongOutage) { PAST_THE_ACK_WAIT } else { lasting }).await;
+                stack.postgres.resume().await?;
+            }
+            Self::CutNats => impair(nats_links.iter(), Link::Cut, lasting).await,
+            Self::CutDatabase => impair([&*database_link], Link::Cut, lasting).await,
+            Self::DelayBoth => {
+                impair(nats_links.iter().chain([&*database_link]), Link::Up(lasting / 20), lasting).await
+            }
+            Self::FullStream => fill_stream(rig, lasting).await?,
+            Self::ReadOnlyDatabase => {
+                stack.configure_postgres("default_transaction_read_only", "on").await?;
+                sleep(lasting).await;
+                stack.configure_postgres("default_transaction_read_only", "off").await?;
+            }
+            // An operator would run it again if an earlier fault's wake made it fail.
+            Self::Replay => _ = wait::until("a replay", async || stack.json(&["replay"]).await).await?,
+        }
+        Ok(())
+    }
+}
+
+async fn impair<'a>(links: impl IntoIterator<Item = &'a Proxy> + Clone, state: Link, lasting: Duration) {
+    links.clone().into_iter().for_each(|link| link.set(state));
+    sleep(lasting).await;
+    links.into_iter().for_each(|link| link.set(Link::CLEAR));
+}
+
+/// With the processors paused nothing is trimmed, so the stream refuses. They then trim at the low limit.
+async fn fill_stream(rig: &Rig, lasting: Duration) -> anyhow::Result<()> {
+    let limit_to = async |limit: fn(i64) -> i64| {
+        let change = async || {
+            let info = rig.stack.stream().await?.cached_info().clone();
+            let config = async_nats::jetstream::stream::Config {
+                max_bytes: limit(info.state.bytes as i64),
+                ..info.config
+            };
+            Ok(rig.stack.nats.jetstream().await?.update_stream(config).await?)
+        };
+        wait::until("a new limit", change).await
+    };
+    // NATS deletes whatever is over a new limit, so the stream must hold still while it is set.
+    let signal_all = |services: &[crate::stack::Service], signal| {
+        services.iter().for_each(|service| service.signal(signal))
+    };
+    signal_all(&rig.processors, Signal::SIGSTOP);
+    signal_all(&rig.gateways, Signal::SIGSTOP);
+    sleep(Duration::from_millis(200)).await;
+    limit_to(|bytes| bytes + ROOM_LEFT_BYTES).await?;
+    signal_all(&rig.gateways, Signal::SIGCONT);
+    sleep(lasting).await;
+    signal_all(&rig.processors, Signal::SIGCONT);
+    sleep(lasting).await;
+    limit_to(|_| 1 << 29).await.map(drop)
+}

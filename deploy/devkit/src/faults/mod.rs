@@ -1,0 +1,128 @@
+//! Seeded traffic through two gateways and three processors, while everything round them breaks.
+
+pub mod check;
+mod fault;
+mod rig;
+mod sabotage;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+use tokio::sync::mpsc;
+
+use self::fault::Fault;
+use self::rig::Rig;
+use self::sabotage::Sabotage;
+use crate::meta::Meta;
+use crate::meta::scenario::Scenario;
+use crate::stack::programs;
+
+const PEOPLE: usize = 600;
+const DISORDER: usize = 40;
+/// Seeds that this divides run on a NATS cluster, where a NATS fault strikes the stream's leader.
+const CLUSTER_EVERY: u64 = 5;
+const SEND_EVERY: Duration = Duration::from_millis(4);
+const IN_FLIGHT: usize = 64;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The first seed
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// How many seeds to run
+    #[arg(long, default_value_t = 1)]
+    seeds: u64,
+    /// How many to run at once
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=16))]
+    jobs: u8,
+    /// Break a copy of the product in this way, and succeed only if the checker catches it
+    #[arg(long)]
+    sabotage: Option<Sabotage>,
+}
+
+pub struct Report {
+    pub webhooks: usize,
+    pub failed_attempts: usize,
+    pub violations: Vec<String>,
+}
+
+pub async fn run(options: &Options) -> anyhow::Result<()> {
+    let binaries =
+        if let Some(sabotage) = options.sabotage { sabotage.build().await? } else { programs::built()? };
+    let runs = futures_util::stream::iter(options.seed..options.seed + options.seeds).map(|seed| {
+        let binaries = &binaries;
+        async move { (seed, run_seed(seed, binaries).await) }
+    });
+    let mut runs = runs.buffer_unordered(options.jobs.into());
+    let (mut webhooks, mut resent, mut caught, mut unfinished) = (0, 0, 0, 0);
+    while let Some((seed, report)) = runs.next().await {
+        match report {
+            Ok(Report { webhooks: sent, failed_attempts, violations }) => {
+                println!(
+                    "seed {seed}: {sent} webhooks, {failed_attempts} refused attempts, {} violations",
+                    violations.len()
+                );
+                violations.iter().take(5).for_each(|violation| println!("  {violation}"));
+                (webhooks, resent, caught) =
+                    (webhooks + sent, resent + failed_attempts, caught + usize::from(!violations.is_empty()));
+            }
+            Err(error) => {
+                println!("seed {seed} did not finish: {error:?}");
+                unfinished += 1;
+            }
+        }
+    }
+    println!(
+        "{} seeds, {webhooks} webhooks, {resent} refused attempts; {caught} broke a promise, {unfinished} did not finish",
+        options.seeds
+    );
+    match options.sabotage {
+        Some(_) => anyhow::ensure!(caught > 0, "the sabotage was not caught"),
+        None => anyhow::ensure!(caught + unfinished == 0, "some seeds failed"),
+    }
+    Ok(())
+}
+
+/// Every fault once, in the seed's order, each under its own share of the traffic.
+pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
+    let mut random = StdRng::seed_from_u64(seed);
+    let scenario = Scenario::new(seed, PEOPLE);
+    let webhooks = scenario.webhooks(seed, DISORDER);
+    let mut faults = Fault::ALL;
+    faults.shuffle(&mut random);
+
+    let mut rig = Rig::start(seed.is_multiple_of(CLUSTER_EVERY), binaries).await?;
+    let (meta, (queue, queued)) = (Meta::to(&rig.gateways), mpsc::unbounded_channel());
+    let breaking = async {
+        let queue = queue;
+        for (fault, share) in faults.into_iter().zip(webhooks.chunks(webhooks.len().div_ceil(faults.len()))) {
+            share.iter().try_for_each(|webhook| queue.send(webhook.clone()))?;
+            fault.strike(&mut rig, &mut random).await.with_context(|| format!("{fault:?}"))?;
+        }
+        Ok(())
+    };
+    let (failed_attempts, ()) =
+        tokio::try_join!(send_steadily(&meta, queued), breaking).with_context(|| rig.stack.log_tails())?;
+    rig.settle().await?;
+
+    let mut violations = check::stored(&rig.stack, &scenario).await?;
+    violations.extend(check::regressions(&rig.stack).await?);
+    violations.extend(check::events(&rig.stack, &scenario, &rig.receiver.events()).await?);
+    Ok(Report { webhooks: webhooks.len(), failed_attempts, violations })
+}
+
+async fn send_steadily(meta: &Meta, mut queued: mpsc::UnboundedReceiver<Bytes>) -> anyhow::Result<usize> {
+    let paced = futures_util::stream::poll_fn(|context| queued.poll_recv(context)).then(async |webhook| {
+        tokio::time::sleep(SEND_EVERY).await;
+        webhook
+    });
+    let failures: Vec<_> =
+        paced.map(|webhook| meta.deliver(webhook)).buffer_unordered(IN_FLIGHT).collect().await;
+    failures.into_iter().sum()
+}

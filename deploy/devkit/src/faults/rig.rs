@@ -1,0 +1,44 @@
+//! The system under test.
+
+use std::path::Path;
+
+use super::check;
+use crate::receiver::Receiver;
+use crate::stack::nats::NatsKind;
+use crate::stack::proxy::Proxy;
+use crate::stack::{Role, Service, Stack};
+
+pub struct Rig {
+    pub gateways: Vec<Service>,
+    pub processors: Vec<Service>,
+    pub receiver: Receiver,
+    pub database_link: Proxy,
+    pub nats_links: Vec<Proxy>,
+    pub stack: Stack,
+}
+
+impl Rig {
+    pub async fn start(is_cluster: bool, binaries: &Path) -> anyhow::Result<Self> {
+        let mut stack =
+            Stack::start_on(if is_cluster { NatsKind::Cluster } else { NatsKind::Installed }).await?;
+        stack.binaries = binaries.into();
+        let (receiver, database_link) = (Receiver::start()?, Proxy::to(stack.postgres.port).await?);
+        let nats_links =
+            futures_util::future::try_join_all(stack.nats.ports.iter().map(|port| Proxy::to(*port))).await?;
+        let nats_urls: Vec<_> = nats_links.iter().map(|link| stack.nats.url_at(link.port)).collect();
+        stack.set("NATS_URL", nats_urls.join(","));
+        stack.set("DATABASE_URL", stack.postgres.url_at(database_link.port));
+
+        stack.json(&["destinations", "add", "checker", &receiver.url]).await?;
+        check::record_regressions(&stack).await?;
+        let (gateways, processors) =
+            tokio::try_join!(stack.services(Role::Gateway, 2), stack.services(Role::Processor, 3))?;
+        Ok(Self { gateways, processors, receiver, database_link, nats_links, stack })
+    }
+
+    pub async fn settle(&mut self) -> anyhow::Result<()> {
+        self.stack.drained().await?;
+        self.stack.shows("select count(*) from bustia.outbox", "0").await?;
+        self.gateways.iter_mut().chain(&mut self.processors).try_for_each(|service| service.ensure_running())
+    }
+}

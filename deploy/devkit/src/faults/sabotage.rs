@@ -1,0 +1,55 @@
+//! Ways to break a copy of the product, to show that the checker can fail. The product has no switch for them.
+
+use std::path::PathBuf;
+
+use crate::stack::process::tool;
+use crate::stack::source;
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+pub enum Sabotage {
+    AckBeforeCommit,
+    NoGuard,
+    NoLock,
+}
+
+impl Sabotage {
+    /// Each is a file under `processor/src`, a text that it holds once, and what replaces it.
+    fn edits(self) -> &'static [(&'static str, &'static str, &'static str)] {
+        match self {
+            Self::AckBeforeCommit => &[
+                (
+                    "consumer/mod.rs",
+                    "let is_committed =",
+                    "inbox.settle(&batch, AckKind::Ack).await; let is_committed =",
+                ),
+                // Left alone, catching up would take the loss for a restore, and mend it.
+                ("replay/catch_up.rs", "1..acked_through + 1", "1..1"),
+            ],
+            Self::NoGuard => &[(
+                "store/status_guard.rs",
+                "status.is_null().or(",
+                "status.is_null().or(status.is_not_null()).or(",
+            )],
+            Self::NoLock => &[(
+                "ingest/apply.rs",
+                "Lock::People.hold_until_commit(conn)",
+                "Lock::People.share_until_commit(conn)",
+            )],
+        }
+    }
+
+    /// Returns the folder of the broken binaries.
+    pub async fn build(self) -> anyhow::Result<PathBuf> {
+        let (copy, target) = (source::copy().await?, source::target()?);
+        for (file, sound, broken) in self.edits() {
+            let path = copy.path().join("processor/src").join(file);
+            let code = std::fs::read_to_string(&path)?;
+            anyhow::ensure!(code.matches(sound).count() == 1, "{file} no longer holds `{sound}` once");
+            std::fs::write(path, code.replace(sound, broken))?;
+        }
+        println!("Building a broken copy of the product.");
+        let build = ["build", "--locked", "-p", "bustia-gateway", "-p", "bustia-processor", "--target-dir"];
+        tool("cargo", |cargo| cargo.current_dir(copy.path()).args(build).arg(&target)).await?;
+        Ok(target.join("debug"))
+    }
+}

@@ -1,0 +1,82 @@
+//! `up`
+
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::{Home, demo, write_private};
+use crate::meta::Meta;
+use crate::stack::nats::NatsKind;
+use crate::stack::{Role, Stack, ports};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    home: Home,
+    /// The gateway's port, if it is free. The console takes the next
+    #[arg(long, default_value_t = 8080)]
+    port: u16,
+}
+
+pub async fn run(Options { home, port }: &Options) -> anyhow::Result<()> {
+    std::fs::create_dir_all(&home.data)?;
+    let lock = std::fs::File::create(home.path("lock"))?;
+    lock.try_lock().ok().with_context(|| format!("another `up` is already using {}", home.data.display()))?;
+
+    let dir = home.data.canonicalize()?;
+    let mut stack =
+        Stack::start_in(dir.clone(), NatsKind::Installed, &home.secret("server-password")?).await?;
+    // Lets a newcomer try any setting, such as BUSTIA_RETENTION=30d deploy/up.
+    stack.env.extend(
+        std::env::vars()
+            .filter(|(name, _)| name.starts_with("BUSTIA_") || name.starts_with("WHATSAPP_GRAPH")),
+    );
+    let (app_secret, verify_token, api_token) =
+        (home.secret("app-secret")?, home.secret("verify-token")?, home.secret("api-token")?);
+    stack.set("WHATSAPP_APP_SECRET_FILE", dir.join("app-secret").display());
+    stack.set("WHATSAPP_VERIFY_TOKEN", &verify_token);
+    stack.set("BUSTIA_API_TOKEN", &api_token);
+    let exports: Vec<_> = stack
+        .env
+        .iter()
+        .map(|(name, value)| format!("export {name}='{}'", value.replace('\'', r"'\''")))
+        .collect();
+    write_private(&home.path("env"), &exports.join("\n"))?;
+
+    let mut services = [
+        stack.launch(Role::Gateway, ports::preferring(*port))?,
+        stack.launch(Role::Serve, ports::preferring(port.saturating_add(1)))?,
+        stack.launch(Role::Processor, 0)?,
+    ];
+    for service in &mut services {
+        service.resume().await?;
+    }
+    let (webhook, console) = (services[0].url("/webhook"), services[1].url("/"));
+    write_private(&home.path("webhook-url"), &webhook)?;
+    demo::run(&stack, &Meta::new(vec![webhook.clone()], &app_secret)).await?;
+
+    let here = std::env::current_dir()?;
+    let (data, bin) =
+        (home.data.display(), stack.binaries.strip_prefix(&here).unwrap_or(&stack.binaries).display());
+    println!(
+        "
+Webhook URL    {webhook}
+Verify token   {verify_token}
+App secret     {data}/app-secret (put your Meta app's there; no restart is needed)
+Console        {console}
+Console token  {api_token}
+Logs           {data}/logs/
+
+In another terminal, in this folder:
+  {bin}/bustia-devkit send --data {data} 'Is the shop open today?'
+  source {data}/env
+  {bin}/bustia-processor status
+  psql \"$DATABASE_URL\" -c 'table bustia.leads'
+
+Ctrl-C stops everything. The data stays in {data}/."
+    );
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        services.iter_mut().try_for_each(|service| service.ensure_running())?;
+    }
+}

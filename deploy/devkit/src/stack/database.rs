@@ -1,0 +1,74 @@
+//! Looking into the database.
+
+use anyhow::Context;
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+
+use super::Stack;
+use crate::wait;
+
+/// What promise 3 says must not depend on order. A lead is named by its identities, since its id does.
+const FACTS: &str = "
+    with named as (select person as id, string_agg(key || since::date, ' ' order by key, since) as keys
+                   from bustia.identities group by 1)
+    select 'lead', keys, to_jsonb(l) - '{id,source,updated_at,revision}'::text[]
+    from bustia.leads l left join named using (id) where merged_into is null
+    union all
+    select 'message', keys, to_jsonb(m) - 'lead_id' from bustia.messages m left join named on id = lead_id
+    union all
+    select 'activity', keys, to_jsonb(a) - 'id' - 'lead_id' from bustia.activities a left join named on named.id = lead_id
+    union all
+    select 'member', keys, to_jsonb(s) - 'lead_id' from bustia.group_statuses s left join named on id = lead_id
+    union all
+    select 'notice', field, payload from bustia.notices
+    union all
+    select 'dead letter', reason, null from bustia.dead_letters
+    order by 1, 2, 3";
+
+pub async fn connect(url: &str) -> anyhow::Result<Client> {
+    let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
+    tokio::spawn(connection);
+    Ok(client)
+}
+
+impl Stack {
+    pub async fn client(&self) -> anyhow::Result<Client> {
+        connect(&self.postgres.url()).await
+    }
+
+    /// A line for each row, with `|` between columns and nothing for null.
+    pub async fn sql(&self, statements: &str) -> anyhow::Result<String> {
+        let answer =
+            self.client().await?.simple_query(statements).await.with_context(|| statements.to_owned())?;
+        let line = |message: &SimpleQueryMessage| {
+            let SimpleQueryMessage::Row(row) = message else { return None };
+            Some(
+                (0..row.len())
+                    .map(|column| row.get(column).unwrap_or_default())
+                    .collect::<Vec<_>>()
+                    .join("|"),
+            )
+        };
+        Ok(answer.iter().filter_map(line).collect::<Vec<_>>().join("\n"))
+    }
+
+    /// Waits until the query gives `expected`.
+    pub async fn shows(&self, query: &str, expected: &str) -> anyhow::Result<()> {
+        let compare = async || {
+            let found = self.sql(query).await?;
+            anyhow::ensure!(found == expected, "expected {expected:?}, found {found:?}");
+            Ok(())
+        };
+        wait::until(query, compare).await.with_context(|| self.log_tails())
+    }
+
+    pub async fn facts(&self) -> anyhow::Result<String> {
+        self.sql(FACTS).await
+    }
+
+    /// Changes a setting of the running server.
+    pub async fn configure_postgres(&self, name: &str, value: &str) -> anyhow::Result<()> {
+        self.sql(&format!("alter system set {name} = '{value}'")).await?;
+        self.sql("select pg_reload_conf()").await?;
+        self.shows(&format!("show {name}"), value).await
+    }
+}

@@ -1,0 +1,103 @@
+//! A private NATS server, or a cluster of three.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Context;
+use async_nats::{ConnectOptions, jetstream};
+use futures_util::TryStreamExt;
+
+use super::process::{Process, Signal};
+use super::{ports, programs};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum NatsKind {
+    /// Whatever version is installed, with its default sync.
+    Installed,
+    /// 2.10 or later, with its default sync. So are the rest.
+    Recent,
+    SyncAlways,
+    Cluster,
+}
+
+pub struct Nats {
+    pub servers: Vec<Process>,
+    pub ports: Vec<u16>,
+    token: String,
+}
+
+impl Nats {
+    pub async fn start(dir: &Path, kind: NatsKind, token: &str) -> anyhow::Result<Self> {
+        let count = if kind == NatsKind::Cluster { 3 } else { 1 };
+        let [ports, route_ports] = [(); 2].map(|()| (0..count).map(|_| ports::free()).collect::<Vec<_>>());
+        let routes: Vec<_> = route_ports.iter().map(|port| format!("nats://127.0.0.1:{port}")).collect();
+        let program = if kind == NatsKind::Installed {
+            programs::find("nats-server")
+        } else {
+            programs::recent_nats()
+        }?;
+        let sync = if kind == NatsKind::SyncAlways { "sync_interval: always" } else { "" };
+
+        let mut servers = Vec::new();
+        for (index, (port, route_port)) in ports.iter().zip(&route_ports).enumerate() {
+            let name = format!("nats-{index}");
+            let mut config = format!(
+                "server_name: {name}\nlisten: \"127.0.0.1:{port}\"\nmax_payload: 4MB\nauthorization {{ token: $TOKEN }}\n\
+                 jetstream {{\n store_dir: {name}\n {sync}\n}}\n"
+            );
+            if kind == NatsKind::Cluster {
+                config += &format!(
+                    "cluster {{ name: bustia, listen: \"127.0.0.1:{route_port}\", routes: {routes:?} }}\n"
+                );
+            }
+            std::fs::write(dir.join(format!("{name}.conf")), config)?;
+            let mut server = Command::new(&program);
+            server.current_dir(dir).env("TOKEN", format!("{token:?}")).args(["-c", &format!("{name}.conf")]);
+            servers.push(Process::spawn(server, dir.join(format!("logs/{name}.log")), Signal::SIGINT)?);
+        }
+        let mut nats = Self { servers, ports, token: token.into() };
+        nats.resume().await?;
+        Ok(nats)
+    }
+
+    pub fn url(&self) -> String {
+        self.ports.iter().map(|port| self.url_at(*port)).collect::<Vec<_>>().join(",")
+    }
+
+    pub fn url_at(&self, port: u16) -> String {
+        format!("nats://{}@127.0.0.1:{port}", self.token)
+    }
+
+    pub async fn jetstream(&self) -> anyhow::Result<jetstream::Context> {
+        connect(&self.ports, &self.token).await
+    }
+
+    /// Starts every server that has ended, and waits for JetStream.
+    pub async fn resume(&mut self) -> anyhow::Result<()> {
+        self.servers.iter_mut().try_for_each(Process::start)?;
+        for (server, port) in self.servers.iter_mut().zip(&self.ports) {
+            server
+                .ready(async || {
+                    Ok(connect(&[*port], &self.token).await?.stream_names().try_next().await.map(drop)?)
+                })
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// The server that leads the stream of webhooks.
+    pub async fn leader(&mut self) -> anyhow::Result<&mut Process> {
+        let ask = async || {
+            let stream = self.jetstream().await?.get_stream("WHATSAPP").await?;
+            let name = stream.cached_info().cluster.as_ref().and_then(|cluster| cluster.leader.clone());
+            Ok(name.context("no leader")?.trim_start_matches("nats-").parse()?)
+        };
+        let index = if self.servers.len() == 1 { 0 } else { crate::wait::until("a leader", ask).await? };
+        Ok(&mut self.servers[index])
+    }
+}
+
+async fn connect(ports: &[u16], token: &str) -> anyhow::Result<jetstream::Context> {
+    let addresses: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
+    Ok(jetstream::new(ConnectOptions::with_token(token.into()).connect(addresses).await?))
+}

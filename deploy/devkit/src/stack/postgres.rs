@@ -1,0 +1,117 @@
+//! A private PostgreSQL. Its durability settings are the defaults: fsync and synchronous commit are on.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Context;
+use nix::unistd::{Uid, User};
+
+use super::process::{self, Process, Signal};
+use super::{database, ports, programs};
+
+pub struct Postgres {
+    pub port: u16,
+    pub process: Process,
+    pub dir: PathBuf,
+    password: String,
+}
+
+impl Postgres {
+    pub async fn start(parent: &Path, password: &str) -> anyhow::Result<Self> {
+        let dir = parent.join("postgres");
+        if !dir.join("data/PG_VERSION").exists() {
+            std::fs::create_dir_all(&dir)?;
+            hand_over(&dir)?;
+            let password_file = write_private(&dir.join("password"), password)?;
+            let mut initdb = unprivileged("initdb", &dir).await?;
+            initdb.args(["-U", "postgres", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"]);
+            initdb.arg("--pwfile").arg(password_file).arg(dir.join("data"));
+            process::run(initdb).await?.succeeded().context("initdb")?;
+        }
+        let (port, mut server) = (ports::free(), unprivileged("postgres", &dir).await?);
+        server.arg("-D").arg(dir.join("data")).args(["-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
+        server.args(["-c", "timezone=UTC"]);
+        let process = Process::spawn(server, parent.join("logs/postgres.log"), Signal::SIGINT)?;
+        let mut postgres = Self { port, process, dir, password: password.into() };
+        postgres.resume().await?;
+        Ok(postgres)
+    }
+
+    pub fn url(&self) -> String {
+        self.url_at(self.port)
+    }
+
+    pub fn url_at(&self, port: u16) -> String {
+        format!("postgres://postgres:{}@127.0.0.1:{port}/postgres", self.password)
+    }
+
+    pub async fn stop(&mut self) -> anyhow::Result<()> {
+        self.process.end(Signal::SIGINT).await.map(drop)
+    }
+
+    /// Every backend dies with no checkpoint, so the next start runs crash recovery.
+    pub async fn crash(&mut self) -> anyhow::Result<()> {
+        self.process.end(Signal::SIGQUIT).await.map(drop)
+    }
+
+    pub async fn resume(&mut self) -> anyhow::Result<()> {
+        let url = self.url();
+        self.process.start()?;
+        self.process.ready(async || database::connect(&url).await.map(drop)).await
+    }
+}
+
+/// Writes a file that only the server's user can read.
+pub fn write_private(path: &Path, content: &str) -> anyhow::Result<PathBuf> {
+    File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(path)?
+        .write_all(content.as_bytes())?;
+    hand_over(path)?;
+    Ok(path.into())
+}
+
+/// PostgreSQL refuses to run as root, so root runs it as another user.
+pub async fn unprivileged(program: &str, dir: &Path) -> anyhow::Result<Command> {
+    let Some(user) = stand_in()? else { return Ok(Command::new(programs::find(program)?)) };
+    let switched = || {
+        let mut command = Command::new("setpriv");
+        command.args([
+            format!("--reuid={}", user.uid),
+            format!("--regid={}", user.gid),
+            "--clear-groups".into(),
+        ]);
+        command.current_dir("/");
+        command
+    };
+    let (mut probe, mut command) = (switched(), switched());
+    probe.args(["test", "-x"]).arg(dir);
+    // A checkout under /root is closed to that user. This lets it in without changing any permissions.
+    if process::run(probe).await?.code != Some(0) {
+        command.args([
+            "--inh-caps=+dac_override",
+            "--ambient-caps=+dac_override",
+            "--securebits=+no_setuid_fixup",
+        ]);
+    }
+    command.arg(programs::find(program)?);
+    Ok(command)
+}
+
+fn hand_over(path: &Path) -> anyhow::Result<()> {
+    Ok(stand_in()?.map_or(Ok(()), |user| nix::unistd::chown(path, Some(user.uid), Some(user.gid)))?)
+}
+
+fn stand_in() -> anyhow::Result<Option<User>> {
+    if !Uid::effective().is_root() {
+        return Ok(None);
+    }
+    let user = User::from_name("postgres")?.or(User::from_name("nobody")?);
+    user.context("there is no user to run PostgreSQL as").map(Some)
+}

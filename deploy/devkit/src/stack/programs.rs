@@ -1,0 +1,35 @@
+//! Where programs are. A missing one is a failure with advice, never a skipped test.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+pub fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("devkit is two levels down")
+}
+
+/// The folder in which Cargo put the product's binaries, beside this one.
+pub fn built() -> anyhow::Result<PathBuf> {
+    let own = std::env::current_exe()?;
+    let found = own.ancestors().skip(1).take(2).find(|dir| dir.join("bustia-processor").exists());
+    Ok(found.context("the binaries are not built: run `cargo build --workspace`")?.into())
+}
+
+pub fn find(name: &str) -> anyhow::Result<PathBuf> {
+    // Debian keeps PostgreSQL's programs off the path.
+    let versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let newest =
+        versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists()).max();
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let places = [checkout().join(".local/tools/python/bin")].into_iter().chain(newest);
+    (places.chain(std::env::split_paths(&path)).chain(["/usr/sbin".into()]))
+        .map(|dir| dir.join(name))
+        .find(|program| program.is_file())
+        .with_context(|| format!("{name} is not installed; the scripts in deploy/ install what they need"))
+}
+
+/// 2.10 or later: the one that the scripts fetched, else the installed one.
+pub fn recent_nats() -> anyhow::Result<PathBuf> {
+    let fetched = checkout().join(".local/tools/nats/usr/sbin/nats-server");
+    if fetched.exists() { Ok(fetched) } else { find("nats-server") }
+}

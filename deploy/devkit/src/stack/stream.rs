@@ -1,0 +1,31 @@
+//! Looking into the stream.
+
+use anyhow::Context;
+use async_nats::jetstream::stream::Stream;
+
+use super::Stack;
+use crate::wait;
+
+impl Stack {
+    pub async fn stream(&self) -> anyhow::Result<Stream> {
+        Ok(self.nats.jetstream().await?.get_stream("WHATSAPP").await?)
+    }
+
+    /// Waits until every webhook in the stream is acked.
+    pub async fn drained(&self) -> anyhow::Result<()> {
+        let look = async || {
+            let stream = self.stream().await?;
+            let consumer = stream.consumer_info("processor").await?;
+            let backlog = consumer.num_pending + consumer.num_ack_pending as u64;
+            anyhow::ensure!(backlog == 0, "{backlog} webhooks are waiting");
+            // The pending count trails a publish by a moment, so the last webhook is asked for by name.
+            let last = stream.get_last_raw_message_by_subject("whatsapp.webhooks").await;
+            anyhow::ensure!(
+                last.map_or(0, |last| last.sequence) <= consumer.delivered.stream_sequence,
+                "one is undelivered"
+            );
+            Ok(())
+        };
+        wait::until("the backlog to drain", look).await.with_context(|| self.log_tails())
+    }
+}
