@@ -5,7 +5,8 @@ mod fault;
 mod rig;
 mod sabotage;
 
-use std::path::Path;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -50,6 +51,8 @@ pub struct Report {
     pub webhooks: usize,
     pub failed_attempts: usize,
     pub violations: Vec<String>,
+    /// The data and the logs, if there are violations.
+    pub evidence: Option<PathBuf>,
 }
 
 pub async fn run(options: &Options) -> anyhow::Result<()> {
@@ -63,12 +66,13 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
     let (mut webhooks, mut resent, mut caught, mut unfinished) = (0, 0, 0, 0);
     while let Some((seed, report)) = runs.next().await {
         match report {
-            Ok(Report { webhooks: sent, failed_attempts, violations }) => {
+            Ok(Report { webhooks: sent, failed_attempts, violations, evidence }) => {
                 println!(
                     "seed {seed}: {sent} webhooks, {failed_attempts} refused attempts, {} violations",
                     violations.len()
                 );
                 violations.iter().take(5).for_each(|violation| println!("  {violation}"));
+                evidence.inspect(|dir| println!("  the data and logs are in {}", dir.display()));
                 (webhooks, resent, caught) =
                     (webhooks + sent, resent + failed_attempts, caught + usize::from(!violations.is_empty()));
             }
@@ -99,10 +103,12 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
 
     let mut rig = Rig::start(seed.is_multiple_of(CLUSTER_EVERY), binaries).await?;
     let (meta, (queue, queued)) = (Meta::to(&rig.gateways), mpsc::unbounded_channel());
+    let mut timeline = std::fs::File::create(rig.stack.dir.join("logs/faults.log"))?;
     let breaking = async {
         let queue = queue;
         for (fault, share) in faults.into_iter().zip(webhooks.chunks(webhooks.len().div_ceil(faults.len()))) {
             share.iter().try_for_each(|webhook| queue.send(webhook.clone()))?;
+            writeln!(timeline, "{} {fault:?}", chrono::Utc::now())?;
             fault.strike(&mut rig, &mut random).await.with_context(|| format!("{fault:?}"))?;
         }
         Ok(())
@@ -114,7 +120,8 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
     let mut violations = check::stored(&rig.stack, &scenario).await?;
     violations.extend(check::regressions(&rig.stack).await?);
     violations.extend(check::events(&rig.stack, &scenario, &rig.receiver.events()).await?);
-    Ok(Report { webhooks: webhooks.len(), failed_attempts, violations })
+    let evidence = (!violations.is_empty()).then(|| rig.stack.keep());
+    Ok(Report { webhooks: webhooks.len(), failed_attempts, violations, evidence })
 }
 
 async fn send_steadily(meta: &Meta, mut queued: mpsc::UnboundedReceiver<Bytes>) -> anyhow::Result<usize> {

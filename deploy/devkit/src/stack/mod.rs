@@ -103,6 +103,12 @@ impl Stack {
             .json()
     }
 
+    /// Leaves the data and the logs behind, to be looked into.
+    pub fn keep(&mut self) -> PathBuf {
+        self.temporary.iter_mut().for_each(|dir| dir.disable_cleanup(true));
+        self.dir.clone()
+    }
+
     /// The end of every log, to explain a failure.
     pub fn log_tails(&self) -> String {
         let tail = |path: PathBuf| {

@@ -1,0 +1,37 @@
+use bustia_devkit::faults::{check, run_seed};
+use bustia_devkit::meta::scenario::Scenario;
+use bustia_devkit::stack::programs;
+
+use crate::system::*;
+
+#[tokio::test]
+async fn every_promise_holds_through_every_fault() -> Outcome {
+    let report = run_seed(1, &programs::built()?).await?;
+    assert_eq!(report.violations, [""; 0], "see {:?}", report.evidence);
+    assert!(report.failed_attempts > 0, "no fault reached the traffic");
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_checker_notices_each_kind_of_damage() -> Outcome {
+    let (system, scenario) = (System::start().await?, Scenario::new(3, 30));
+    check::record_regressions(&system).await?;
+    system.meta.deliver_all(scenario.webhooks(3, 10)).await?;
+    system.drained().await?;
+    assert_eq!(check::stored(&system, &scenario).await?, [""; 0]);
+
+    let damage = [
+        ("update bustia.message_rows set status = 'sent' where status = 'read'", "has status"),
+        ("update bustia.message_rows set activity_id = null where type = 'edit'", "0 activities"),
+        ("update bustia.identities set person = person + 1000000 where key like 'user:%'", "has leads"),
+        ("update bustia.dead_letter_rows set reason = 'an outage'", "dead_letters"),
+        ("delete from bustia.message_rows where type = 'text'", "is lost"),
+    ];
+    for (statement, complaint) in damage {
+        system.sql(statement).await?;
+        assert!(check::stored(&system, &scenario).await?.iter().any(|found| found.contains(complaint)), "{statement}");
+    }
+    assert!(!check::regressions(&system).await?.is_empty());
+    assert!(!check::events(&system, &scenario, &[]).await?.is_empty());
+    Ok(())
+}

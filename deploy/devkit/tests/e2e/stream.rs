@@ -1,0 +1,59 @@
+use bustia_devkit::meta::Meta;
+
+use crate::system::*;
+
+async fn small_stream() -> anyhow::Result<Stack> {
+    let mut stack = Stack::start().await?;
+    stack.set("BUSTIA_STREAM_MAX_BYTES", "1MB");
+    Ok(stack)
+}
+
+fn message(key: usize) -> bytes::Bytes {
+    webhook([&customer(1).text(&key.to_string(), T, &"word ".repeat(400))])
+}
+
+#[tokio::test]
+async fn a_small_stream_never_refuses_while_the_processor_keeps_up() -> Outcome {
+    let system = System::on(small_stream().await?).await?;
+    // Eight times what the stream holds.
+    for round in 0..150 {
+        assert_eq!(system.meta.deliver_all((round * 20..(round + 1) * 20).map(message)).await?, 0);
+        system.drained().await?;
+    }
+    assert_eq!(system.sql("select count(*) from bustia.messages").await?, "3000");
+    assert!(text(&system.json(&["replay"]).await?["warning"]).contains("before the stream"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_full_stream_refuses_raises_the_alarm_and_drops_nothing_unprocessed() -> Outcome {
+    let stack = small_stream().await?;
+    let gateway = stack.service(Role::Gateway).await?;
+    let (meta, mut accepted) = (Meta::to([&gateway]), 0);
+    while meta.post(message(accepted)).await? == 200 {
+        accepted += 1;
+        assert!(accepted < 1000, "the limit does not hold");
+    }
+    assert!(stack.run(&["status"]).await?.stdout.contains("ALARM stream_limits"));
+
+    let _processor = stack.service(Role::Processor).await?;
+    meta.deliver(message(accepted)).await?;
+    stack.shows("select count(*) from bustia.messages", &(accepted + 1).to_string()).await
+}
+
+#[tokio::test]
+async fn limits_change_by_command_and_never_at_start_up() -> Outcome {
+    let mut system = System::start().await?;
+    let changed = system.json(&["stream", "--max-age", "7d", "--max-bytes", "10MB"]).await?;
+    assert_eq!((&changed["max_age_seconds"], &changed["max_bytes"]), (&json!(7 * DAY), &json!(10_000_000)));
+    system.processor.end(Signal::SIGTERM).await?;
+    let gateway = system.service(Role::Gateway).await?;
+    assert_eq!(system.json(&["stream"]).await?, changed);
+
+    Meta::to([&gateway]).deliver_all((0..500).map(message)).await?;
+    for (flags, advice) in [(["--max-bytes", "1MB"], "not processed yet"), (["--replicas", "3"], "not a cluster")] {
+        let refused = system.run(&[&["stream"], &flags[..]].concat()).await?;
+        assert!(refused.code == Some(1) && refused.stderr.contains(advice), "{refused:?}");
+    }
+    Ok(())
+}

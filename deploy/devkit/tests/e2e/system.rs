@@ -1,0 +1,100 @@
+//! What most tests start from: one gateway, one processor, and Meta pointed at them.
+
+use std::ops::{Deref, DerefMut};
+use std::path::Path;
+
+use bustia_devkit::meta::Meta;
+pub use bustia_devkit::meta::item::{Item, packed, resent, webhook};
+pub use bustia_devkit::meta::person::{Person, now};
+use bustia_devkit::receiver::Receiver;
+pub use bustia_devkit::stack::process::{Signal, tool};
+pub use bustia_devkit::stack::{API_TOKEN, Role, Service, Stack};
+pub use bustia_devkit::wait;
+pub use serde_json::{Value, json};
+
+pub type Outcome = anyhow::Result<()>;
+
+/// 2026-06-01T00:00:00Z
+pub const T: i64 = 1_780_272_000;
+pub const DAY: i64 = 86_400;
+
+pub struct System {
+    pub meta: Meta,
+    pub gateway: Service,
+    pub processor: Service,
+    stack: Stack,
+}
+
+pub fn customer(number: u32) -> Person {
+    Person::phone(&format!("346{number:08}"))
+}
+
+impl System {
+    pub async fn start() -> anyhow::Result<Self> {
+        Self::on(Stack::start().await?).await
+    }
+
+    pub async fn on(stack: Stack) -> anyhow::Result<Self> {
+        let (gateway, processor) = tokio::try_join!(stack.service(Role::Gateway), stack.service(Role::Processor))?;
+        Ok(Self { meta: Meta::to([&gateway]), gateway, processor, stack })
+    }
+
+    /// Sends the items in order, and waits until they are committed.
+    pub async fn hear(&self, items: &[Item]) -> Outcome {
+        self.meta.send(items).await?;
+        self.drained().await
+    }
+
+    /// A destination for the event types given, or for all.
+    pub async fn listener(&self, types: &[&str]) -> anyhow::Result<Receiver> {
+        let receiver = Receiver::start()?;
+        let filter = types.iter().flat_map(|kind| ["--types", kind]);
+        self.json(&["destinations", "add", &receiver.url, &receiver.url].into_iter().chain(filter).collect::<Vec<_>>()).await?;
+        Ok(receiver)
+    }
+
+    /// The types of all the events that `receiver` got, sorted, once none is left to deliver.
+    pub async fn event_types(&self, receiver: &Receiver) -> anyhow::Result<Vec<String>> {
+        self.shows("select count(*) from bustia.outbox", "0").await?;
+        let mut types: Vec<_> = receiver.events().iter().map(|event| text(&event["type"]).to_owned()).collect();
+        types.sort();
+        Ok(types)
+    }
+
+    pub async fn backup(&self) -> anyhow::Result<String> {
+        tool("pg_dump", |dump| dump.arg(self.postgres.url())).await
+    }
+
+    /// With the processor stopped meanwhile. An empty backup gives an empty database.
+    pub async fn restore(&mut self, backup: &str) -> Outcome {
+        self.processor.end(Signal::SIGTERM).await?;
+        let file = self.dir.join("backup.sql");
+        std::fs::write(&file, format!("drop schema bustia cascade;\n{backup}"))?;
+        tool("psql", |psql| psql.args(["-X", "-v", "ON_ERROR_STOP=1", "-f"]).arg(file).arg(self.postgres.url())).await?;
+        self.processor.resume().await
+    }
+}
+
+impl Deref for System {
+    type Target = Stack;
+
+    fn deref(&self) -> &Stack {
+        &self.stack
+    }
+}
+
+impl DerefMut for System {
+    fn deref_mut(&mut self) -> &mut Stack {
+        &mut self.stack
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+/// The content of every file under a folder.
+pub fn files_under(dir: &Path) -> Vec<Vec<u8>> {
+    let paths = std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { Vec::from_iter(std::fs::read(path)) }).collect()
+}
