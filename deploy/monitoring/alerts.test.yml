@@ -1,7 +1,9 @@
 rule_files: [alerts.yml]
+evaluation_interval: 1m
 
 tests:
   - name: scanners and a short outage fire nothing
+    interval: 1m
     input_series:
       - {series: 'bustia_gateway_requests_total{outcome="unsigned"}', values: 0+500x10}
       - {series: 'bustia_gateway_requests_total{outcome="unavailable"}', values: 0 0 9+0x8}
@@ -11,6 +13,7 @@ tests:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[10m])', eval_time: 10m, exp_samples: []}
 
   - name: a wrong secret fires once, however it is spread over gateways
+    interval: 1m
     input_series:
       - {series: 'bustia_gateway_unresolved_mismatches{instance="a"}', values: 2 2}
       - {series: 'bustia_gateway_unresolved_mismatches{instance="b"}', values: 1 1}
@@ -25,6 +28,7 @@ tests:
               summary: Meta's webhooks are being refused. Copy the app secret into WHATSAPP_APP_SECRET.
 
   - name: an alarm fires once, however many processors see it
+    interval: 1m
     input_series:
       - {series: 'bustia_alarm{alarm="backlog", instance="a"}', values: 0 1}
       - {series: 'bustia_alarm{alarm="backlog", instance="b"}', values: 0 1}
@@ -37,6 +41,7 @@ tests:
               summary: backlog is raised. Run bustia-processor status for the cause and the remedy.
 
   - name: lasting refusals fire
+    interval: 1m
     input_series:
       - {series: 'bustia_gateway_requests_total{outcome="unavailable"}', values: 0+10x10}
     alert_rule_test:
@@ -48,6 +53,7 @@ tests:
               summary: Gateways answer 503. NATS is down, or the stream is full.
 
   - name: silence from everything fires
+    interval: 1m
     alert_rule_test:
       - alertname: BustiaNoGateway
         eval_time: 2m

@@ -8,6 +8,7 @@ use bustia_shared::throttle::Throttle;
 use tokio::sync::Notify;
 
 use crate::services::Services;
+use crate::store::progress;
 
 const START_PERCENT: u64 = 80;
 const STOP_PERCENT: u64 = 70;
@@ -22,6 +23,27 @@ pub struct Trimmer {
     log: Throttle,
 }
 
+/// The database's own word, since NATS's ack floor can run ahead of a webhook that awaits its ack.
+#[derive(Default)]
+struct Committed {
+    stream: String,
+    below: u64,
+}
+
+impl Committed {
+    /// The last answer serves during an outage, when room in the stream matters most.
+    async fn refresh(&mut self, services: &Services, stream: String) {
+        if stream != self.stream {
+            *self = Self { stream, below: 0 };
+        }
+        if let Ok(conn) = services.database.pooled().await
+            && let Ok(gaps) = progress::missing(&conn, &self.stream, &(1..i64::MAX)).await
+        {
+            self.below = gaps.first().map_or(0, |gap| gap.start.unsigned_abs());
+        }
+    }
+}
+
 impl Trimmer {
     pub fn acked(&self, bytes: u64) {
         let left = self.bytes_until_look.load(Ordering::Relaxed).saturating_sub(bytes);
@@ -32,18 +54,20 @@ impl Trimmer {
     }
 
     pub async fn run(&self, services: &Services) -> ! {
+        let mut committed = Committed::default();
         loop {
             tokio::time::timeout(TICK, self.look.notified()).await.ok();
             services.health.check_in("trim");
-            if let Err(error) = self.trim(services).await {
+            if let Err(error) = self.trim(services, &mut committed).await {
                 // The consumer reports an outage, and the `stream_limits` alarm any other cause.
                 tracing::debug!("cannot trim the stream: {error:#}");
             }
         }
     }
 
-    async fn trim(&self, services: &Services) -> anyhow::Result<()> {
+    async fn trim(&self, services: &Services, committed: &mut Committed) -> anyhow::Result<()> {
         let stream = services.broker().await?.stream().await?;
+        committed.refresh(services, super::identity(&stream)).await;
         let (state, config) = (&stream.cached_info().state, &stream.cached_info().config);
         let limit = u64::try_from(config.max_bytes).unwrap_or(u64::MAX);
         self.bytes_until_look.store(limit / LOOKS_PER_FILL, Ordering::Relaxed);
@@ -52,7 +76,8 @@ impl Trimmer {
         }
         let Some(consumer) = super::consumer_info(&stream).await? else { return Ok(()) };
         let excess = (state.bytes - limit / 100 * STOP_PERCENT).div_ceil(state.bytes / state.messages.max(1));
-        let keep_from = (state.first_sequence + excess).min(consumer.ack_floor.stream_sequence + 1);
+        let processed_below = committed.below.min(consumer.ack_floor.stream_sequence + 1);
+let keep_from = (state.first_sequence + excess).min(processed_below);
         if keep_from > state.first_sequence {
             let purged = stream.purge().sequence(keep_from).await?.purged;
             if self.log.allows() {

@@ -13,7 +13,7 @@ use super::output::{self, Output};
 use crate::broker::{self, reader};
 use crate::ingest::{Mode, Outcome};
 use crate::privacy::log::Mirror;
-use crate::replay;
+use crate::replay::{self, catch_up};
 use crate::services::Services;
 
 #[derive(clap::Args, Debug)]
@@ -60,9 +60,10 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
     }
 
     // Webhooks that no processor has acked are live traffic. If this run stores them first, their events are its to send.
-    let unacked_from = broker::consumer_info(&stream)
-        .await?
-        .map_or(range.end, |consumer| consumer.ack_floor.stream_sequence as i64 + 1);
+    let unacked_from = match broker::consumer_info(&stream).await? {
+    Some(consumer) => catch_up::first_unacked(&conn, &stream, &consumer).await?,
+    None => range.end,
+};
     let boundary = unacked_from.clamp(range.start, range.end);
     let mode = Mode {
         rewrites: options.rewrite,

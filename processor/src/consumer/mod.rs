@@ -4,6 +4,7 @@ mod fetch;
 mod inbox;
 mod session;
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -31,6 +32,13 @@ pub struct Consumer<'a> {
     pub waiting_for: Mutex<Option<String>>,
 }
 
+/// Each cause is logged when it first shows, and then only now and again.
+#[derive(Default)]
+struct OutageLog {
+    throttle: Throttle,
+    causes: HashSet<String>,
+}
+
 impl<'a> Consumer<'a> {
     pub fn new(services: &'a Services, limits: &'a StreamLimits, shutdown: &'a CancellationToken) -> Self {
         Self { services, limits, shutdown, trimmer: Trimmer::default(), waiting_for: Mutex::default() }
@@ -38,7 +46,7 @@ impl<'a> Consumer<'a> {
 
     /// Waits for NATS and PostgreSQL, and fails only on a bad setting. None if told to stop meanwhile.
     pub async fn start(&self) -> anyhow::Result<Option<Session>> {
-        let log = Throttle::default();
+        let mut log = OutageLog::default();
         loop {
             match self
                 .shutdown
@@ -48,7 +56,7 @@ impl<'a> Consumer<'a> {
             {
                 Ok(session) => return Ok(session),
                 Err(error) if error.is::<BadSetting>() => return Err(error),
-                Err(error) => self.wait_out(&error, &log).await,
+                Err(error) => self.wait_out(&error, &mut log).await,
             }
         }
     }
@@ -73,7 +81,7 @@ impl<'a> Consumer<'a> {
 
     /// Tries for as long as it takes. False only if told to stop during an outage.
     async fn commit(&self, session: &mut Option<Session>, batch: &mut Batch) -> bool {
-        let log = Throttle::default();
+        let mut log = OutageLog::default();
         loop {
             self.services.health.check_in("consumer");
             match self.attempt(session, batch).await {
@@ -84,7 +92,7 @@ impl<'a> Consumer<'a> {
                     return true;
                 }
                 Err(_) if self.shutdown.is_cancelled() => return false,
-                Err(error) => self.wait_out(&error, &log).await,
+                Err(error) => self.wait_out(&error, &mut log).await,
             }
         }
     }
@@ -119,19 +127,16 @@ impl<'a> Consumer<'a> {
         Ok(())
     }
 
-    async fn wait_out(&self, error: &anyhow::Error, log: &Throttle) {
+    async fn wait_out(&self, error: &anyhow::Error, log: &mut OutageLog) {
         let cause = if fault::is_deadlock(error) { "deadlock" } else { "outage" };
         self.services.metrics.retries.get_or_create(&[("cause", cause)]).inc();
         self.services.health.check_in("consumer");
         self.services.health.report("PostgreSQL", false);
         let text = format!("{error:#}");
-        let is_new = self
-            .waiting_for
-            .lock()
-            .is_ok_and(|mut cause| cause.replace(text.clone()).as_ref() != Some(&text));
-        if log.allows() || is_new {
-            tracing::warn!("waiting, and will retry: {text}");
-        }
+        if log.throttle.allows() | log.causes.insert(text.clone()) {
+tracing::warn!("waiting, and will retry: {text}");
+}
+if let Ok(mut waiting_for) = self.waiting_for.lock() { *waiting_for = Some(text); }
         tokio::time::sleep(RETRY_EVERY).await;
     }
 }

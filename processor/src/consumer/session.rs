@@ -65,10 +65,9 @@ impl Session {
 
     /// Erasures first, so that catching up cannot bring anyone back.
     async fn recover(&mut self, services: &Services) -> anyhow::Result<()> {
-        let acked_through =
-            broker::durable_consumer(&self.stream).await?.cached_info().ack_floor.stream_sequence;
+        let consumer = broker::durable_consumer(&self.stream).await?;
         self.erasures.reconcile(services, &self.broker, &mut self.conn).await?;
-        catch_up::run(services, &mut self.conn, &self.stream, acked_through.try_into()?).await?;
+        catch_up::run(services, &mut self.conn, &self.stream, consumer.cached_info()).await?;
         self.checked_at = Instant::now();
         Ok(())
     }

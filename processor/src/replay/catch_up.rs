@@ -4,6 +4,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use async_nats::jetstream::consumer::Info;
 use async_nats::jetstream::stream::Stream;
 use bustia_shared::throttle::Throttle;
 
@@ -12,13 +13,8 @@ use crate::services::Services;
 use crate::store::locks::Lock;
 use crate::store::{Conn, progress};
 
-pub async fn run(
-    services: &Services,
-    conn: &mut Conn,
-    stream: &Stream,
-    acked_through: i64,
-) -> anyhow::Result<()> {
-    let (identity, acked) = (broker::identity(stream), 1..acked_through + 1);
+pub async fn run(services: &Services, conn: &mut Conn, stream: &Stream, consumer: &Info) -> anyhow::Result<()> {
+    let (identity, acked) = (broker::identity(stream), 1..first_unacked(conn, stream, consumer).await?);
     if progress::missing(conn, &identity, &acked).await?.is_empty() {
         return Ok(());
     }
@@ -32,6 +28,16 @@ pub async fn run(
         fill(services, conn, stream, first.start..last.end).await?;
     }
     Ok(Lock::CatchUp.release(conn).await?)
+}
+
+/// After redeliveries, NATS's ack floor can run ahead of webhooks that still await their ack. So it is
+/// believed only if more are missing below it than are waiting.
+pub async fn first_unacked(conn: &Conn, stream: &Stream, consumer: &Info) -> anyhow::Result<i64> {
+    let above_floor = i64::try_from(consumer.ack_floor.stream_sequence)? + 1;
+    let gaps = progress::missing(conn, &broker::identity(stream), &(1..above_floor)).await?;
+    let missing: i64 = gaps.iter().map(|gap| gap.end - gap.start).sum();
+    let may_be_waiting = usize::try_from(missing)? <= consumer.num_ack_pending;
+    Ok(gaps.first().filter(|_| may_be_waiting).map_or(above_floor, |gap| gap.start))
 }
 
 async fn fill(services: &Services, conn: &mut Conn, stream: &Stream, gap: Range<i64>) -> anyhow::Result<()> {

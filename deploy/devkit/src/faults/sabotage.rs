@@ -23,7 +23,7 @@ impl Sabotage {
                     "inbox.settle(&batch, AckKind::Ack).await; let is_committed =",
                 ),
                 // Left alone, catching up would take the loss for a restore, and mend it.
-                ("replay/catch_up.rs", "1..acked_through + 1", "1..1"),
+                ("replay/catch_up.rs", "1..first_unacked(conn, stream, consumer).await?", "1..1"),
             ],
             Self::NoGuard => &[(
                 "store/status_guard.rs",

@@ -63,7 +63,8 @@ impl Scenario {
             let size = if random.random_bool(0.7) { 1 } else { random.random_range(2..6) };
             let group;
             (group, rest) = rest.split_at(size.min(rest.len()));
-            let people: HashSet<_> = group.iter().map(|(_, (person, _))| person).collect();
+            // One list of contacts never gives a number twice, so its heir counts as its first holder.
+let people: HashSet<_> = group.iter().map(|(_, (person, _))| person / 2).collect();
             let group: Vec<_> = group.iter().map(|(_, (_, item))| item.clone()).collect();
             let are_alike =
                 group.iter().all(|item| (item.field, item.list) == (group[0].field, group[0].list));
