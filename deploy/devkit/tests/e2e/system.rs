@@ -61,6 +61,14 @@ impl System {
         Ok(types)
     }
 
+    /// The names of the alarms that `status` shows. Its exit code must agree.
+    pub async fn alarms(&self) -> anyhow::Result<Vec<String>> {
+        let status = self.run(&["status", "--json"]).await?;
+        let names: Vec<_> = status.json()?["alarms"].as_array().unwrap().iter().map(|alarm| text(&alarm["name"]).to_owned()).collect();
+        assert_eq!(status.code, Some(i32::from(!names.is_empty())));
+        Ok(names)
+    }
+
     pub async fn backup(&self) -> anyhow::Result<String> {
         tool("pg_dump", |dump| dump.arg(self.postgres.url())).await
     }

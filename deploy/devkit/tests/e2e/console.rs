@@ -1,0 +1,100 @@
+use bustia_devkit::meta::scenario::Scenario;
+use fantoccini::Locator;
+
+use crate::api_client::{Api, escaped};
+use crate::browser::Browser;
+use crate::system::*;
+
+const SCRIPT: &str = "<script>window.wasRun = true</script>";
+
+#[tokio::test]
+async fn an_operator_signs_in_sees_a_wrong_secret_come_and_go_and_looks_up_a_lead() -> Outcome {
+    let system = System::start().await?;
+    let (console, browser) = tokio::try_join!(system.service(Role::Serve), Browser::start(&system))?;
+
+    browser.client.goto(&console.url("/")).await?;
+    browser.submit("#token", "a guess").await?;
+    browser.shows("#hint", "not the token").await?;
+    browser.review("login").await?;
+    browser.submit("#token", API_TOKEN).await?;
+    browser.shows("#verdict.waiting", "first webhook").await?;
+    let cookie = browser.client.get_named_cookie("bustia_session").await?;
+    assert!(cookie.http_only() == Some(true) && cookie.same_site().is_some_and(|rule| rule.is_strict()));
+    browser.review("empty").await?;
+
+    let person = Person::phone("34612345678").with_user_id("ES.77").named(SCRIPT);
+    let hello = person.text("a", now() - 60, SCRIPT);
+    for _ in 0..3 {
+        system.meta.with_secret("reset in the dashboard").post(webhook([&hello])).await?;
+    }
+    browser.shows("#verdict.alarmed", "the app secret is wrong").await?;
+    browser.review("alarmed").await?;
+
+    let paused = json!({"event": "PAUSED", "message_template_name": "spring_offer", "reason": "Low quality"});
+    let conversation = [
+        hello.clone(),
+        person.echo("b", now() - 50, "We open at nine."),
+        person.status("b", now() - 48, "read"),
+        person.text("c", now() - 40, "Thanks, see you at nien"),
+        person.edit("d", now() - 30, &person.wamid("c"), "Thanks, see you at nine"),
+        person.status("e", now() - 20, "failed"),
+        Item::notice("message_template_status_update", paused),
+    ];
+    system.hear(&conversation).await?;
+    browser.shows("#verdict.well", "Everything is working").await?;
+    browser.shows("#live", "spring_offer").await?;
+    browser.review("healthy").await?;
+
+    browser.client.goto(&console.url("/lookup")).await?;
+    browser.review("lookup-empty").await?;
+    browser.submit("#q", "612 34 56 78").await?;
+    browser.shows("#lead", SCRIPT).await?;
+    for expected in [SCRIPT, "Before the edit: Thanks, see you at nien", "131047"] {
+        browser.shows(".timeline", expected).await?;
+    }
+    assert_eq!(browser.evaluate("[window.wasRun ?? false, document.scripts.length]").await?, json!([false, 1]));
+    browser.review("lookup").await?;
+
+    browser.client.find(Locator::Css(".timeline li:last-child a")).await?.click().await?;
+    browser.shows("pre", SCRIPT).await?;
+    browser.review("raw").await?;
+
+    browser.client.goto(&console.url("/dead-letters")).await?;
+    browser.review("dead-letters-empty").await?;
+    system.hear(&[hello.without("id")]).await?;
+    browser.client.refresh().await?;
+    browser.shows("main", "bustia-processor dead-letters retry 1").await?;
+    browser.review("dead-letters").await?;
+
+    browser.client.find(Locator::Css("header button")).await?.click().await?;
+    browser.shows("#hint", "BUSTIA_API_TOKEN").await?;
+    Ok(browser.client.clone().close().await?)
+}
+
+#[tokio::test]
+async fn a_lead_is_found_by_any_of_its_names() -> Outcome {
+    let system = System::start().await?;
+    let (console, person) = (Api::start(&system).await?, Person::phone("551187654321").with_user_id("BR.77").named("Padaria"));
+    system.meta.deliver_all(Scenario::new(1, 20).webhooks(1, 5)).await?;
+    system.hear(&[person.text("a", T, "bom dia")]).await?;
+
+    for query in ["%2B55 (11) 98765-4321", "11 98765 4321", "BR.77", &escaped(&person.wamid("a"))] {
+        let page = console.fetch(&format!("/lookup?q={query}")).await?;
+        assert!(page.headers()["content-security-policy"].to_str()?.starts_with("default-src 'none'"));
+        let page = page.text().await?;
+        assert!(page.contains("Padaria") && page.contains("bom dia"), "{query}");
+    }
+    assert!(console.fetch("/lookup?q=%00'%25").await?.text().await?.contains("Nothing found"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_overview_says_what_is_down() -> Outcome {
+    let mut system = System::start().await?;
+    let console = Api::start(&system).await?;
+    system.postgres.stop().await?;
+    assert!(console.fetch("/").await?.error_for_status()?.text().await?.contains("PostgreSQL is unreachable"));
+    system.nats.servers[0].end(Signal::SIGINT).await?;
+    assert!(console.fetch("/").await?.error_for_status()?.text().await?.contains("NATS is unreachable"));
+    Ok(())
+}
