@@ -22,7 +22,11 @@ fn each_bad_setting_is_named_on_one_line() {
     for (variable, value) in cases {
         let output = (Command::new(env!("CARGO_BIN_EXE_bustia-gateway")).env_clear())
             .envs([("WHATSAPP_APP_SECRET", "hunter2"), ("WHATSAPP_VERIFY_TOKEN", "hunter2")])
-            .envs([("NATS_URL", "nats://127.0.0.1:1"), ("BUSTIA_LISTEN", "127.0.0.1:0"), ("BUSTIA_LOG_LEVEL", "error")])
+            .envs([
+                ("NATS_URL", "nats://127.0.0.1:1"),
+                ("BUSTIA_LISTEN", "127.0.0.1:0"),
+                ("BUSTIA_LOG_LEVEL", "error"),
+            ])
             .env(variable, value)
             .output()
             .unwrap();

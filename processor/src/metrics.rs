@@ -32,11 +32,11 @@ impl Default for Metrics {
             webhooks: Counter::default(),
             items: Counter::default(),
             changes: Family::default(),
-            unknown: Family::default(),
-            retries: Family::default(),
+            unknown: from_zero("what", &["field", "type", "status"]),
+            retries: from_zero("cause", &["outage", "deadlock"]),
             commit_seconds: Histogram::new(exponential_buckets(0.005, 2.0, 14)),
-            events: Family::default(),
-            media: Family::default(),
+            events: from_zero("outcome", &["delivered", "failed", "exhausted"]),
+            media: from_zero("outcome", &["stored", "postponed", "failed"]),
             alarm: Family::default(),
             backlog: Gauge::default(),
             backlog_age: Gauge::default(),
@@ -44,6 +44,15 @@ impl Default for Metrics {
             stream_max_bytes: Gauge::default(),
         }
     }
+}
+
+/// Prometheus would miss the first increase of a series that was not there before it.
+fn from_zero(label: &'static str, values: &[&'static str]) -> Family<Label, Counter> {
+    let family = Family::default();
+    for value in values {
+        family.get_or_create_owned(&[(label, *value)]);
+    }
+    family
 }
 
 impl Metrics {

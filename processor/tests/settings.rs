@@ -8,7 +8,11 @@ fn each_bad_setting_is_named_on_one_line() {
         (&[], "DATABASE_URL", ""),
         (&[], "DATABASE_URL", "mysql://me:hunter2@127.0.0.1:1/crm"),
         (&[], "DATABASE_URL", "postgres://me:hunter2@127.0.0.1:1/crm?sslmode=maybe"),
-        (&[], "DATABASE_URL", "postgres://me:hunter2@127.0.0.1:1/crm?sslmode=verify-ca&sslrootcert=/no/such/file"),
+        (
+            &[],
+            "DATABASE_URL",
+            "postgres://me:hunter2@127.0.0.1:1/crm?sslmode=verify-ca&sslrootcert=/no/such/file",
+        ),
         (&[], "NATS_URL", ""),
         (&[], "BUSTIA_RETENTION", "forever"),
         (&[], "BUSTIA_ALERT_URL", "hunter2"),
@@ -21,7 +25,10 @@ fn each_bad_setting_is_named_on_one_line() {
     ];
     for (arguments, variable, value) in cases {
         let output = (Command::new(env!("CARGO_BIN_EXE_bustia-processor")).env_clear().args(arguments))
-            .envs([("NATS_URL", "nats://127.0.0.1:1"), ("DATABASE_URL", "postgres://me:hunter2@127.0.0.1:1/crm")])
+            .envs([
+                ("NATS_URL", "nats://127.0.0.1:1"),
+                ("DATABASE_URL", "postgres://me:hunter2@127.0.0.1:1/crm"),
+            ])
             .env(variable, value)
             .output()
             .unwrap();

@@ -30,8 +30,8 @@ impl LogSettings {
         let filter = Targets::new()
             .with_default(LevelFilter::WARN.min(self.log_level))
             // It reports every failed attempt to reconnect, and we report the outage once.
-.with_target("async_nats", LevelFilter::OFF)
-.with_target("bustia", self.log_level);
+            .with_target("async_nats", LevelFilter::OFF)
+            .with_target("bustia", self.log_level);
         let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
         let lines = match self.log_format {
             Format::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),

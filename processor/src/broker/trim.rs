@@ -77,7 +77,7 @@ impl Trimmer {
         let Some(consumer) = super::consumer_info(&stream).await? else { return Ok(()) };
         let excess = (state.bytes - limit / 100 * STOP_PERCENT).div_ceil(state.bytes / state.messages.max(1));
         let processed_below = committed.below.min(consumer.ack_floor.stream_sequence + 1);
-let keep_from = (state.first_sequence + excess).min(processed_below);
+        let keep_from = (state.first_sequence + excess).min(processed_below);
         if keep_from > state.first_sequence {
             let purged = stream.purge().sequence(keep_from).await?.purged;
             if self.log.allows() {

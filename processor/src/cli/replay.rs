@@ -61,9 +61,9 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
 
     // Webhooks that no processor has acked are live traffic. If this run stores them first, their events are its to send.
     let unacked_from = match broker::consumer_info(&stream).await? {
-    Some(consumer) => catch_up::first_unacked(&conn, &stream, &consumer).await?,
-    None => range.end,
-};
+        Some(consumer) => catch_up::first_unacked(&conn, &stream, &consumer).await?,
+        None => range.end,
+    };
     let boundary = unacked_from.clamp(range.start, range.end);
     let mode = Mode {
         rewrites: options.rewrite,

@@ -134,9 +134,11 @@ impl<'a> Consumer<'a> {
         self.services.health.report("PostgreSQL", false);
         let text = format!("{error:#}");
         if log.throttle.allows() | log.causes.insert(text.clone()) {
-tracing::warn!("waiting, and will retry: {text}");
-}
-if let Ok(mut waiting_for) = self.waiting_for.lock() { *waiting_for = Some(text); }
+            tracing::warn!("waiting, and will retry: {text}");
+        }
+        if let Ok(mut waiting_for) = self.waiting_for.lock() {
+            *waiting_for = Some(text);
+        }
         tokio::time::sleep(RETRY_EVERY).await;
     }
 }

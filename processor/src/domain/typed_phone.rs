@@ -1,5 +1,7 @@
 //! Numbers as people type them and as spreadsheets save them.
 
+use std::collections::BTreeSet;
+
 pub use rlibphonenumber::Region;
 use rlibphonenumber::{PHONE_NUMBER_UTIL, PhoneNumber, PhoneNumberFormat};
 
@@ -67,10 +69,17 @@ pub fn parse_or_international(text: &str, region: Option<Region>) -> Result<Phon
     }
 }
 
-/// What a national number would be in every region where it is valid.
+/// A national number under every country code, for a search. Checking each against its numbering plan
+/// would compile hundreds of patterns, and what is not a number matches no lead anyway.
 pub fn in_any_region(text: &str) -> Vec<Phone> {
     let Some(typed) = Phone::parse(text) else { return Vec::new() };
-    PHONE_NUMBER_UTIL.get_supported_regions().filter_map(|region| national(typed.digits(), region)).collect()
+    // Most countries drop a leading zero after their code; Italy keeps it.
+    let spellings = BTreeSet::from([typed.digits(), typed.digits().trim_start_matches('0')]);
+    let regions = PHONE_NUMBER_UTIL.get_supported_regions();
+    let codes: BTreeSet<_> =
+        regions.filter_map(|region| PHONE_NUMBER_UTIL.get_country_code_for_region(region)).collect();
+    let under = |code| spellings.iter().filter_map(move |digits| Phone::parse(&format!("{code}{digits}")));
+    codes.into_iter().flat_map(under).collect()
 }
 
 /// Such as `3.46E+10`.

@@ -13,7 +13,12 @@ use crate::services::Services;
 use crate::store::locks::Lock;
 use crate::store::{Conn, progress};
 
-pub async fn run(services: &Services, conn: &mut Conn, stream: &Stream, consumer: &Info) -> anyhow::Result<()> {
+pub async fn run(
+    services: &Services,
+    conn: &mut Conn,
+    stream: &Stream,
+    consumer: &Info,
+) -> anyhow::Result<()> {
     let (identity, acked) = (broker::identity(stream), 1..first_unacked(conn, stream, consumer).await?);
     if progress::missing(conn, &identity, &acked).await?.is_empty() {
         return Ok(());

@@ -64,7 +64,7 @@ impl Scenario {
             let group;
             (group, rest) = rest.split_at(size.min(rest.len()));
             // One list of contacts never gives a number twice, so its heir counts as its first holder.
-let people: HashSet<_> = group.iter().map(|(_, (person, _))| person / 2).collect();
+            let people: HashSet<_> = group.iter().map(|(_, (person, _))| person / 2).collect();
             let group: Vec<_> = group.iter().map(|(_, (_, item))| item.clone()).collect();
             let are_alike =
                 group.iter().all(|item| (item.field, item.list) == (group[0].field, group[0].list));

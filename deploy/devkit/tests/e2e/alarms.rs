@@ -14,7 +14,8 @@ async fn watched(settings: &[(&str, &str)]) -> anyhow::Result<(System, Receiver,
 
 /// What the channel was told about one alarm: 🔴 for raised, ✅ for cleared.
 fn signs(channel: &Receiver, alarm: &str) -> String {
-    let posts = channel.accepted().into_iter().filter(|post| text(&post["text"]).contains(&format!("[{alarm}]")));
+    let posts =
+        channel.accepted().into_iter().filter(|post| text(&post["text"]).contains(&format!("[{alarm}]")));
     posts.filter_map(|post| text(&post["text"]).chars().next()).collect()
 }
 
@@ -29,7 +30,8 @@ async fn announced(channel: &Receiver, alarm: &str, expected: &str) -> Outcome {
 #[tokio::test]
 async fn a_wrong_secret_raises_its_alarm_everywhere_and_the_right_one_clears_it() -> Outcome {
     let (system, channel, others) = watched(&[]).await?;
-    let (body, reset) = (webhook([&customer(1).text("a", T, "hello")]), system.meta.with_secret("reset in the dashboard"));
+    let (body, reset) =
+        (webhook([&customer(1).text("a", T, "hello")]), system.meta.with_secret("reset in the dashboard"));
     for _ in 0..5 {
         bustia_devkit::http().post(system.gateway.url("/webhook")).body("a scanner").send().await?;
     }

@@ -7,9 +7,15 @@ use crate::system::*;
 async fn every_route_needs_the_token_and_serve_needs_one_to_start() -> Outcome {
     let mut stack = Stack::start().await?;
     let Api(serve) = Api::start(&stack).await?;
-    for path in ["/", "/lookup?q=1", "/raw?wamid=a", "/dead-letters", "/openapi.json", "/v1/leads/1", "/%761/leads/1"] {
+    for path in
+        ["/", "/lookup?q=1", "/raw?wamid=a", "/dead-letters", "/openapi.json", "/v1/leads/1", "/%761/leads/1"]
+    {
         let request = || bustia_devkit::http().get(serve.url(path));
-        for request in [request(), request().bearer_auth("wrong"), request().header("cookie", "bustia_session=99999999999.00")] {
+        for request in [
+            request(),
+            request().bearer_auth("wrong"),
+            request().header("cookie", "bustia_session=99999999999.00"),
+        ] {
             assert_eq!(request.send().await?.status(), 401, "{path}");
         }
     }
@@ -29,7 +35,8 @@ async fn a_lead_from_a_form_is_matched_when_it_writes_and_found_through_a_merge(
     system.hear(&[Person::user("ES.77").text("a", T, "no number yet")]).await?;
     let (_, absorbed) = api.get("/v1/users/ES.77/lead").await?;
 
-    let form = json!({"phone": "612 34 56 78", "region": "ES", "external_id": "crm-1", "name": "From the form"});
+    let form =
+        json!({"phone": "612 34 56 78", "region": "ES", "external_id": "crm-1", "name": "From the form"});
     let (status, lead) = api.post("/v1/leads", form).await?;
     assert_eq!((status, text(&lead["phone"]), text(&lead["source"])), (201, "34612345678", "api"));
     assert_eq!(api.post("/v1/leads", json!({"phone": "+34612345678", "status": "won"})).await?.0, 200);
@@ -54,19 +61,24 @@ async fn a_lead_from_a_form_is_matched_when_it_writes_and_found_through_a_merge(
 async fn paging_gives_each_message_once_though_they_share_a_second_and_more_arrive() -> Outcome {
     let system = System::start().await?;
     let (api, person) = (Api::start(&system).await?, customer(1));
-    let sent: Vec<_> = (0..25).map(|number| person.text(&number.to_string(), T + number / 10, "hi")).collect();
+    let sent: Vec<_> =
+        (0..25).map(|number| person.text(&number.to_string(), T + number / 10, "hi")).collect();
     system.hear(&sent).await?;
 
-    let first_page = format!("/v1/leads/{}/messages?limit=4", system.sql("select id from bustia.leads").await?);
+    let first_page =
+        format!("/v1/leads/{}/messages?limit=4", system.sql("select id from bustia.leads").await?);
     let (mut path, mut seen) = (first_page.clone(), Vec::new());
     loop {
         let (_, page) = api.get(&path).await?;
-        seen.extend(page["messages"].as_array().unwrap().iter().map(|message| text(&message["wamid"]).to_owned()));
+        seen.extend(
+            page["messages"].as_array().unwrap().iter().map(|message| text(&message["wamid"]).to_owned()),
+        );
         let Some(cursor) = page["next_cursor"].as_str() else { break };
         path = format!("{first_page}&cursor={cursor}");
         system.hear(&[person.text(cursor, T + DAY, "a newer one")]).await?;
     }
-    let newest_first = "select wamid from bustia.messages where body = 'hi' order by occurred_at desc, wamid desc";
+    let newest_first =
+        "select wamid from bustia.messages where body = 'hi' order by occurred_at desc, wamid desc";
     assert_eq!(seen.join("\n"), system.sql(newest_first).await?);
     assert_eq!(seen.len(), sent.len());
     Ok(())
@@ -99,7 +111,16 @@ async fn the_api_conforms_to_its_own_document() -> Outcome {
     let report = tool("schemathesis", |command| {
         command.current_dir(&stack.dir).env("NO_PROXY", "127.0.0.1");
         command.arg("--config-file").arg(programs::checkout().join("deploy/devkit/tests/schemathesis.toml"));
-        command.args(["run", &serve.url("/openapi.json"), "--checks", "all", "--seed", "1", "--max-examples", "30"]);
+        command.args([
+            "run",
+            &serve.url("/openapi.json"),
+            "--checks",
+            "all",
+            "--seed",
+            "1",
+            "--max-examples",
+            "30",
+        ]);
         command.args(["--header", &format!("Authorization: Bearer {API_TOKEN}")])
     })
     .await?;

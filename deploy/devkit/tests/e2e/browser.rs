@@ -24,11 +24,15 @@ impl Browser {
         ports::listening(port).await?;
 
         // Over a pipe, Chromium ends with its driver. It refuses to sandbox itself as root.
-        let mut arguments = vec!["--headless", "--remote-debugging-pipe", "--disable-dev-shm-usage", "--no-proxy-server"];
+        let mut arguments =
+            vec!["--headless", "--remote-debugging-pipe", "--disable-dev-shm-usage", "--no-proxy-server"];
         arguments.extend(nix::unistd::Uid::effective().is_root().then_some("--no-sandbox"));
         let capabilities = [("goog:chromeOptions".to_owned(), json!({"args": arguments}))];
         let mut builder = ClientBuilder::new(HttpConnector::new());
-        let client = builder.capabilities(capabilities.into_iter().collect()).connect(&format!("http://127.0.0.1:{port}")).await?;
+        let client = builder
+            .capabilities(capabilities.into_iter().collect())
+            .connect(&format!("http://127.0.0.1:{port}"))
+            .await?;
         Ok(Self { client, _driver: driver })
     }
 
@@ -59,7 +63,11 @@ impl Browser {
             let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
             self.client.issue_cmd(DevTools("Emulation.setEmulatedMedia", features)).await?;
             self.resize(width, json!(600)).await?;
-            assert_eq!(self.evaluate("document.documentElement.scrollWidth <= innerWidth").await?, true, "{name} at {width}");
+            assert_eq!(
+                self.evaluate("document.documentElement.scrollWidth <= innerWidth").await?,
+                true,
+                "{name} at {width}"
+            );
             self.resize(width, self.evaluate("document.documentElement.scrollHeight").await?).await?;
             let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("console-{name}-{scheme}.png"));
             std::fs::write(file, self.client.screenshot().await?)?;

@@ -9,7 +9,8 @@ use crate::system::*;
 
 /// Writes `ca.pem`, an unrelated `other.pem`, and `server.pem` with `server.key` for `localhost`.
 async fn certificates(stack: &Stack) -> Outcome {
-    let leaf = "-CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
+    let leaf =
+        "-CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
     for (name, rest) in [("ca", ""), ("other", ""), ("server", leaf)] {
         let arguments = format!(
             "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key -out {name}.pem {rest}"
@@ -24,7 +25,8 @@ async fn services_started_first_wait_and_say_for_what() -> Outcome {
     let mut stack = Stack::start().await?;
     stack.postgres.stop().await?;
     stack.nats.servers[0].end(Signal::SIGINT).await?;
-    let (mut gateway, mut processor) = (stack.launch(Role::Gateway, ports::free())?, stack.launch(Role::Processor, 0)?);
+    let (mut gateway, mut processor) =
+        (stack.launch(Role::Gateway, ports::free())?, stack.launch(Role::Processor, 0)?);
     gateway.logs("waiting for NATS").await?;
     processor.logs("cannot reach PostgreSQL").await?;
     stack.postgres.resume().await?;
@@ -46,7 +48,10 @@ async fn wrong_credentials_stop_start_up() -> Outcome {
         let mut command = stack.command("bustia-processor");
         command.env(variable, url).env("BUSTIA_LOG_LEVEL", "error");
         let ran = bustia_devkit::stack::process::run(command).await?;
-        assert!(ran.code == Some(2) && ran.stderr.contains(variable) && ran.stderr.lines().count() == 1, "{ran:?}");
+        assert!(
+            ran.code == Some(2) && ran.stderr.contains(variable) && ran.stderr.lines().count() == 1,
+            "{ran:?}"
+        );
     }
     Ok(())
 }
@@ -61,7 +66,10 @@ async fn postgresql_over_tls_follows_sslmode() -> Outcome {
     assert!(!migrates(&stack, "localhost", "sslmode=require").await?);
     certificates(&stack).await?;
     for (from, to) in [("server.pem", "server.crt"), ("server.key", "server.key")] {
-        write_private(&stack.postgres.dir.join("data").join(to), &std::fs::read_to_string(stack.dir.join(from))?)?;
+        write_private(
+            &stack.postgres.dir.join("data").join(to),
+            &std::fs::read_to_string(stack.dir.join(from))?,
+        )?;
     }
     stack.configure_postgres("ssl", "on").await?;
 
@@ -91,7 +99,9 @@ async fn nats_works_over_tls_with_a_password_and_a_low_max_payload_is_named() ->
     let (mut stack, port) = (Stack::start().await?, ports::free());
     certificates(&stack).await?;
     let mut server = Command::new(programs::find("nats-server")?);
-    let arguments = format!("-a 127.0.0.1 -p {port} -js -sd tls --tls --tlscert server.pem --tlskey server.key --user me --pass p@ss");
+    let arguments = format!(
+        "-a 127.0.0.1 -p {port} -js -sd tls --tls --tlscert server.pem --tlskey server.key --user me --pass p@ss"
+    );
     server.current_dir(&stack.dir).args(arguments.split(' '));
     let _server = Process::spawn(server, stack.dir.join("logs/nats-tls.log"), Signal::SIGINT)?;
     stack.set("NATS_URL", format!("tls://me:p%40ss@localhost:{port}"));
@@ -111,7 +121,8 @@ async fn nats_works_over_tls_with_a_password_and_a_low_max_payload_is_named() ->
 async fn pgbouncer_works_in_session_mode_and_is_refused_with_advice_in_transaction_mode() -> Outcome {
     let (mut stack, port) = (Stack::start().await?, ports::free());
     stack.sql("create role app login superuser password 'secret'").await?;
-    let server = format!("host=127.0.0.1 port={} dbname=postgres user=app password=secret", stack.postgres.port);
+    let server =
+        format!("host=127.0.0.1 port={} dbname=postgres user=app password=secret", stack.postgres.port);
     let config = format!(
         "[databases]\nsession = {server} pool_mode=session\ntransaction = {server} pool_mode=transaction\n\
          [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
@@ -146,6 +157,9 @@ async fn with_automatic_migration_off_the_processor_waits_for_migrate() -> Outco
                        where relnamespace = 'bustia'::regnamespace and relkind in ('r', 'v') and attnum > 0
                          and relname not like '%diesel%' and col_description(attrelid, attnum) is null";
     assert_eq!(stack.sql(uncommented).await?, "");
-    assert_eq!(stack.sql("select count(*) from pg_class where relnamespace = 'public'::regnamespace").await?, "0");
+    assert_eq!(
+        stack.sql("select count(*) from pg_class where relnamespace = 'public'::regnamespace").await?,
+        "0"
+    );
     Ok(())
 }

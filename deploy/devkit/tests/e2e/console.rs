@@ -52,7 +52,10 @@ async fn an_operator_signs_in_sees_a_wrong_secret_come_and_go_and_looks_up_a_lea
     for expected in [SCRIPT, "Before the edit: Thanks, see you at nien", "131047"] {
         browser.shows(".timeline", expected).await?;
     }
-    assert_eq!(browser.evaluate("[window.wasRun ?? false, document.scripts.length]").await?, json!([false, 1]));
+    assert_eq!(
+        browser.evaluate("[window.wasRun ?? false, document.scripts.length]").await?,
+        json!([false, 1])
+    );
     browser.review("lookup").await?;
 
     browser.client.find(Locator::Css(".timeline li:last-child a")).await?.click().await?;
@@ -74,7 +77,8 @@ async fn an_operator_signs_in_sees_a_wrong_secret_come_and_go_and_looks_up_a_lea
 #[tokio::test]
 async fn a_lead_is_found_by_any_of_its_names() -> Outcome {
     let system = System::start().await?;
-    let (console, person) = (Api::start(&system).await?, Person::phone("551187654321").with_user_id("BR.77").named("Padaria"));
+    let (console, person) =
+        (Api::start(&system).await?, Person::phone("551187654321").with_user_id("BR.77").named("Padaria"));
     system.meta.deliver_all(Scenario::new(1, 20).webhooks(1, 5)).await?;
     system.hear(&[person.text("a", T, "bom dia")]).await?;
 
@@ -93,7 +97,9 @@ async fn the_overview_says_what_is_down() -> Outcome {
     let mut system = System::start().await?;
     let console = Api::start(&system).await?;
     system.postgres.stop().await?;
-    assert!(console.fetch("/").await?.error_for_status()?.text().await?.contains("PostgreSQL is unreachable"));
+    assert!(
+        console.fetch("/").await?.error_for_status()?.text().await?.contains("PostgreSQL is unreachable")
+    );
     system.nats.servers[0].end(Signal::SIGINT).await?;
     assert!(console.fetch("/").await?.error_for_status()?.text().await?.contains("NATS is unreachable"));
     Ok(())

@@ -5,7 +5,8 @@ async fn a_refused_item_is_parked_alone_and_stored_on_retry() -> Outcome {
     let system = System::start().await?;
     let listener = system.listener(&["message.received"]).await?;
     system.sql("alter table bustia.leads add constraint polite check (name <> 'Rude')").await?;
-    let items = [(1, "Kind"), (2, "Rude"), (3, "Calm")].map(|(number, name)| customer(number).named(name).text("a", T, name));
+    let items = [(1, "Kind"), (2, "Rude"), (3, "Calm")]
+        .map(|(number, name)| customer(number).named(name).text("a", T, name));
     system.meta.deliver_all([packed(&items), webhook(&items)]).await?;
     system.drained().await?;
     assert_eq!(system.sql("select body from bustia.messages order by 1").await?, "Calm\nKind");
@@ -29,11 +30,18 @@ async fn a_refused_item_is_parked_alone_and_stored_on_retry() -> Outcome {
 #[tokio::test]
 async fn unreadable_bodies_raise_the_alarm_and_stay_discarded_through_a_replay() -> Outcome {
     let system = System::start().await?;
-    let nested = format!(r#"{{"entry":[{{"changes":[{{"field":"x","value":{}{}}}]}}]}}"#, "[".repeat(500_000), "]".repeat(500_000));
+    let nested = format!(
+        r#"{{"entry":[{{"changes":[{{"field":"x","value":{}{}}}]}}]}}"#,
+        "[".repeat(500_000),
+        "]".repeat(500_000)
+    );
     system.meta.deliver_all([b"\xff not json"[..].into(), nested.into()]).await?;
     system.hear(&[customer(1).text("a", T, "no id").without("id"), customer(1).text("b", T, "fine")]).await?;
     assert_eq!(system.sql("select body from bustia.messages").await?, "fine");
-    assert_eq!(system.sql(r"select count(*) from bustia.dead_letters where raw = '\377 not json'").await?, "1");
+    assert_eq!(
+        system.sql(r"select count(*) from bustia.dead_letters where raw = '\377 not json'").await?,
+        "1"
+    );
     let status = system.run(&["status", "--json"]).await?;
     assert_eq!((status.code, text(&status.json()?["alarms"][0]["name"])), (Some(1), "dead_letters"));
 
@@ -55,6 +63,9 @@ async fn a_missing_privilege_is_waited_out_and_parks_nothing() -> Outcome {
     system.processor.logs("permission denied").await?;
     system.sql("grant insert on bustia.leads to app").await?;
     system.drained().await?;
-    assert_eq!(system.sql("select count(*), (select count(*) from bustia.dead_letters) from bustia.leads").await?, "1|0");
+    assert_eq!(
+        system.sql("select count(*), (select count(*) from bustia.dead_letters) from bustia.leads").await?,
+        "1|0"
+    );
     Ok(())
 }

@@ -17,7 +17,8 @@ async fn compose_config(dir: &std::path::Path, env_file: &str) -> anyhow::Result
     std::fs::write(dir.join("docker-compose.yml"), shipped("docker-compose.yml")?)?;
     std::fs::write(dir.join(".env"), env_file)?;
     let arguments = ["--profile", "console", "--profile", "https", "config"];
-    let config = tool("docker-compose", |compose| compose.env_clear().current_dir(dir).args(arguments)).await?;
+    let config =
+        tool("docker-compose", |compose| compose.env_clear().current_dir(dir).args(arguments)).await?;
     Ok(serde_norway::from_str(&config)?)
 }
 
@@ -27,11 +28,14 @@ async fn the_binaries_run_with_the_commands_and_variables_that_compose_gives_the
     let example = shipped("deploy/env.example")?;
     assert!(compose_config(&stack.dir, &example).await.is_err(), "a secret has a default");
     stack.sql("alter user postgres password 'p@ss/word'").await?;
-    let secrets = format!("WHATSAPP_APP_SECRET={APP_SECRET}\nWHATSAPP_VERIFY_TOKEN=v\nPOSTGRES_PASSWORD=p@ss/word\nBUSTIA_API_TOKEN=t\n");
+    let secrets = format!(
+        "WHATSAPP_APP_SECRET={APP_SECRET}\nWHATSAPP_VERIFY_TOKEN=v\nPOSTGRES_PASSWORD=p@ss/word\nBUSTIA_API_TOKEN=t\n"
+    );
     let config = compose_config(&stack.dir, &(example + &secrets)).await?;
     let services = config["services"].as_object().unwrap();
 
-    let published = services.iter().filter(|(_, service)| service["profiles"].is_null() && !service["ports"].is_null());
+    let published =
+        services.iter().filter(|(_, service)| service["profiles"].is_null() && !service["ports"].is_null());
     assert_eq!(published.map(|(name, _)| name).collect::<Vec<_>>(), ["gateway"]);
     assert!(services["processor"]["container_name"].is_null(), "it could not be scaled");
 
@@ -46,16 +50,20 @@ async fn the_binaries_run_with_the_commands_and_variables_that_compose_gives_the
             ("0.0.0.0:9090", format!("127.0.0.1:{}", ports::free())),
             ("/var/lib/bustia", stack.dir.display().to_string()),
         ];
-        let moved = |value: &str| moves.iter().fold(value.to_owned(), |value, (from, to)| value.replace(from, to));
+        let moved =
+            |value: &str| moves.iter().fold(value.to_owned(), |value, (from, to)| value.replace(from, to));
         let command = |words: &[Value]| {
             let mut command = Command::new(stack.binaries.join(text(&words[0])));
             let variables = services[name]["environment"].as_object().unwrap().iter();
-            command.env_clear().envs(variables.filter_map(|(name, value)| Some((name, moved(value.as_str()?)))));
+            command
+                .env_clear()
+                .envs(variables.filter_map(|(name, value)| Some((name, moved(value.as_str()?)))));
             command.args(words[1..].iter().map(text));
             command
         };
         let log = stack.dir.join(format!("logs/{name}.log"));
-        let mut service = Process::spawn(command(services[name]["command"].as_array().unwrap()), log, Signal::SIGTERM)?;
+        let mut service =
+            Process::spawn(command(services[name]["command"].as_array().unwrap()), log, Signal::SIGTERM)?;
         let check = &services[name]["healthcheck"]["test"].as_array().unwrap()[1..];
         service.ready(async || process::run(command(check)).await?.succeeded().map(drop)).await?;
         running.push(service);
@@ -66,7 +74,10 @@ async fn the_binaries_run_with_the_commands_and_variables_that_compose_gives_the
     stack.drained().await?;
     assert_eq!(running[0].log().matches("WARN").count(), 0);
     let url = format!("host=127.0.0.1 port={} user=postgres password=p@ss/word", stack.postgres.port);
-    assert_eq!(tool("psql", |psql| psql.args(["-XAtc", "select phone from bustia.leads", &url])).await?, "34600000001\n");
+    assert_eq!(
+        tool("psql", |psql| psql.args(["-XAtc", "select phone from bustia.leads", &url])).await?,
+        "34600000001\n"
+    );
     Ok(())
 }
 
@@ -77,7 +88,10 @@ async fn nats_accepts_its_configuration_and_the_alert_rules_pass_their_tests() -
     assert!(process::run(nats).await?.succeeded()?.stderr.contains("is valid"));
 
     let monitoring = programs::checkout().join("deploy/monitoring");
-    let report = tool("promtool", |promtool| promtool.current_dir(monitoring).args(["test", "rules", "alerts.test.yml"])).await?;
+    let report = tool("promtool", |promtool| {
+        promtool.current_dir(monitoring).args(["test", "rules", "alerts.test.yml"])
+    })
+    .await?;
     assert!(report.contains("SUCCESS"), "{report}");
     Ok(())
 }
@@ -85,9 +99,7 @@ async fn nats_accepts_its_configuration_and_the_alert_rules_pass_their_tests() -
 #[tokio::test]
 async fn every_metric_in_the_dashboard_and_the_alert_rules_exists() -> Outcome {
     let system = System::start().await?;
-    let listener = system.listener(&[]).await?;
-    system.hear(&[customer(1).text("a", T, "hello"), Item::notice("from_the_future", json!({"a": 1}))]).await?;
-    system.event_types(&listener).await?;
+    system.hear(&[customer(1).text("a", T, "hello")]).await?;
 
     let dashboard: Value = serde_json::from_str(&shipped("deploy/monitoring/dashboard.json")?)?;
     let used = dashboard["panels"].to_string() + &shipped("deploy/monitoring/alerts.yml")?;
@@ -95,7 +107,8 @@ async fn every_metric_in_the_dashboard_and_the_alert_rules_exists() -> Outcome {
     let names: Vec<_> = words.filter(|word| word.starts_with("bustia_")).collect();
     assert!(names.len() > 10);
     let compare = async || {
-        let pages = system.gateway.ops("/metrics").await?.text().await? + &system.processor.ops("/metrics").await?.text().await?;
+        let pages = system.gateway.ops("/metrics").await?.text().await?
+            + &system.processor.ops("/metrics").await?.text().await?;
         let absent: Vec<_> = names.iter().filter(|name| !pages.contains(**name)).collect();
         anyhow::ensure!(absent.is_empty(), "{absent:?}");
         Ok(())

@@ -25,7 +25,10 @@ impl Scene {
 
         let (old, hidden) = (Person::phone(OLD_PHONE).named(WORD), Person::user(USER_ID));
         let person = Person::phone(PHONE).with_user_id(USER_ID).named(WORD);
-        let in_group = customer(1).status("group", T, "read").with("recipient_type", "group").with("recipient_id", "group-1");
+        let in_group = customer(1)
+            .status("group", T, "read")
+            .with("recipient_type", "group")
+            .with("recipient_id", "group-1");
         let theirs = vec![
             old.text("a", T, WORD),
             hidden.text("b", T + 1, WORD),
@@ -36,10 +39,21 @@ impl Scene {
             person.preference(T + 6, "stop"),
             person.text("f", T + 7, WORD).without("id"),
             person.history(&[person.text("g", T - DAY, WORD)]),
-            Item::notice("calls", json!({"calls": [{"from": PHONE, "event": "connect", "timestamp": T.to_string()}]})),
-            Item { contact: None, ..in_group.with("id", "wamid.group").with("recipient_participant_id", PHONE) },
+            Item::notice(
+                "calls",
+                json!({"calls": [{"from": PHONE, "event": "connect", "timestamp": T.to_string()}]}),
+            ),
+            Item {
+                contact: None,
+                ..in_group.with("id", "wamid.group").with("recipient_participant_id", PHONE)
+            },
         ];
-        system.hear(&[customer(1).text("a", T, "stays"), graph.document(&customer(2), "other", T, File::of("stays"))]).await?;
+        system
+            .hear(&[
+                customer(1).text("a", T, "stays"),
+                graph.document(&customer(2), "other", T, File::of("stays")),
+            ])
+            .await?;
         for item in &theirs {
             system.hear(std::slice::from_ref(item)).await?;
         }
@@ -52,7 +66,8 @@ impl Scene {
         let wamids = self.theirs.iter().map(Item::wamid).filter(|wamid| wamid.len() > "wamid.group".len());
         let texts: Vec<_> = [PHONE, OLD_PHONE, USER_ID, WORD].into_iter().chain(wamids).collect();
         // A dump shows `bytea` in hex.
-        let needles: Vec<_> = texts.into_iter().flat_map(|text| [text.to_owned(), hex::encode(text)]).collect();
+        let needles: Vec<_> =
+            texts.into_iter().flat_map(|text| [text.to_owned(), hex::encode(text)]).collect();
         let under = |folder| files_under(&self.system.dir.join(folder));
         let places = [
             ("database", vec![self.system.backup().await?.into_bytes()]),
@@ -64,7 +79,11 @@ impl Scene {
             let text = String::from_utf8_lossy(file);
             needles.iter().any(|needle| text.contains(needle))
         };
-        Ok(places.into_iter().filter(|(_, files)| files.iter().any(holds_one)).map(|(place, _)| place).collect())
+        Ok(places
+            .into_iter()
+            .filter(|(_, files)| files.iter().any(holds_one))
+            .map(|(place, _)| place)
+            .collect())
     }
 
     async fn assert_erased(&self, after: &str) -> Outcome {
@@ -74,7 +93,8 @@ impl Scene {
             Ok(())
         };
         wait::until(after, look).await?;
-        let others = "select phone, type from bustia.leads l left join bustia.messages on lead_id = l.id order by 1";
+        let others =
+            "select phone, type from bustia.leads l left join bustia.messages on lead_id = l.id order by 1";
         assert_eq!(self.system.sql(others).await?, "34600000001|text\n34600000002|document", "{after}");
         assert_eq!(files_under(&self.system.dir.join("media")), [b"stays"], "{after}");
         Ok(())
@@ -85,7 +105,8 @@ impl Scene {
 async fn export_holds_all_of_one_person_and_nothing_of_another() -> Outcome {
     let scene = Scene::start(&[]).await?;
     let export = scene.system.json(&["export", "--user-id", USER_ID]).await?;
-    let places = ["leads", "identities", "messages", "activities", "group_statuses", "notices", "dead_letters"];
+    let places =
+        ["leads", "identities", "messages", "activities", "group_statuses", "notices", "dead_letters"];
     assert_eq!(places.map(|place| export[place].as_array().unwrap().len()), [2, 3, 7, 6, 1, 2, 1]);
     assert_eq!(export["media"][0]["content_base64"], BASE64_STANDARD.encode(WORD));
     assert!(!export.to_string().contains("3460000000"), "{export:#}");
@@ -123,7 +144,9 @@ async fn an_erased_person_stays_erased_whichever_way_their_data_comes_back() -> 
     scene.assert_erased("a restore").await?;
 
     scene.system.hear(&[Person::phone(PHONE).text("new", now() + 1, "it is me again")]).await?;
-    let returned = format!("select l.name, body from bustia.leads l join bustia.messages on lead_id = l.id where phone = '{PHONE}'");
+    let returned = format!(
+        "select l.name, body from bustia.leads l join bustia.messages on lead_id = l.id where phone = '{PHONE}'"
+    );
     assert_eq!(scene.system.sql(&returned).await?, "|it is me again");
     Ok(())
 }
@@ -131,7 +154,10 @@ async fn an_erased_person_stays_erased_whichever_way_their_data_comes_back() -> 
 #[tokio::test]
 async fn a_shared_body_stays_in_the_stream_and_brings_back_only_the_others() -> Outcome {
     let mut system = System::start().await?;
-    system.meta.deliver(packed(&[customer(1).text("a", T, "erased"), customer(2).text("a", T, "kept")])).await?;
+    system
+        .meta
+        .deliver(packed(&[customer(1).text("a", T, "erased"), customer(2).text("a", T, "kept")]))
+        .await?;
     system.drained().await?;
 
     let stream = &system.json(&["erase", "--phone", "34600000001", "--yes"]).await?["stream"];
@@ -156,7 +182,10 @@ async fn a_lead_that_a_crm_holds_is_emptied_and_its_pending_events_give_way_to_l
 
     system.json(&["erase", "--lead", &id, "--yes"]).await?;
     listener.answer_with(200);
-    assert_eq!(system.sql("select phone, name, status from bustia.leads join deals on lead = id").await?, "||erased");
+    assert_eq!(
+        system.sql("select phone, name, status from bustia.leads join deals on lead = id").await?,
+        "||erased"
+    );
     assert_eq!(system.event_types(&listener).await?, ["lead.erased"]);
     assert_eq!(listener.events()[0]["data"]["lead"], json!({"id": id.parse::<i64>()?, "external_id": null}));
     Ok(())
@@ -172,15 +201,21 @@ async fn an_erasure_during_live_ingest_misses_nothing() -> Outcome {
     let traffic = async {
         while erasing.get() {
             sent += 1;
-            system.meta.send(&[0, 1].map(|number| customer(number).text(&sent.to_string(), T, "more"))).await?;
+            system
+                .meta
+                .send(&[0, 1].map(|number| customer(number).text(&sent.to_string(), T, "more")))
+                .await?;
         }
         Ok(())
     };
-    let erase = async { system.json(&["erase", "--phone", "34600000000", "--yes"]).await.map(|_| erasing.set(false)) };
+    let erase = async {
+        system.json(&["erase", "--phone", "34600000000", "--yes"]).await.map(|_| erasing.set(false))
+    };
     tokio::try_join!(traffic, erase)?;
     system.drained().await?;
 
-    let left = "select phone, count(*) from bustia.messages full join bustia.leads l on l.id = lead_id group by 1";
+    let left =
+        "select phone, count(*) from bustia.messages full join bustia.leads l on l.id = lead_id group by 1";
     assert_eq!(system.sql(left).await?, format!("34600000001|{sent}"));
     assert_eq!(system.stream().await?.cached_info().state.messages, sent);
     Ok(())
@@ -194,7 +229,8 @@ async fn erasures_survive_the_loss_of_their_stream_and_need_their_key() -> Outco
 
     let jetstream = scene.system.nats.jetstream().await?;
     jetstream.delete_stream("WHATSAPP~ERASURES").await?;
-    let is_refilled = async || Ok(jetstream.get_stream("WHATSAPP~ERASURES").await?.cached_info().state.messages > 0);
+    let is_refilled =
+        async || Ok(jetstream.get_stream("WHATSAPP~ERASURES").await?.cached_info().state.messages > 0);
     wait::holds("the erasure stream", is_refilled).await?;
     scene.system.restore(&backup).await?;
     scene.assert_erased("a restore").await?;

@@ -29,7 +29,10 @@ async fn the_checker_notices_each_kind_of_damage() -> Outcome {
     ];
     for (statement, complaint) in damage {
         system.sql(statement).await?;
-        assert!(check::stored(&system, &scenario).await?.iter().any(|found| found.contains(complaint)), "{statement}");
+        assert!(
+            check::stored(&system, &scenario).await?.iter().any(|found| found.contains(complaint)),
+            "{statement}"
+        );
     }
     assert!(!check::regressions(&system).await?.is_empty());
     assert!(!check::events(&system, &scenario, &[]).await?.is_empty());

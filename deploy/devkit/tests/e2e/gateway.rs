@@ -17,7 +17,9 @@ async fn gateway() -> anyhow::Result<(Stack, Service)> {
 async fn begin(gateway: &Service, signed: &[u8], length: usize) -> anyhow::Result<TcpStream> {
     let mut socket = TcpStream::connect(("127.0.0.1", gateway.port)).await?;
     let signature = sign(APP_SECRET, signed);
-    let head = format!("POST /webhook HTTP/1.1\r\nHost: x\r\n{SIGNATURE_HEADER}: {signature}\r\nContent-Length: {length}\r\n");
+    let head = format!(
+        "POST /webhook HTTP/1.1\r\nHost: x\r\n{SIGNATURE_HEADER}: {signature}\r\nContent-Length: {length}\r\n"
+    );
     socket.write_all(format!("{head}Expect: 100-continue\r\n\r\n").as_bytes()).await?;
     assert_eq!(status_of(&mut socket).await?, 100);
     Ok(socket)
@@ -66,7 +68,13 @@ async fn a_resent_message_is_stored_once_and_what_shares_its_wamid_is_kept() -> 
     let (stack, gateway) = gateway().await?;
     let (meta, sender) = (Meta::to([&gateway]), customer(1));
     let message = sender.text("a", T, "hello");
-    meta.send(&[sender.placeholder("a", T), message.clone(), sender.status("a", T, "sent"), sender.status("a", T, "read")]).await?;
+    meta.send(&[
+        sender.placeholder("a", T),
+        message.clone(),
+        sender.status("a", T, "sent"),
+        sender.status("a", T, "read"),
+    ])
+    .await?;
     meta.deliver(resent(&message, T + 60)).await?;
     assert_eq!(stack.stream().await?.cached_info().state.messages, 4);
     Ok(())
@@ -119,17 +127,22 @@ async fn a_rotation_under_load_refuses_no_webhook() -> Outcome {
     std::fs::write(&file, "old\n")?;
     stack.set("WHATSAPP_APP_SECRET", "");
     stack.set("WHATSAPP_APP_SECRET_FILE", file.display());
-    let (gateways, _processor) = (stack.services(Role::Gateway, 2).await?, stack.service(Role::Processor).await?);
+    let (gateways, _processor) =
+        (stack.services(Role::Gateway, 2).await?, stack.service(Role::Processor).await?);
     let (meta, secret) = (Meta::to(&gateways), std::cell::Cell::new("old"));
     let every_gateway_shows = async |matched: &[bool]| {
         let shows = |gateway: &Value| {
             let secrets = gateway["secrets"].as_array().unwrap().iter();
             secrets.map(|secret| secret["last_match_at"].is_string()).eq(matched.iter().copied())
         };
-        let look = async || Ok((0..2).map({
-            let status = stack.json(&["status"]).await?;
-            move |index| shows(&status["nats"]["gateways"][index])
-        }).all(|shown| shown));
+        let look = async || {
+            Ok((0..2)
+                .map({
+                    let status = stack.json(&["status"]).await?;
+                    move |index| shows(&status["nats"]["gateways"][index])
+                })
+                .all(|shown| shown))
+        };
         wait::holds("the secrets in status", look).await
     };
 

@@ -40,7 +40,10 @@ impl Graph {
         let files = Arc::new(Files::default());
         let data = web::Data::from(files.clone());
         let app = move || {
-            App::new().app_data(data.clone()).route("/v23.0/{id}", web::get().to(locate)).route("/files/{id}", web::get().to(download))
+            App::new()
+                .app_data(data.clone())
+                .route("/v23.0/{id}", web::get().to(locate))
+                .route("/files/{id}", web::get().to(download))
         };
         let server = HttpServer::new(app).workers(1).disable_signals().bind("127.0.0.1:0")?;
         let graph = Self { url: format!("http://{}/v23.0", server.addrs()[0]), files };
@@ -54,7 +57,12 @@ impl Graph {
     /// Holds the file under `id`, and returns the message that announces it.
     pub fn document(&self, sender: &Person, id: &str, at: i64, file: File) -> Item {
         self.files.lock().unwrap().insert(id.into(), file);
-        sender.message(id, at, "document", json!({"id": id, "mime_type": "text/html", "filename": "../../page\r\n.html"}))
+        sender.message(
+            id,
+            at,
+            "document",
+            json!({"id": id, "mime_type": "text/html", "filename": "../../page\r\n.html"}),
+        )
     }
 }
 

@@ -55,7 +55,10 @@ async fn files_as_spreadsheets_save_them_give_the_same_leads() -> Outcome {
         (CLEAN.replace('\n', "\r"), &[]),
         (format!("Customers of 2026,,,,\n\n{},,,,\n", CLEAN.replace('\n', "\n\n")), &[]),
         (CLEAN.replace("id,name,phone", "External ID, NAME ,Phone"), &[]),
-        (CLEAN.replace("name,phone", "Nombre,Móvil"), &["--phone-column", "móvil", "--name-column", "nombre"]),
+        (
+            CLEAN.replace("name,phone", "Nombre,Móvil"),
+            &["--phone-column", "móvil", "--name-column", "nombre"],
+        ),
     ];
     for (content, flags) in forms {
         stack.sql("truncate bustia.leads, bustia.identities").await?;
@@ -70,7 +73,8 @@ async fn a_ruined_row_is_named_by_line_and_cause_and_its_neighbours_load() -> Ou
     let stack = Stack::start().await?;
     let ran = import(&stack, "phone\n+34612345678\n3.46E+10\n\n612 34 56 79\n+34 612 345 678\n", &[]).await?;
     assert_eq!((ran.code, counts(&ran)), (Some(1), [1, 0, 1, 2]));
-    for (index, (line, cause)) in [(3, "spreadsheet"), (5, "--region"), (6, "line 2")].into_iter().enumerate() {
+    for (index, (line, cause)) in [(3, "spreadsheet"), (5, "--region"), (6, "line 2")].into_iter().enumerate()
+    {
         let problem = &ran.json()?["problems"][index];
         assert!(problem["line"] == line && text(&problem["cause"]).contains(cause), "{problem}");
     }

@@ -4,7 +4,8 @@ use bustia_devkit::meta::scenario::Scenario;
 
 use crate::system::*;
 
-const BLOCKED: &str = "select count(*) from pg_stat_activity where wait_event_type = 'Lock' and application_name = 'bustia'";
+const BLOCKED: &str =
+    "select count(*) from pg_stat_activity where wait_event_type = 'Lock' and application_name = 'bustia'";
 
 #[tokio::test]
 async fn first_contact_makes_a_lead_and_every_message_one_activity() -> Outcome {
@@ -15,7 +16,8 @@ async fn first_contact_makes_a_lead_and_every_message_one_activity() -> Outcome 
     system.meta.deliver(webhook([&first, &first])).await?;
     system.drained().await?;
 
-    let lead = "select phone, name, status, source, created_at::time, last_inbound_at::time from bustia.leads";
+    let lead =
+        "select phone, name, status, source, created_at::time, last_inbound_at::time from bustia.leads";
     assert_eq!(system.sql(lead).await?, "34600000001|Second name|new|whatsapp|00:00:00|00:01:00");
     let activities = "select kind, body from bustia.activities a join bustia.messages using (wamid, lead_id) order by a.occurred_at";
     assert_eq!(system.sql(activities).await?, "message_received|hello\nmessage_received|again");
@@ -29,7 +31,8 @@ async fn the_same_webhooks_in_any_order_and_grouping_leave_the_same_facts() -> O
         let (scenario, mut first_facts) = (Scenario::new(seed, 120), None);
         for (shuffle, disorder, processors) in [(1, 1, 1), (2, 30, 4), (3, 100_000, 3)] {
             let stack = Stack::start().await?;
-            let (gateway, _processors) = tokio::try_join!(stack.service(Role::Gateway), stack.services(Role::Processor, processors))?;
+            let (gateway, _processors) =
+                tokio::try_join!(stack.service(Role::Gateway), stack.services(Role::Processor, processors))?;
             Meta::to([&gateway]).deliver_all(scenario.webhooks(shuffle, disorder)).await?;
             stack.drained().await?;
             assert_eq!(check::stored(&stack, &scenario).await?, [""; 0], "seed {seed}, shuffle {shuffle}");
@@ -76,7 +79,10 @@ async fn a_database_crash_in_mid_batch_loses_nothing_and_parks_nothing() -> Outc
 
     system.postgres.resume().await?;
     system.drained().await?;
-    assert_eq!(system.sql("select body from bustia.messages where lead_id is not null order by 1").await?, "before\nduring");
+    assert_eq!(
+        system.sql("select body from bustia.messages where lead_id is not null order by 1").await?,
+        "before\nduring"
+    );
     assert_eq!(system.sql("select count(*) from bustia.dead_letters").await?, "0");
     Ok(())
 }
@@ -101,11 +107,19 @@ async fn on_sigterm_the_processor_finishes_its_batch() -> Outcome {
 async fn amendments_wait_for_their_target_under_either_form_of_its_wamid() -> Outcome {
     let (system, person) = (System::start().await?, customer(1).with_user_id("ES.1"));
     let (target, other_form) = (person.text("a", T, "helo"), Person::user("ES.1").wamid("a"));
-    let reaction = |key, at, emoji| person.message(key, at, "reaction", json!({"message_id": other_form, "emoji": emoji}));
+    let reaction = |key, at, emoji| {
+        person.message(key, at, "reaction", json!({"message_id": other_form, "emoji": emoji}))
+    };
     let revoke = person.message("revoke", T + 9, "revoke", json!({"original_message_id": target.wamid()}));
-    system.hear(&[person.edit("late", T + 2, &other_form, "hello!"), person.edit("early", T + 1, target.wamid(), "hello")]).await?;
+    system
+        .hear(&[
+            person.edit("late", T + 2, &other_form, "hello!"),
+            person.edit("early", T + 1, target.wamid(), "hello"),
+        ])
+        .await?;
     system.hear(&[revoke, reaction("like", T + 3, "👍"), target]).await?;
-    let row = "select body, edited_at::time, revoked_at::time, reactions from bustia.messages where type = 'text'";
+    let row =
+        "select body, edited_at::time, revoked_at::time, reactions from bustia.messages where type = 'text'";
     assert_eq!(system.sql(row).await?, "hello!|00:00:02|00:00:09|{👍}");
     system.hear(&[reaction("unlike", T + 4, "")]).await?;
     assert_eq!(system.sql(row).await?, "hello!|00:00:02|00:00:09|");
@@ -118,7 +132,8 @@ async fn history_and_echoes_make_leads_and_leave_the_window_shut() -> Outcome {
     let old: Vec<_> = (0..3000).map(|key| customer(1).text(&key.to_string(), T - key, "long ago")).collect();
     let standby = Item { field: "standby", ..customer(3).text("a", T, "hello") };
     system.hear(&[customer(1).history(&old), customer(2).echo("a", T, "hello"), standby]).await?;
-    let leads = "select source, last_inbound_at::date, (select count(*) from bustia.activities where lead_id = l.id)
+    let leads =
+        "select source, last_inbound_at::date, (select count(*) from bustia.activities where lead_id = l.id)
                  from bustia.leads l order by phone";
     assert_eq!(system.sql(leads).await?, "whatsapp_history||3000\nwhatsapp||1\nwhatsapp|2026-06-01|1");
     Ok(())
@@ -127,13 +142,22 @@ async fn history_and_echoes_make_leads_and_leave_the_window_shut() -> Outcome {
 #[tokio::test]
 async fn notices_are_kept_once_and_what_is_unknown_is_counted() -> Outcome {
     let system = System::start().await?;
-    let paused = Item::notice("message_template_status_update", json!({"event": "PAUSED", "message_template_id": 7}));
+    let paused =
+        Item::notice("message_template_status_update", json!({"event": "PAUSED", "message_template_id": 7}));
     system.meta.deliver_all([resent(&paused, T), resent(&paused, T + 60)]).await?;
-    system.hear(&[Item::notice("next_year", json!({"a": 1})), customer(1).message("a", T, "hologram", json!({}))]).await?;
+    system
+        .hear(&[
+            Item::notice("next_year", json!({"a": 1})),
+            customer(1).message("a", T, "hologram", json!({})),
+        ])
+        .await?;
     let notices = system.sql("select field, kind from bustia.notices order by 1").await?;
     assert_eq!(notices, "message_template_status_update|PAUSED\nnext_year|");
     for what in ["field", "type"] {
-        assert_eq!(system.processor.metric(&format!("bustia_processor_unknown_total{{what=\"{what}\"}}")).await?, Some(1.0));
+        assert_eq!(
+            system.processor.metric(&format!("bustia_processor_unknown_total{{what=\"{what}\"}}")).await?,
+            Some(1.0)
+        );
     }
     Ok(())
 }
@@ -146,7 +170,8 @@ async fn a_3_mb_body_is_stored_whole_with_unstorable_characters_replaced() -> Ou
     assert!(body.len() > 2_800_000);
     system.meta.deliver(body).await?;
     system.drained().await?;
-    let rows = "select count(distinct lead_id), left(body, 4), length(body) from bustia.messages group by 2, 3";
+    let rows =
+        "select count(distinct lead_id), left(body, 4), length(body) from bustia.messages group by 2, 3";
     assert_eq!(system.sql(rows).await?, "1000|a\u{fffd}bñ|1353");
     Ok(())
 }

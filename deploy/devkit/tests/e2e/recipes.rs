@@ -25,7 +25,9 @@ fn python(stack: &Stack, heading: &str, variables: &[(&str, &str)]) -> anyhow::R
 async fn the_common_questions_get_their_answers() -> Outcome {
     let system = System::start().await?;
     let (recent, earlier) = (Person::phone("34612345678"), customer(2));
-    let campaign = |person: &Person, status| person.status("offer", T + 9, status).with("biz_opaque_callback_data", "spring");
+    let campaign = |person: &Person, status| {
+        person.status("offer", T + 9, status).with("biz_opaque_callback_data", "spring")
+    };
     let referral = json!({"source_id": "ad-1", "ctwa_clid": "click"});
     let items = [
         recent.text("a", now(), "hello").with("referral", referral.clone()),
@@ -38,7 +40,10 @@ async fn the_common_questions_get_their_answers() -> Outcome {
 
     let answer = async |heading| system.sql(&recipe("data.md", heading, "sql")).await;
     let conversation = answer("A lead's conversation").await?;
-    assert!(conversation.lines().count() == 2 && conversation.ends_with("inbound|text|hello|"), "{conversation}");
+    assert!(
+        conversation.lines().count() == 2 && conversation.ends_with("inbound|text|hello|"),
+        "{conversation}"
+    );
     assert_eq!(answer("Leads per ad").await?, "ad-1|2");
     let open = answer("Who is inside the 24-hour window").await?;
     assert!(open.lines().count() == 1 && open.contains("34612345678"), "{open}");
@@ -68,15 +73,26 @@ async fn a_crm_table_follows_new_leads_merges_and_erasures() -> Outcome {
 async fn bustia_runs_as_a_plain_role_and_a_reader_can_only_read() -> Outcome {
     let mut stack = Stack::start().await?;
     stack.sql(&recipe("integration.md", "A role for Bustia", "sql")).await?;
-    stack.set("DATABASE_URL", format!("postgres://bustia:change-me@127.0.0.1:{}/postgres", stack.postgres.port));
+    stack.set(
+        "DATABASE_URL",
+        format!("postgres://bustia:change-me@127.0.0.1:{}/postgres", stack.postgres.port),
+    );
     let system = System::on(stack).await?;
     system.hear(&[customer(1).text("a", T, "hello")]).await?;
     system.sql(&recipe("integration.md", "Read-only grants", "sql")).await?;
 
     let as_reader = async |statement| system.sql(&format!("set role bustia_reader; {statement}")).await;
-    assert_eq!(as_reader("select body from bustia.messages join bustia.leads l on l.id = lead_id").await?, "hello");
-    for forbidden in ["update bustia.leads set name = 'x'", "table bustia.destinations", "table bustia.erasure_keys"] {
-        assert!(format!("{:#}", as_reader(forbidden).await.unwrap_err()).contains("permission denied"), "{forbidden}");
+    assert_eq!(
+        as_reader("select body from bustia.messages join bustia.leads l on l.id = lead_id").await?,
+        "hello"
+    );
+    for forbidden in
+        ["update bustia.leads set name = 'x'", "table bustia.destinations", "table bustia.erasure_keys"]
+    {
+        assert!(
+            format!("{:#}", as_reader(forbidden).await.unwrap_err()).contains("permission denied"),
+            "{forbidden}"
+        );
     }
     Ok(())
 }

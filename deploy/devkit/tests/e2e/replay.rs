@@ -22,7 +22,10 @@ async fn a_replay_changes_nothing() -> Outcome {
     for flags in [&[][..], &["--rewrite"], &["--emit-events"]] {
         let replayed = system.json(&[&["replay"], flags].concat()).await?;
         assert_eq!(replayed["webhooks"], system.stream().await?.cached_info().state.messages);
-        assert!(replayed["changes"].as_object().unwrap().values().all(|count| count == 0), "{flags:?} {replayed}");
+        assert!(
+            replayed["changes"].as_object().unwrap().values().all(|count| count == 0),
+            "{flags:?} {replayed}"
+        );
     }
     assert_eq!(system.sql(ROW_VERSIONS).await?, before);
     assert_eq!(system.event_types(&listener).await?, [""; 0]);

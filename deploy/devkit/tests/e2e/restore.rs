@@ -18,7 +18,10 @@ async fn a_restored_database_catches_up_with_events_muted_and_reissues_no_id() -
     assert!(system.processor.log().contains("as after a restore"));
     system.hear(&[customer(3).text("a", T, "new")]).await?;
     assert_eq!(system.event_types(&listener).await?.len(), 3);
-    assert_eq!(system.sql(&format!("select phone from bustia.leads where id <= {last_id}")).await?, "34600000001");
+    assert_eq!(
+        system.sql(&format!("select phone from bustia.leads where id <= {last_id}")).await?,
+        "34600000001"
+    );
     Ok(())
 }
 
@@ -35,7 +38,10 @@ async fn a_database_emptied_under_running_processors_is_rebuilt() -> Outcome {
 async fn a_database_of_another_namespace_is_refused() -> Outcome {
     let system = System::start().await?;
     let refused = system.run(&["--namespace", "shop"]).await?;
-    assert!(refused.code == Some(2) && refused.stderr.contains("belongs to namespace whatsapp"), "{refused:?}");
+    assert!(
+        refused.code == Some(2) && refused.stderr.contains("belongs to namespace whatsapp"),
+        "{refused:?}"
+    );
     Ok(())
 }
 
@@ -44,7 +50,9 @@ async fn a_recreated_stream_is_followed_though_its_sequences_start_again() -> Ou
     let system = System::start().await?;
     system.hear(&[customer(1).text("a", T, "one"), customer(1).text("b", T, "broken").without("id")]).await?;
     system.nats.jetstream().await?.delete_stream("WHATSAPP").await?;
-    system.hear(&[customer(1).text("c", T, "two"), customer(1).text("d", T, "broken too").without("id")]).await?;
+    system
+        .hear(&[customer(1).text("c", T, "two"), customer(1).text("d", T, "broken too").without("id")])
+        .await?;
     assert_eq!(system.sql(BODIES).await?, "one two");
     assert_eq!(system.sql("select stream_seq from bustia.dead_letters").await?, "2\n2");
     Ok(())

@@ -11,13 +11,19 @@ async fn old_messages_and_their_media_are_purged_and_no_replay_revives_them() ->
     let (person, long_ago) = (customer(1), now() - 40 * DAY);
     let old: Vec<_> = (0..1200).map(|number| person.text(&number.to_string(), long_ago, "old")).collect();
     system.meta.deliver(packed(&old)).await?;
-    system.hear(&[graph.document(&person, "file", long_ago, File::of("old")), person.text("new", now(), "recent")]).await?;
+    system
+        .hear(&[
+            graph.document(&person, "file", long_ago, File::of("old")),
+            person.text("new", now(), "recent"),
+        ])
+        .await?;
     system.shows("select state from bustia.media", "stored").await?;
 
     system.set("BUSTIA_RETENTION", "30d");
     let purging = system.service(Role::Processor).await?;
     system.shows(BODIES, "recent|1").await?;
-    wait::holds("an empty media store", async || Ok(files_under(&system.dir.join("media")).is_empty())).await?;
+    wait::holds("an empty media store", async || Ok(files_under(&system.dir.join("media")).is_empty()))
+        .await?;
     drop(purging);
 
     system.env.remove("BUSTIA_RETENTION");

@@ -1,9 +1,9 @@
 use bustia_devkit::meta::Meta;
 use bustia_devkit::meta::scenario::STATUSES;
 use itertools::Itertools;
+use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
-use rand::SeedableRng;
 
 use crate::system::*;
 
@@ -21,7 +21,9 @@ async fn every_pair_of_statuses_follows_the_guard_table() -> Outcome {
     ];
     for (number, (current, expected)) in (1..).zip(table) {
         let person = customer(number);
-        let first = |key| current.map_or_else(|| person.echo(key, T, "hello"), |current| person.status(key, T, current));
+        let first = |key| {
+            current.map_or_else(|| person.echo(key, T, "hello"), |current| person.status(key, T, current))
+        };
         system.hear(&STATUSES.map(first)).await?;
         system.hear(&STATUSES.map(|new| person.status(new, T + 1, new))).await?;
         let wamids = STATUSES.map(|key| person.wamid(key)).join(",");
@@ -38,13 +40,19 @@ async fn every_pair_of_statuses_follows_the_guard_table() -> Outcome {
 async fn every_order_of_statuses_leaves_the_same_row_in_one_batch_or_in_many() -> Outcome {
     let system = System::start().await?;
     let orders: Vec<_> = (4..=5).flat_map(|count| (0..count).permutations(count)).collect();
-    let status = |person, order: usize, rank: usize| customer(person).status(&order.to_string(), T + rank as i64, STATUSES[rank]);
+    let status = |person, order: usize, rank: usize| {
+        customer(person).status(&order.to_string(), T + rank as i64, STATUSES[rank])
+    };
     for step in 0..5 {
-        let items = orders.iter().enumerate().filter_map(|(order, ranks)| Some(status(1, order, *ranks.get(step)?)));
+        let items =
+            orders.iter().enumerate().filter_map(|(order, ranks)| Some(status(1, order, *ranks.get(step)?)));
         system.meta.deliver(packed(&items.collect_vec())).await?;
         system.drained().await?;
     }
-    let at_once = orders.iter().enumerate().flat_map(|(order, ranks)| ranks.iter().map(move |rank| status(2, order, *rank)));
+    let at_once = orders
+        .iter()
+        .enumerate()
+        .flat_map(|(order, ranks)| ranks.iter().map(move |rank| status(2, order, *rank)));
     system.meta.deliver(packed(&at_once.collect_vec())).await?;
     system.drained().await?;
 
@@ -73,14 +81,20 @@ async fn an_early_status_makes_no_lead_and_survives_its_message() -> Outcome {
 async fn group_call_and_payment_statuses_never_set_the_delivery_status() -> Outcome {
     let (system, person) = (System::start().await?, customer(1));
     let of_member = |member: &str| {
-        let status = person.status("group", T, "read").with("recipient_type", "group").with("recipient_id", "group-1");
+        let status =
+            person.status("group", T, "read").with("recipient_type", "group").with("recipient_id", "group-1");
         Item { contact: None, ..status.with("recipient_participant_id", member) }
     };
     let failed = person.status("bill", T, "failed");
     let call = Item { field: "calls", ..failed.clone().with("type", "call") };
-    system.hear(&[of_member("34600000002"), of_member("34600000003"), person.status("bill", T, "sent")]).await?;
+    system
+        .hear(&[of_member("34600000002"), of_member("34600000003"), person.status("bill", T, "sent")])
+        .await?;
     system.hear(&[failed.with("type", "payment"), call]).await?;
-    assert_eq!(system.sql("select group_id, status from bustia.messages order by 1").await?, "group-1|\n|sent");
+    assert_eq!(
+        system.sql("select group_id, status from bustia.messages order by 1").await?,
+        "group-1|\n|sent"
+    );
     assert_eq!(system.sql("select count(*) from bustia.group_statuses where status = 'read'").await?, "2");
     assert_eq!(system.sql("select count(*) from bustia.notices").await?, "2");
     Ok(())
@@ -90,14 +104,17 @@ async fn group_call_and_payment_statuses_never_set_the_delivery_status() -> Outc
 #[tokio::test]
 async fn overlapping_status_batches_never_deadlock() -> Outcome {
     let stack = Stack::start().await?;
-    let (gateway, processors) = (stack.service(Role::Gateway).await?, stack.services(Role::Processor, 4).await?);
+    let (gateway, processors) =
+        (stack.service(Role::Gateway).await?, stack.services(Role::Processor, 4).await?);
     // Slows each row, so that transactions overlap on however few cores.
     stack.sql("create function dawdle() returns trigger language plpgsql as $$ begin perform pg_sleep(0.001); return new; end $$;
                create trigger dawdle before insert on bustia.message_rows for each row execute function dawdle()").await?;
     let (meta, mut random) = (Meta::to([&gateway]), StdRng::seed_from_u64(1));
     for round in 0..8 {
         for turn in 0..8 {
-            let status = |key: usize| customer(1).status(&format!("{round} {key}"), T - turn as i64, STATUSES[(key + turn) % 4]);
+            let status = |key: usize| {
+                customer(1).status(&format!("{round} {key}"), T - turn as i64, STATUSES[(key + turn) % 4])
+            };
             let mut items = (0..30).map(status).collect_vec();
             items.shuffle(&mut random);
             meta.deliver(packed(&items)).await?;

@@ -51,7 +51,9 @@ async fn limits_change_by_command_and_never_at_start_up() -> Outcome {
     assert_eq!(system.json(&["stream"]).await?, changed);
 
     Meta::to([&gateway]).deliver_all((0..500).map(message)).await?;
-    for (flags, advice) in [(["--max-bytes", "1MB"], "not processed yet"), (["--replicas", "3"], "not a cluster")] {
+    for (flags, advice) in
+        [(["--max-bytes", "1MB"], "not processed yet"), (["--replicas", "3"], "not a cluster")]
+    {
         let refused = system.run(&[&["stream"], &flags[..]].concat()).await?;
         assert!(refused.code == Some(1) && refused.stderr.contains(advice), "{refused:?}");
     }

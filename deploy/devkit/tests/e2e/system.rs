@@ -35,7 +35,8 @@ impl System {
     }
 
     pub async fn on(stack: Stack) -> anyhow::Result<Self> {
-        let (gateway, processor) = tokio::try_join!(stack.service(Role::Gateway), stack.service(Role::Processor))?;
+        let (gateway, processor) =
+            tokio::try_join!(stack.service(Role::Gateway), stack.service(Role::Processor))?;
         Ok(Self { meta: Meta::to([&gateway]), gateway, processor, stack })
     }
 
@@ -49,14 +50,21 @@ impl System {
     pub async fn listener(&self, types: &[&str]) -> anyhow::Result<Receiver> {
         let receiver = Receiver::start()?;
         let filter = types.iter().flat_map(|kind| ["--types", kind]);
-        self.json(&["destinations", "add", &receiver.url, &receiver.url].into_iter().chain(filter).collect::<Vec<_>>()).await?;
+        self.json(
+            &["destinations", "add", &receiver.url, &receiver.url]
+                .into_iter()
+                .chain(filter)
+                .collect::<Vec<_>>(),
+        )
+        .await?;
         Ok(receiver)
     }
 
     /// The types of all the events that `receiver` got, sorted, once none is left to deliver.
     pub async fn event_types(&self, receiver: &Receiver) -> anyhow::Result<Vec<String>> {
         self.shows("select count(*) from bustia.outbox", "0").await?;
-        let mut types: Vec<_> = receiver.events().iter().map(|event| text(&event["type"]).to_owned()).collect();
+        let mut types: Vec<_> =
+            receiver.events().iter().map(|event| text(&event["type"]).to_owned()).collect();
         types.sort();
         Ok(types)
     }
@@ -64,7 +72,12 @@ impl System {
     /// The names of the alarms that `status` shows. Its exit code must agree.
     pub async fn alarms(&self) -> anyhow::Result<Vec<String>> {
         let status = self.run(&["status", "--json"]).await?;
-        let names: Vec<_> = status.json()?["alarms"].as_array().unwrap().iter().map(|alarm| text(&alarm["name"]).to_owned()).collect();
+        let names: Vec<_> = status.json()?["alarms"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|alarm| text(&alarm["name"]).to_owned())
+            .collect();
         assert_eq!(status.code, Some(i32::from(!names.is_empty())));
         Ok(names)
     }
@@ -78,7 +91,10 @@ impl System {
         self.processor.end(Signal::SIGTERM).await?;
         let file = self.dir.join("backup.sql");
         std::fs::write(&file, format!("drop schema bustia cascade;\n{backup}"))?;
-        tool("psql", |psql| psql.args(["-X", "-v", "ON_ERROR_STOP=1", "-f"]).arg(file).arg(self.postgres.url())).await?;
+        tool("psql", |psql| {
+            psql.args(["-X", "-v", "ON_ERROR_STOP=1", "-f"]).arg(file).arg(self.postgres.url())
+        })
+        .await?;
         self.processor.resume().await
     }
 }
@@ -104,5 +120,7 @@ pub fn text(value: &Value) -> &str {
 /// The content of every file under a folder.
 pub fn files_under(dir: &Path) -> Vec<Vec<u8>> {
     let paths = std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { Vec::from_iter(std::fs::read(path)) }).collect()
+    paths
+        .flat_map(|path| if path.is_dir() { files_under(&path) } else { Vec::from_iter(std::fs::read(path)) })
+        .collect()
 }

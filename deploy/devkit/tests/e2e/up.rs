@@ -17,13 +17,16 @@ async fn up_shows_a_conversation_leaves_no_process_and_finds_its_data_again() ->
         let command = devkit(&["up", "--port", &ports::free().to_string()]);
         let mut up = Process::spawn(command, home.path().join(run), Signal::SIGINT)?;
         let output = home.path().join(run);
-        up.ready(async || Ok(anyhow::ensure!(std::fs::read_to_string(&output)?.contains("Ctrl-C stops")))).await?;
+        up.ready(async || Ok(anyhow::ensure!(std::fs::read_to_string(&output)?.contains("Ctrl-C stops"))))
+            .await?;
         assert!(up.log().contains("| read ") && up.log().contains("Webhook URL"), "{}", up.log());
         assert_eq!(up.log().contains("Sent by hand"), run == "second");
         process::run(devkit(&["send", "Sent by hand"])).await?.succeeded()?;
 
         assert!(up.end(Signal::SIGINT).await?.success());
-        let working_dirs = std::fs::read_dir("/proc")?.flatten().filter_map(|process| process.path().join("cwd").read_link().ok());
+        let working_dirs = std::fs::read_dir("/proc")?
+            .flatten()
+            .filter_map(|process| process.path().join("cwd").read_link().ok());
         assert_eq!(working_dirs.filter(|dir| dir.starts_with(home.path())).count(), 0);
     }
     Ok(())

@@ -20,7 +20,7 @@ pub fn path(snapshot: &Snapshot, alarms: &[Alarm]) -> Markup {
         html! { li.card { h3 { (name) } p class={ "state " (class) } { (state) } @if let Some(facts) = facts { div.muted { (facts) } } } }
     };
     let (nats, stream) = (snapshot.nats.up(), snapshot.stream());
-    let meta = nats.map(|_| html! { p { "Last accepted " (relative(snapshot.last_accepted_at())) } });
+    let meta = nats.map(|_| html! { p { "Last accepted" } p { (relative(snapshot.last_accepted_at())) } });
     let gateways = nats.map(|nats| {
         let accepted = nats.gateways.iter().map(|gateway| gateway.accepted).sum();
         let refused = nats
