@@ -6,6 +6,7 @@ use async_nats::jetstream::context::{CreateStreamErrorKind, GetStreamErrorKind};
 use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy, StorageType, Stream};
 use async_nats::jetstream::{self, ErrorCode};
 use bytesize::ByteSize;
+use chrono::{DateTime, Utc};
 
 use crate::bad_setting;
 use crate::namespace::Namespace;
@@ -17,6 +18,7 @@ pub const MAX_BODY_BYTES: usize = 7 * 512 * 1024;
 pub const NEEDED_MAX_PAYLOAD: usize = MAX_BODY_BYTES + 4096;
 /// Only saves work: PostgreSQL's unique keys are what hold across Meta's week of retries.
 pub const DUPLICATE_WINDOW: Duration = Duration::from_secs(120);
+const DESCRIPTION: &str = "Raw webhooks for Bustia, since ";
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Settings")]
@@ -50,6 +52,7 @@ pub async fn ensure(
 ) -> anyhow::Result<Stream> {
     let config = Config {
         name: namespace.stream(),
+        description: Some(format!("{DESCRIPTION}{}", Utc::now().to_rfc3339())),
         subjects: vec![namespace.webhooks()],
         storage: StorageType::File,
         // Replay needs messages that were acked, and a full stream must refuse rather than forget.
@@ -62,6 +65,13 @@ pub async fn ensure(
         ..Config::default()
     };
     get_or_create(jetstream, config).await
+}
+
+/// From the description, because NATS's own `created` moves when a stream is updated between two restarts.
+pub fn created_at(stream: &Stream) -> DateTime<Utc> {
+    let info = stream.cached_info();
+    let described = || info.config.description.as_ref()?.strip_prefix(DESCRIPTION)?.parse().ok();
+    described().unwrap_or(info.created)
 }
 
 pub async fn find(jetstream: &jetstream::Context, name: &str) -> anyhow::Result<Option<Stream>> {

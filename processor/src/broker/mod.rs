@@ -66,9 +66,11 @@ impl Broker {
     }
 }
 
-pub async fn durable_consumer(stream: &Stream) -> anyhow::Result<PullConsumer> {
+pub async fn durable_consumer(stream: &Stream, namespace: &Namespace) -> anyhow::Result<PullConsumer> {
     let config = pull::Config {
         durable_name: Some(CONSUMER.into()),
+        // It filters nothing. Without one, NATS 2.9.10 forgets every unacked delivery when history is trimmed.
+        filter_subject: namespace.webhooks(),
         ack_policy: AckPolicy::Explicit,
         ack_wait: ACK_WAIT,
         max_ack_pending: MAX_ACK_PENDING,
@@ -89,7 +91,7 @@ pub async fn consumer_info(stream: &Stream) -> anyhow::Result<Option<Info>> {
 
 /// Tells one life of the stream from the next, whose sequences start again.
 pub fn identity(stream: &Stream) -> String {
-    stream.cached_info().created.to_rfc3339()
+    stream::created_at(stream).to_rfc3339()
 }
 
 /// The first webhook at or after `sequence`.

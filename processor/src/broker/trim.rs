@@ -23,7 +23,7 @@ pub struct Trimmer {
     log: Throttle,
 }
 
-/// The database's own word, since NATS's ack floor can run ahead of a webhook that awaits its ack.
+/// The database's own word, since after a restore it still needs webhooks that were acked.
 #[derive(Default)]
 struct Committed {
     stream: String,

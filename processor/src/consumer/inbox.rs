@@ -46,7 +46,7 @@ impl Batch {
     /// Webhooks of a stream that has since been recreated are still written, but their sequences now
     /// name other webhooks, and must be neither recorded nor shredded.
     pub fn forget_if_older_than(&mut self, stream: &Stream) {
-        if self.oldest.is_some_and(|oldest| oldest < stream.cached_info().created) {
+        if self.oldest.is_some_and(|oldest| oldest < bustia_shared::stream::created_at(stream)) {
             for webhook in &mut self.webhooks {
                 webhook.stream_seq = None;
                 webhook.items.iter_mut().for_each(|item| item.stream_seq = None);

@@ -65,7 +65,7 @@ impl Session {
 
     /// Erasures first, so that catching up cannot bring anyone back.
     async fn recover(&mut self, services: &Services) -> anyhow::Result<()> {
-        let consumer = broker::durable_consumer(&self.stream).await?;
+        let consumer = broker::durable_consumer(&self.stream, &self.broker.namespace).await?;
         self.erasures.reconcile(services, &self.broker, &mut self.conn).await?;
         catch_up::run(services, &mut self.conn, &self.stream, consumer.cached_info()).await?;
         self.checked_at = Instant::now();

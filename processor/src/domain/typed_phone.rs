@@ -40,10 +40,7 @@ pub fn parse(text: &str, region: Option<Region>) -> Result<Phone, Unreadable> {
     if is_rounded(text) {
         return Err(Unreadable::Rounded);
     }
-    // A numeric column adds decimals to a whole number.
-    let whole = [".0", ",0", ".00", ",00"].iter().filter_map(|decimals| text.strip_suffix(decimals));
-    let text =
-        whole.into_iter().find(|whole| whole.bytes().all(|byte| byte.is_ascii_digit())).unwrap_or(text);
+    let text = without_zero_decimals(text);
     let digits = Phone::parse(text.trim_start_matches("tel:")).ok_or(Unreadable::Invalid)?;
     let digits = digits.digits();
     let has_plus = text.chars().take_while(|c| !c.is_ascii_digit()).any(|c| c == '+');
@@ -80,6 +77,12 @@ pub fn in_any_region(text: &str) -> Vec<Phone> {
         regions.filter_map(|region| PHONE_NUMBER_UTIL.get_country_code_for_region(region)).collect();
     let under = |code| spellings.iter().filter_map(move |digits| Phone::parse(&format!("{code}{digits}")));
     codes.into_iter().flat_map(under).collect()
+}
+
+/// A numeric column adds decimals to a whole number.
+pub fn without_zero_decimals(text: &str) -> &str {
+    let mut wholes = [".0", ",0", ".00", ",00"].iter().filter_map(|decimals| text.strip_suffix(decimals));
+    wholes.find(|whole| whole.bytes().all(|byte| byte.is_ascii_digit())).unwrap_or(text)
 }
 
 /// Such as `3.46E+10`.

@@ -1,14 +1,12 @@
 //! Reads each row of the file into a lead, or into the reason why it is not one.
 
-use anyhow::{anyhow, bail};
+use anyhow::{anyhow, bail, ensure};
 use csv::StringRecord;
 
 use super::sheet::{self, Headers, Layout};
 use crate::domain::typed_phone::{self, Region, Unreadable};
 use crate::ingest::crm::CrmLead;
 use crate::store::crm::{CrmFields, MAX_FIELD_CHARS};
-
-const SAVE_AS_UTF8: &str = r#"the text is not UTF-8; save the file as "CSV UTF-8""#;
 
 pub struct Row {
     pub line: usize,
@@ -18,11 +16,19 @@ pub struct Row {
 /// Fails only where no row could be trusted.
 pub fn read(bytes: &[u8], headers: &Headers, region: Option<Region>) -> anyhow::Result<Vec<Row>> {
     let line_at = |offset: usize| 1 + line_ends(bytes.get(..offset).unwrap_or_default());
-    let text = str::from_utf8(bytes)
-        .map_err(|error| anyhow!("line {}: {SAVE_AS_UTF8}", line_at(error.valid_up_to())))?;
+    let text = str::from_utf8(bytes).map_err(|error| {
+        anyhow!(
+            r#"line {}: the text is not UTF-8; save the file as "CSV UTF-8""#,
+            line_at(error.valid_up_to())
+        )
+    })?;
     if let Some(offset) = text.find('\0') {
-        bail!("line {}: {SAVE_AS_UTF8}", line_at(offset));
+        bail!(
+            r#"line {}: there is a NUL character; remove it, or save the file as "CSV UTF-8""#,
+            line_at(offset)
+        );
     }
+    ensure!(!text.trim().is_empty(), "the file is empty");
     let layout = sheet::layout(text, headers)?;
 
     let (mut rows, mut line, mut counted_to) = (Vec::new(), 1, 0);
@@ -74,8 +80,9 @@ fn lead(record: &StringRecord, layout: &Layout, region: Option<Region>) -> Resul
     if let Some(id) = cell(layout.id).filter(|id| typed_phone::is_rounded(id)) {
         return Err(format!("id {id:?}: {}", Unreadable::Rounded));
     }
+    let id = cell(layout.id).map(typed_phone::without_zero_decimals);
     let [external_id, name, status] =
-        [layout.id, layout.name, layout.status].map(|column| cell(column).map(str::to_owned));
+        [id, cell(layout.name), cell(layout.status)].map(|cell| cell.map(str::to_owned));
     let fields = CrmFields { external_id, name, status };
     if fields.is_too_long() {
         Err(format!("a cell is over {MAX_FIELD_CHARS} characters"))

@@ -176,7 +176,7 @@ impl StreamState {
             bytes: info.state.bytes,
             first_seq: info.state.first_sequence,
             last_seq: info.state.last_sequence,
-            created_at: info.created,
+            created_at: bustia_shared::stream::created_at(stream),
             first_at: Some(info.state.first_timestamp).filter(|_| info.state.messages > 0),
             last_at: Some(info.state.last_timestamp).filter(|at| at.timestamp() > 0),
             max_bytes: info.config.max_bytes.try_into().ok(),

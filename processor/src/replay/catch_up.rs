@@ -35,8 +35,8 @@ pub async fn run(
     Ok(Lock::CatchUp.release(conn).await?)
 }
 
-/// After redeliveries, NATS's ack floor can run ahead of webhooks that still await their ack. So it is
-/// believed only if more are missing below it than are waiting.
+/// NATS's ack floor can run ahead of messages that still await their ack (nats-server#5727), and catching
+/// up would mute their events. So it is believed only if more are missing below it than are waiting.
 pub async fn first_unacked(conn: &Conn, stream: &Stream, consumer: &Info) -> anyhow::Result<i64> {
     let above_floor = i64::try_from(consumer.ack_floor.stream_sequence)? + 1;
     let gaps = progress::missing(conn, &broker::identity(stream), &(1..above_floor)).await?;

@@ -115,9 +115,10 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
     };
     let (failed_attempts, ()) =
         tokio::try_join!(send_steadily(&meta, queued), breaking).with_context(|| rig.stack.log_tails())?;
-    rig.settle().await?;
-
-    let mut violations = check::stored(&rig.stack, &scenario).await?;
+    let unsettled = rig.settle().await.err();
+    let mut violations =
+        Vec::from_iter(unsettled.map(|error| format!("it never settled: {}", error.root_cause())));
+    violations.extend(check::stored(&rig.stack, &scenario).await?);
     violations.extend(check::regressions(&rig.stack).await?);
     violations.extend(check::events(&rig.stack, &scenario, &rig.receiver.events()).await?);
     let evidence = (!violations.is_empty()).then(|| rig.stack.keep());

@@ -20,10 +20,9 @@ impl Stack {
             anyhow::ensure!(backlog == 0, "{backlog} webhooks are waiting");
             // The pending count trails a publish by a moment, so the last webhook is asked for by name.
             let last = stream.get_last_raw_message_by_subject("whatsapp.webhooks").await;
-            anyhow::ensure!(
-                last.map_or(0, |last| last.sequence) <= consumer.delivered.stream_sequence,
-                "one is undelivered"
-            );
+            let (last, delivered) =
+                (last.map_or(0, |last| last.sequence), consumer.delivered.stream_sequence);
+            anyhow::ensure!(last <= delivered, "the stream ends at {last}, and its consumer at {delivered}");
             Ok(())
         };
         wait::until("the backlog to drain", look).await.with_context(|| self.log_tails())

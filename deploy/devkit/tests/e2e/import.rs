@@ -49,7 +49,8 @@ async fn files_as_spreadsheets_save_them_give_the_same_leads() -> Outcome {
     let expected = stack.sql(LEADS).await?;
 
     let delimited = |by: &str| CLEAN.replace(',', by).replace(&format!("Tools{by}"), "Tools,");
-    let forms: [(String, &[&str]); 6] = [
+    let forms: [(String, &[&str]); 7] = [
+        (CLEAN.replace("\n1,", "\n1.0,").replace("612 34 56 78", "612345678.0"), &[]),
         (format!("\u{feff}{}", delimited(";").replace('\n', "\r\n")), &[]),
         (delimited("\t"), &[]),
         (CLEAN.replace('\n', "\r"), &[]),

@@ -1,4 +1,6 @@
+use async_nats::jetstream::consumer::PullConsumer;
 use bustia_devkit::meta::Meta;
+use futures_util::StreamExt;
 
 use crate::system::*;
 
@@ -39,6 +41,43 @@ async fn a_full_stream_refuses_raises_the_alarm_and_drops_nothing_unprocessed() 
     let _processor = stack.service(Role::Processor).await?;
     meta.deliver(message(accepted)).await?;
     stack.shows("select count(*) from bustia.messages", &(accepted + 1).to_string()).await
+}
+
+#[tokio::test]
+async fn trimming_keeps_a_delivery_that_awaits_its_ack() -> Outcome {
+    let mut system = System::on(small_stream().await?).await?;
+    let listener = system.listener(&["lead.created"]).await?;
+    system.meta.deliver_all((0..200).map(message)).await?;
+    system.drained().await?;
+    system.processor.end(Signal::SIGTERM).await?;
+
+    // Taken and never acked, as by a processor that is killed.
+    system.meta.send(&[customer(2).text("a", T, "in flight")]).await?;
+    let consumer: PullConsumer =
+        system.stream().await?.get_consumer("processor").await.map_err(anyhow::Error::from_boxed)?;
+    assert_eq!(consumer.batch().max_messages(1).messages().await?.count().await, 1);
+    system.meta.deliver_all((200..320).map(message)).await?;
+
+    system.processor.resume().await?;
+    system.processor.logs("trimming").await?;
+    system.drained().await?;
+    assert_eq!(system.event_types(&listener).await?.len(), 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_change_of_limits_between_two_restarts_is_not_taken_for_a_new_stream() -> Outcome {
+    let mut system = System::start().await?;
+    for age in ["7d", "8d"] {
+        system.hear(&[customer(1).text(age, T, "hello")]).await?;
+        system.json(&["stream", "--max-age", age]).await?;
+        system.processor.end(Signal::SIGTERM).await?;
+        system.nats.servers[0].end(Signal::SIGINT).await?;
+        system.nats.resume().await?;
+        system.processor.resume().await?;
+    }
+    assert_eq!(system.sql("select applied from bustia.stream_progress").await?, "{[1,3)}");
+    Ok(())
 }
 
 #[tokio::test]

@@ -33,7 +33,7 @@ async fn letters(state: &State, from: i64) -> anyhow::Result<Markup> {
         @if letters.is_empty() { section.card { h2 { "None" } p.muted { "An item that cannot be read, or that PostgreSQL refuses, would wait here." } } }
         @for letter in letters.iter().take(PAGE_SIZE) {
             section.card {
-                h2 { (letter.reason) }
+                h2.reason { (letter.reason) }
                 p.muted { "Number " (letter.id) ", parked " (layout::absolute(letter.parked_at)) @if let Some(sequence) = letter.stream_seq { ", stream sequence " (sequence) } }
                 (layout::code_block(&dead_letters::raw(&conn, letter.id, BYTES_SHOWN).await?))
                 @if letter.bytes > BYTES_SHOWN.into() { p.muted { "Cut short. For all of it: " code { "bustia-processor dead-letters show " (letter.id) } } }
