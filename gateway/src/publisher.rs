@@ -1,5 +1,6 @@
 //! Publishes a verified body and waits for JetStream's word that it is kept.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_nats::jetstream::context::PublishErrorKind;
@@ -15,19 +16,26 @@ use crate::refusal::Refusal;
 use crate::signature::VerifiedBody;
 
 const ACK_DEADLINE: Duration = Duration::from_secs(5);
+/// At its limit each replica decides for itself what to refuse, and they can disagree and lose
+/// webhooks. So a replicated stream counts as full a little before that.
+const REPLICATED_FULL_PERCENT: u64 = 95;
 
 pub struct Publisher {
     subject: Subject,
     connection: SetOnce<(Client, jetstream::Context)>,
+    is_full: AtomicBool,
 }
 
 impl Publisher {
     pub fn new(namespace: &Namespace) -> Self {
-        Self { subject: namespace.webhooks().into(), connection: SetOnce::new() }
+        Self { subject: namespace.webhooks().into(), connection: SetOnce::new(), is_full: false.into() }
     }
 
-    /// Called once the stream exists. Later calls change nothing.
-    pub fn open(&self, jetstream: &jetstream::Context) {
+    /// Called whenever the stream is seen to exist.
+    pub fn open(&self, jetstream: &jetstream::Context, stream: &jetstream::stream::Info) {
+        let limit = u64::try_from(stream.config.max_bytes).ok().filter(|_| stream.config.num_replicas > 1);
+        let is_full = limit.is_some_and(|limit| stream.state.bytes > limit / 100 * REPLICATED_FULL_PERCENT);
+        self.is_full.store(is_full, Ordering::Relaxed);
         self.connection.set((jetstream.client(), jetstream.clone())).ok();
     }
 
@@ -43,6 +51,9 @@ impl Publisher {
         let (client, jetstream) = self.connection.wait().await;
         if !is_connected(client) {
             return Err("NATS is down".into());
+        }
+        if self.is_full.load(Ordering::Relaxed) {
+            return Err("the stream is full".into());
         }
         let message = PublishMessage::build()
             .message_id(dedup_id(body.bytes()))

@@ -50,8 +50,8 @@ async fn tend_stream(
             let stream = stream::ensure(&jetstream, &config.nats.namespace, &config.limits).await;
             health.report("NATS", stream.is_ok());
             match stream {
-                Ok(_) => {
-                    gateway.publisher.open(&jetstream);
+                Ok(stream) => {
+                    gateway.publisher.open(&jetstream, stream.cached_info());
                     has_opened = true;
                 }
                 Err(error) if error.is::<BadSetting>() && !has_opened => return Err(error),

@@ -8,6 +8,7 @@ use rand::seq::IndexedMutRandom;
 use tokio::time::sleep;
 
 use super::rig::Rig;
+use crate::meta::Meta;
 use crate::stack::process::Signal;
 use crate::stack::proxy::{Link, Proxy};
 use crate::wait;
@@ -131,6 +132,13 @@ async fn fill_stream(rig: &Rig, lasting: Duration) -> anyhow::Result<()> {
         };
         wait::until("a new limit", change).await
     };
+    let is_replicated = rig.stack.nats.servers.len() > 1;
+    if is_replicated {
+        // Gateways look at a replicated stream once a second, so its last twentieth must last longer than that.
+        let padding =
+            (0..8).map(|extra| format!(r#"{{"entry":[]}}{}"#, "\n".repeat(3_000_000 + extra)).into());
+        Meta::to(&rig.gateways).deliver_all(padding).await?;
+    }
     // NATS deletes whatever is over a new limit, so the stream must hold still while it is set.
     let signal_all = |services: &[crate::stack::Service], signal| {
         services.iter().for_each(|service| service.signal(signal))
@@ -138,9 +146,9 @@ async fn fill_stream(rig: &Rig, lasting: Duration) -> anyhow::Result<()> {
     signal_all(&rig.processors, Signal::SIGSTOP);
     signal_all(&rig.gateways, Signal::SIGSTOP);
     sleep(Duration::from_millis(200)).await;
-    limit_to(|bytes| bytes + ROOM_LEFT_BYTES).await?;
+    limit_to(if is_replicated { |bytes| bytes / 96 * 100 } else { |bytes| bytes + ROOM_LEFT_BYTES }).await?;
     signal_all(&rig.gateways, Signal::SIGCONT);
-    sleep(lasting).await;
+    sleep(Duration::from_secs(1) + lasting).await;
     signal_all(&rig.processors, Signal::SIGCONT);
     sleep(lasting).await;
     limit_to(|_| 1 << 29).await.map(drop)

@@ -1,5 +1,6 @@
 use async_nats::jetstream::consumer::PullConsumer;
 use bustia_devkit::meta::Meta;
+use bustia_devkit::stack::nats::NatsKind;
 use futures_util::StreamExt;
 
 use crate::system::*;
@@ -41,6 +42,21 @@ async fn a_full_stream_refuses_raises_the_alarm_and_drops_nothing_unprocessed() 
     let _processor = stack.service(Role::Processor).await?;
     meta.deliver(message(accepted)).await?;
     stack.shows("select count(*) from bustia.messages", &(accepted + 1).to_string()).await
+}
+
+#[tokio::test]
+async fn the_gateway_stops_short_of_a_replicated_streams_limit() -> Outcome {
+    let mut stack = Stack::start_on(NatsKind::Cluster).await?;
+    stack.set("BUSTIA_STREAM_MAX_BYTES", "1MB");
+    let gateway = stack.service(Role::Gateway).await?;
+    let meta = Meta::to([&gateway]);
+    meta.deliver(" ".repeat(960_000).into()).await?;
+
+    // A duplicate takes no room, so NATS itself would never refuse this.
+    wait::holds("a 503", async || Ok(meta.post(message(1)).await? == 503)).await?;
+    gateway.logs("the stream is full").await?;
+    stack.json(&["stream", "--max-bytes", "2MB"]).await?;
+    meta.deliver(message(2)).await.map(drop)
 }
 
 #[tokio::test]
