@@ -16,9 +16,9 @@ use crate::refusal::Refusal;
 use crate::signature::VerifiedBody;
 
 const ACK_DEADLINE: Duration = Duration::from_secs(5);
-/// At its limit each replica decides for itself what to refuse, and they can disagree and lose
-/// webhooks. So a replicated stream counts as full a little before that.
-const REPLICATED_FULL_PERCENT: u64 = 95;
+/// At the limit itself NATS can lose webhooks: 2.9.10 may drop the oldest to fit one more, and replicas
+/// can disagree on what they refused. So the stream counts as full a little before that.
+const FULL_PERCENT: u64 = 95;
 
 pub struct Publisher {
     subject: Subject,
@@ -33,10 +33,13 @@ impl Publisher {
 
     /// Called whenever the stream is seen to exist.
     pub fn open(&self, jetstream: &jetstream::Context, stream: &jetstream::stream::Info) {
-        let limit = u64::try_from(stream.config.max_bytes).ok().filter(|_| stream.config.num_replicas > 1);
-        let is_full = limit.is_some_and(|limit| stream.state.bytes > limit / 100 * REPLICATED_FULL_PERCENT);
-        self.is_full.store(is_full, Ordering::Relaxed);
+        let limit = u64::try_from(stream.config.max_bytes).unwrap_or(u64::MAX);
+        self.is_full.store(stream.state.bytes > limit / 100 * FULL_PERCENT, Ordering::Relaxed);
         self.connection.set((jetstream.client(), jetstream.clone())).ok();
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.is_full.load(Ordering::Relaxed)
     }
 
     pub async fn publish(&self, body: VerifiedBody) -> Result<(), Refusal> {
@@ -52,7 +55,7 @@ impl Publisher {
         if !is_connected(client) {
             return Err("NATS is down".into());
         }
-        if self.is_full.load(Ordering::Relaxed) {
+        if self.is_full() {
             return Err("the stream is full".into());
         }
         let message = PublishMessage::build()

@@ -12,6 +12,8 @@ use crate::Gateway;
 use crate::config::Config;
 
 const EVERY: Duration = Duration::from_secs(1);
+/// So that room is noticed as soon as it is made.
+const WHILE_FULL: Duration = Duration::from_millis(50);
 
 /// Returns only on a bad setting.
 pub async fn run(gateway: &Gateway, config: &Config, health: &Health) -> anyhow::Result<()> {
@@ -64,6 +66,6 @@ async fn tend_stream(
         } else {
             health.report("NATS", false);
         }
-        tokio::time::sleep(EVERY).await;
+        tokio::time::sleep(if gateway.publisher.is_full() { WHILE_FULL } else { EVERY }).await;
     }
 }

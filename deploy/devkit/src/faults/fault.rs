@@ -14,7 +14,6 @@ use crate::stack::proxy::{Link, Proxy};
 use crate::wait;
 
 const PAST_THE_ACK_WAIT: Duration = Duration::from_secs(12);
-const ROOM_LEFT_BYTES: i64 = 20_000;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -119,7 +118,7 @@ async fn impair<'a>(links: impl IntoIterator<Item = &'a Proxy> + Clone, state: L
     links.into_iter().for_each(|link| link.set(Link::CLEAR));
 }
 
-/// With the processors paused nothing is trimmed, so the stream refuses. They then trim at the low limit.
+/// With the processors paused nothing is trimmed, so gateways refuse. They then trim at the low limit.
 async fn fill_stream(rig: &Rig, lasting: Duration) -> anyhow::Result<()> {
     let limit_to = async |limit: fn(i64) -> i64| {
         let change = async || {
@@ -132,24 +131,14 @@ async fn fill_stream(rig: &Rig, lasting: Duration) -> anyhow::Result<()> {
         };
         wait::until("a new limit", change).await
     };
-    let is_replicated = rig.stack.nats.servers.len() > 1;
-    if is_replicated {
-        // Gateways look at a replicated stream once a second, so its last twentieth must last longer than that.
-        let padding =
-            (0..8).map(|extra| format!(r#"{{"entry":[]}}{}"#, "\n".repeat(3_000_000 + extra)).into());
-        Meta::to(&rig.gateways).deliver_all(padding).await?;
-    }
-    // NATS deletes whatever is over a new limit, so the stream must hold still while it is set.
-    let signal_all = |services: &[crate::stack::Service], signal| {
-        services.iter().for_each(|service| service.signal(signal))
-    };
-    signal_all(&rig.processors, Signal::SIGSTOP);
-    signal_all(&rig.gateways, Signal::SIGSTOP);
-    sleep(Duration::from_millis(200)).await;
-    limit_to(if is_replicated { |bytes| bytes / 96 * 100 } else { |bytes| bytes + ROOM_LEFT_BYTES }).await?;
-    signal_all(&rig.gateways, Signal::SIGCONT);
+    // Gateways look at the stream once a second, so its last twentieth must take longer than that to fill.
+    let padding = |extra: usize| format!(r#"{{"entry":[]}}{}"#, "\n".repeat(3_000_000 + extra)).into();
+    Meta::to(&rig.gateways).deliver_all((0..8).map(padding)).await?;
+
+    rig.processors.iter().for_each(|processor| processor.signal(Signal::SIGSTOP));
+    limit_to(|bytes| bytes / 96 * 100).await?;
     sleep(Duration::from_secs(1) + lasting).await;
-    signal_all(&rig.processors, Signal::SIGCONT);
+    rig.processors.iter().for_each(|processor| processor.signal(Signal::SIGCONT));
     sleep(lasting).await;
     limit_to(|_| 1 << 29).await.map(drop)
 }

@@ -57,7 +57,27 @@ impl Nats {
         }
         let mut nats = Self { servers, ports, token: token.into() };
         nats.resume().await?;
+        if kind == NatsKind::Cluster {
+            nats.await_every_peer().await?;
+        }
         Ok(nats)
+    }
+
+    /// Servers that start together sometimes cannot place three replicas until they are restarted.
+    async fn await_every_peer(&mut self) -> anyhow::Result<()> {
+        let probe = jetstream::stream::Config { name: "PROBE".into(), num_replicas: 3, ..Default::default() };
+        let place = async || {
+            let jetstream = self.jetstream().await?;
+            if let Err(error) = jetstream.create_stream(probe.clone()).await {
+                for server in &mut self.servers {
+                    server.end(Signal::SIGINT).await?;
+                }
+                self.resume().await?;
+                return Err(error.into());
+            }
+            Ok(jetstream.delete_stream(&probe.name).await.map(drop)?)
+        };
+        crate::wait::until("three peers", place).await
     }
 
     pub fn url(&self) -> String {

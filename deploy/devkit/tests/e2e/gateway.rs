@@ -136,12 +136,8 @@ async fn a_rotation_under_load_refuses_no_webhook() -> Outcome {
             secrets.map(|secret| secret["last_match_at"].is_string()).eq(matched.iter().copied())
         };
         let look = async || {
-            Ok((0..2)
-                .map({
-                    let status = stack.json(&["status"]).await?;
-                    move |index| shows(&status["nats"]["gateways"][index])
-                })
-                .all(|shown| shown))
+            let status = stack.json(&["status"]).await?;
+            Ok((0..2).all(|index| shows(&status["nats"]["gateways"][index])))
         };
         wait::holds("the secrets in status", look).await
     };

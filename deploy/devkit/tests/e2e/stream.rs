@@ -1,6 +1,6 @@
 use async_nats::jetstream::consumer::PullConsumer;
 use bustia_devkit::meta::Meta;
-use bustia_devkit::stack::nats::NatsKind;
+
 use futures_util::StreamExt;
 
 use crate::system::*;
@@ -45,9 +45,8 @@ async fn a_full_stream_refuses_raises_the_alarm_and_drops_nothing_unprocessed() 
 }
 
 #[tokio::test]
-async fn the_gateway_stops_short_of_a_replicated_streams_limit() -> Outcome {
-    let mut stack = Stack::start_on(NatsKind::Cluster).await?;
-    stack.set("BUSTIA_STREAM_MAX_BYTES", "1MB");
+async fn the_gateway_stops_short_of_the_streams_limit() -> Outcome {
+    let stack = small_stream().await?;
     let gateway = stack.service(Role::Gateway).await?;
     let meta = Meta::to([&gateway]);
     meta.deliver(" ".repeat(960_000).into()).await?;

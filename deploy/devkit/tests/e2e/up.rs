@@ -16,9 +16,7 @@ async fn up_shows_a_conversation_leaves_no_process_and_finds_its_data_again() ->
     for run in ["first", "second"] {
         let command = devkit(&["up", "--port", &ports::free().to_string()]);
         let mut up = Process::spawn(command, home.path().join(run), Signal::SIGINT)?;
-        let output = home.path().join(run);
-        up.ready(async || Ok(anyhow::ensure!(std::fs::read_to_string(&output)?.contains("Ctrl-C stops"))))
-            .await?;
+        up.logs("Ctrl-C stops").await?;
         assert!(up.log().contains("| read ") && up.log().contains("Webhook URL"), "{}", up.log());
         assert_eq!(up.log().contains("Sent by hand"), run == "second");
         process::run(devkit(&["send", "Sent by hand"])).await?.succeeded()?;
