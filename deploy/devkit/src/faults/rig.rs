@@ -38,7 +38,11 @@ impl Rig {
 
     pub async fn settle(&mut self) -> anyhow::Result<()> {
         let drained = self.stack.drained().await;
-self.gateways.iter_mut().chain(&mut self.processors).try_for_each(|service| service.ensure_running())?;
-drained?;
-self.stack.shows("select count(*) from bustia.outbox", "0").await }
+        self.gateways
+            .iter_mut()
+            .chain(&mut self.processors)
+            .try_for_each(|service| service.ensure_running())?;
+        drained?;
+        self.stack.shows("select count(*) from bustia.outbox", "0").await
+    }
 }

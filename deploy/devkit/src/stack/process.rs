@@ -73,8 +73,13 @@ impl Process {
 
     pub fn ensure_running(&mut self) -> anyhow::Result<()> {
         let status = self.child.as_mut().and_then(|child| child.try_wait().ok()?);
-let how = status.map(|status| format!(" ({status})")).unwrap_or_default();
-anyhow::ensure!( self.is_running(), "a process ended by itself{how}; {} says:\n{}", self.log.display(), self.log() );
+        let how = status.map(|status| format!(" ({status})")).unwrap_or_default();
+        anyhow::ensure!(
+            self.is_running(),
+            "a process ended by itself{how}; {} says:\n{}",
+            self.log.display(),
+            self.log()
+        );
         Ok(())
     }
 
