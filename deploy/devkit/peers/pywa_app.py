@@ -3,7 +3,8 @@
 import os
 
 from fastapi import FastAPI
-from pywa_async import WhatsApp, types
+from pywa_async.client import WhatsApp
+from pywa_async.handlers import MessageHandler, MessageStatusHandler
 
 app = FastAPI()
 whatsapp = WhatsApp(
@@ -14,11 +15,8 @@ whatsapp = WhatsApp(
 )
 
 
-@whatsapp.on_message
-async def on_message(_: WhatsApp, message: types.Message) -> None:
+async def ignore(_client: object, _update: object) -> None:
     """With no handler, pywa would not parse the update."""
 
 
-@whatsapp.on_message_status
-async def on_status(_: WhatsApp, status: types.MessageStatus) -> None:
-    """With no handler, pywa would not parse the update."""
+whatsapp.add_handlers(MessageHandler(ignore), MessageStatusHandler(ignore))
