@@ -37,12 +37,16 @@ impl Rig {
     }
 
     pub async fn settle(&mut self) -> anyhow::Result<()> {
-        let drained = self.stack.drained().await;
+        let settled = async {
+            self.stack.drained().await?;
+            self.stack.shows("select count(*) from bustia.outbox", "0").await
+        };
+        let settled = settled.await;
+        // Reported first, since a dead service is the likeliest cause of the rest.
         self.gateways
             .iter_mut()
             .chain(&mut self.processors)
             .try_for_each(|service| service.ensure_running())?;
-        drained?;
-        self.stack.shows("select count(*) from bustia.outbox", "0").await
+        settled
     }
 }

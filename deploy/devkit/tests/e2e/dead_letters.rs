@@ -42,8 +42,7 @@ async fn unreadable_bodies_raise_the_alarm_and_stay_discarded_through_a_replay()
         system.sql(r"select count(*) from bustia.dead_letters where raw = '\377 not json'").await?,
         "1"
     );
-    let status = system.run(&["status", "--json"]).await?;
-    assert_eq!((status.code, text(&status.json()?["alarms"][0]["name"])), (Some(1), "dead_letters"));
+    assert_eq!(system.alarms().await?, ["dead_letters"]);
 
     assert_eq!(system.run(&["dead-letters", "discard", "999"]).await?.code, Some(1));
     assert_eq!(system.json(&["dead-letters", "discard", "--all"]).await?["discarded"], 3);

@@ -1,6 +1,5 @@
 use async_nats::jetstream::consumer::PullConsumer;
 use bustia_devkit::meta::Meta;
-
 use futures_util::StreamExt;
 
 use crate::system::*;
