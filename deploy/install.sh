@@ -57,15 +57,33 @@ need_peers() {
     npm install --silent --no-package-lock --no-audit --no-fund --prefix deploy/devkit/peers
 }
 
-# Clusters and `sync_interval` need NATS 2.10. Debian 12 has 2.9, and Debian 13's package runs on it.
+# Debian 12 has NATS 2.9, which cannot sync each message. The package of Debian 14 has 2.15, and runs on 12.
 need_recent_nats() {
-    [[ $(nats-server --version) == *v2.9.* && ! -x $tools/nats/usr/sbin/nats-server ]] || return 0
-    local apt=$tools/apt keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+    local server apt=$tools/apt keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+    for server in "$tools/nats/usr/sbin/nats-server" nats-server; do
+        [[ $("$server" --version 2>/dev/null) =~ v2\.(1[5-9]|[2-9][0-9])\. ]] && return 0
+    done
     mkdir -p "$apt/lists/partial"
-    echo "deb [signed-by=$keyring] http://deb.debian.org/debian trixie main" >"$apt/sources.list"
+    echo "deb [signed-by=$keyring] http://deb.debian.org/debian forky main" >"$apt/sources.list"
     local private=(-qq -o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts=-
         -o Dir::State::Lists="$apt/lists" -o Dir::Cache="$apt" -o APT::Sandbox::User="$(id -un)")
-    (cd "$apt" && apt-get "${private[@]}" update && apt-get "${private[@]}" download nats-server/trixie)
+    (cd "$apt" && apt-get "${private[@]}" update && apt-get "${private[@]}" download nats-server/forky)
     dpkg-deb -x "$apt"/nats-server_*.deb "$tools/nats"
     rm -r "$apt"
+}
+
+# Builds the last release from git, once, so that tests can upgrade from what it really writes.
+need_release() {
+    local commit=85bb16d
+    local binaries=$tools/released-$commit source=$tools/released-source
+    [[ -x $binaries/bustia-processor ]] && return 0
+    if ! git cat-file -e "$commit^{commit}"; then
+        echo "The upgrade test builds commit $commit. Use a whole clone: git fetch --unshallow" >&2
+        exit 1
+    fi
+    mkdir -p "$source" "$binaries"
+    git archive "$commit" | tar -x -C "$source"
+    (cd "$source" && cargo build --quiet --locked --target-dir target -p bustia-gateway -p bustia-processor)
+    mv "$source"/target/debug/bustia-{gateway,processor} "$binaries"
+    rm -r "$source"
 }

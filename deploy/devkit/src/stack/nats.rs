@@ -14,7 +14,7 @@ use super::{ports, programs};
 pub enum NatsKind {
     /// Whatever version is installed, with its default sync.
     Installed,
-    /// 2.10 or later, with its default sync. So are the rest.
+    /// 2.15 or later, with its default sync. So are the rest.
     Recent,
     SyncAlways,
     Cluster,
