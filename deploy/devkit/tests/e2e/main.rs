@@ -25,3 +25,4 @@ mod statuses;
 mod stream;
 mod system;
 mod up;
+mod upgrade;
