@@ -5,6 +5,7 @@ use bustia_shared::{settings, shutdown};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
+    shutdown::exit_on_panic();
     let config: Config = settings::parse();
     config.log.install();
     let outcome = async {
