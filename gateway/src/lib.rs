@@ -11,8 +11,10 @@ mod receive;
 mod refusal;
 mod secrets;
 mod signature;
+mod streak;
 mod tally;
 mod upkeep;
+mod witness;
 
 use std::time::Duration;
 

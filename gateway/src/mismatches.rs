@@ -1,74 +1,107 @@
-//! Decides whether recent wrong signatures still point to a wrong secret.
+//! Decides whether wrong signatures point to a wrong secret, or are a stranger's forgeries.
 //!
-//! A later match settles them, unless it proves nothing: with two Meta apps, the secret that kept
-//! matching between the failures is not the one that is wrong.
+//! A secret is wrong when failures go on and nothing matches; or, with several Meta apps, when one
+//! secret has stopped matching while the others go on. Only a match ends that: time does not.
 
 use std::collections::VecDeque;
 
-use bustia_shared::roll_call::SecretReport;
+use bustia_shared::roll_call::{SecretReport, WRONG_SECRET_THRESHOLD};
 use chrono::{DateTime, TimeDelta, Utc};
 
+use crate::refusal::Sender;
+
+/// How long forgeries are counted.
 const WINDOW: TimeDelta = TimeDelta::minutes(10);
-/// Unless the secret is new, a match settles failures only once they have stopped for this long.
-const QUIET: TimeDelta = TimeDelta::seconds(15);
+/// Beside a known forger, a run of failures means nothing until matches have stopped for this long.
+const QUIET: TimeDelta = TimeDelta::seconds(12);
 const REMEMBERED: usize = 1000;
 
 #[derive(Default)]
 pub struct Mismatches {
-    recent: VecDeque<DateTime<Utc>>,
+    /// Failures since the last match.
+    open_run: Run,
+    /// Runs that a match ended, each with the time of that match.
+    ended_runs: VecDeque<(DateTime<Utc>, Run)>,
     secrets: Vec<Tracked>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Run {
+    failures: usize,
+    like_meta: usize,
 }
 
 #[derive(Clone)]
 struct Tracked {
     report: SecretReport,
-    loaded_at: DateTime<Utc>,
-    matched_between_failures: bool,
+    /// Failures that may be this secret's app: those that look like Meta's, since it last matched. None
+    /// if it has never matched, or a newer secret has taken its place.
+    missed: Option<usize>,
+    is_added_later: bool,
 }
 
 impl Mismatches {
-    pub fn track(&mut self, fingerprints: &[String], now: DateTime<Utc>) {
+    pub fn track(&mut self, fingerprints: &[String]) {
         let tracked = |fingerprint: &String| {
             let known = self.secrets.iter().find(|secret| secret.report.fingerprint == *fingerprint);
             known.cloned().unwrap_or_else(|| Tracked {
                 report: SecretReport { fingerprint: fingerprint.clone(), last_match_at: None },
-                loaded_at: now,
-                matched_between_failures: false,
+                missed: None,
+                is_added_later: !self.secrets.is_empty(),
             })
         };
         self.secrets = fingerprints.iter().map(tracked).collect();
     }
 
     pub fn matched(&mut self, position: usize, now: DateTime<Utc>) {
+        let is_new = |secret: &Tracked| secret.is_added_later && secret.report.last_match_at.is_none();
+        if self.secrets.get(position).is_some_and(is_new) {
+            // A rotation, which explains every failure so far.
+            (self.open_run, self.ended_runs) = Default::default();
+            self.secrets.iter_mut().for_each(|secret| secret.missed = None);
+        }
         if let Some(secret) = self.secrets.get_mut(position) {
-            secret.report.last_match_at = Some(now);
+            (secret.report.last_match_at, secret.missed) = (Some(now), Some(0));
+        }
+        if self.open_run.failures > 0 {
+            self.ended_runs.truncate(REMEMBERED);
+            self.ended_runs.push_front((now, std::mem::take(&mut self.open_run)));
         }
     }
 
-    pub fn mismatched(&mut self, now: DateTime<Utc>) {
-        let previous = self.recent.back().copied().filter(|at| now - *at < WINDOW);
-        for secret in &mut self.secrets {
-            let matched_since = secret.report.last_match_at > previous;
-            secret.matched_between_failures =
-                previous.is_some() && (secret.matched_between_failures || matched_since);
+    pub fn mismatched(&mut self, sender: Sender) {
+        self.open_run.failures += 1;
+        if sender == Sender::LikeMeta {
+            self.open_run.like_meta += 1;
+            self.secrets
+                .iter_mut()
+                .filter_map(|secret| secret.missed.as_mut())
+                .for_each(|missed| *missed += 1);
         }
-        if self.recent.len() == REMEMBERED {
-            self.recent.pop_front();
-        }
-        self.recent.push_back(now);
     }
 
+    /// How many failures point to a wrong secret.
     pub fn unresolved(&self, now: DateTime<Utc>) -> usize {
-        let Some(&last) = self.recent.back() else { return 0 };
-        let settles = |secret: &Tracked| {
-            let is_telling =
-                secret.loaded_at > last || (!secret.matched_between_failures && now - last >= QUIET);
-            is_telling && secret.report.last_match_at > Some(last)
+        let last_match = self.secrets.iter().filter_map(|secret| secret.report.last_match_at).max();
+        let while_nothing_matches = match self.forgeries(now) {
+            0 => self.open_run.failures,
+            _ if last_match.is_none_or(|at| now - at >= QUIET) => self.open_run.like_meta,
+            _ => 0,
         };
-        if self.secrets.iter().any(settles) {
+        // Leaves out the open run, which is judged above, and which every secret has missed.
+        let has_fallen_silent = |missed: &usize| *missed > self.open_run.like_meta;
+        let of_one_app =
+            self.secrets.iter().filter_map(|secret| secret.missed).filter(has_fallen_silent).max();
+        while_nothing_matches.max(of_one_app.unwrap_or(0))
+    }
+
+    /// Failures that keep coming between matches. One or two runs are only a secret that was mended.
+    pub fn forgeries(&self, now: DateTime<Utc>) -> usize {
+        let recent = || self.ended_runs.iter().take_while(|(at, _)| now - *at < WINDOW);
+        if recent().count() < WRONG_SECRET_THRESHOLD {
             0
         } else {
-            self.recent.iter().filter(|at| now - **at < WINDOW).count()
+            recent().map(|(_, run)| run.failures).sum()
         }
     }
 
@@ -85,42 +118,57 @@ mod tests {
         DateTime::from_timestamp(second, 0).unwrap()
     }
 
-    fn failing_at(seconds: &[i64]) -> Mismatches {
+    /// One request a second: a digit matches that secret, `x` looks like Meta's and fails, `?` is junk that fails.
+    fn hear(record: &mut Mismatches, requests: &str) {
+        for (second, request) in (0..).zip(requests.chars()) {
+            match request.to_digit(10) {
+                Some(position) => record.matched(position as usize, at(second)),
+                None => record.mismatched(if request == 'x' { Sender::LikeMeta } else { Sender::Stranger }),
+            }
+        }
+    }
+
+    fn after(requests: &str) -> Mismatches {
         let mut record = Mismatches::default();
-        record.track(&["old".into()], at(0));
-        seconds.iter().for_each(|second| record.mismatched(at(*second)));
+        record.track(&["first".into(), "second".into()]);
+        hear(&mut record, requests);
         record
     }
 
     #[test]
-    fn failures_count_for_ten_minutes() {
-        let record = failing_at(&[10, 20, 30]);
-        assert_eq!([31, 615, 631].map(|now| record.unresolved(at(now))), [3, 2, 0]);
+    fn failures_stand_until_a_match_however_long_that_takes() {
+        assert_eq!(after("0xxx").unresolved(at(30 * 86_400)), 3);
+        assert_eq!(after("0xxx0").unresolved(at(5)), 0);
     }
 
     #[test]
-    fn a_new_secret_that_matches_settles_them_at_once() {
-        let mut record = failing_at(&[10, 20, 30]);
-        record.track(&["old".into(), "new".into()], at(31));
-        assert_eq!(record.unresolved(at(32)), 3);
-        record.matched(1, at(33));
-        assert_eq!(record.unresolved(at(33)), 0);
+    fn the_second_time_is_like_the_first() {
+        assert_eq!(after("xxx0xxx").unresolved(at(7)), 3);
+        let mended = after("xxx0xxx0");
+        assert_eq!((mended.unresolved(at(8)), mended.forgeries(at(8))), (0, 0));
     }
 
     #[test]
-    fn the_old_secret_settles_them_once_they_have_stopped() {
-        let mut record = failing_at(&[10, 20, 30]);
-        record.matched(0, at(31));
-        assert_eq!([32, 45].map(|now| record.unresolved(at(now))), [3, 0]);
+    fn forgeries_between_matches_are_no_wrong_secret_and_hide_none() {
+        let forged = after("0x0x0x0xxxx");
+        assert_eq!((forged.unresolved(at(11)), forged.forgeries(at(11))), (0, 3));
+        assert_eq!(forged.unresolved(at(20)), 4);
+        assert_eq!(after("0?0?0?0????").unresolved(at(20)), 0);
+        assert_eq!(after("0x0x0x0").forgeries(at(700)), 0);
     }
 
     #[test]
     fn a_healthy_app_does_not_hide_a_broken_one() {
-        let mut record = failing_at(&[]);
-        for minute in 1..=3 {
-            record.mismatched(at(60 * minute));
-            record.matched(0, at(60 * minute + 1));
-        }
-        assert_eq!(record.unresolved(at(230)), 3);
+        assert_eq!(after("01x0x0x0").unresolved(at(86_400)), 3);
+        assert_eq!(after("01x0x0x01").unresolved(at(9)), 0);
+    }
+
+    #[test]
+    fn a_new_secret_that_matches_takes_the_place_of_the_old() {
+        let mut record = after("01x0x0x0");
+        record.track(&["first".into(), "second".into(), "new".into()]);
+        assert_eq!(record.unresolved(at(9)), 3);
+        hear(&mut record, "2x2x2x2");
+        assert_eq!(record.unresolved(at(9)), 0);
     }
 }

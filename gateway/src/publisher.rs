@@ -14,6 +14,7 @@ use tokio::sync::SetOnce;
 use crate::dedup_id::dedup_id;
 use crate::refusal::Refusal;
 use crate::signature::VerifiedBody;
+use crate::witness::Witness;
 
 const ACK_DEADLINE: Duration = Duration::from_secs(5);
 /// At the limit itself NATS can lose webhooks: 2.9.10 may drop the oldest to fit one more, and replicas
@@ -24,11 +25,17 @@ pub struct Publisher {
     subject: Subject,
     connection: SetOnce<(Client, jetstream::Context)>,
     is_full: AtomicBool,
+    pub witness: Witness,
 }
 
 impl Publisher {
     pub fn new(namespace: &Namespace) -> Self {
-        Self { subject: namespace.webhooks().into(), connection: SetOnce::new(), is_full: false.into() }
+        Self {
+            subject: namespace.webhooks().into(),
+            connection: SetOnce::new(),
+            is_full: false.into(),
+            witness: Witness::default(),
+        }
     }
 
     /// Called whenever the stream is seen to exist.
@@ -62,10 +69,16 @@ impl Publisher {
             .message_id(dedup_id(body.bytes()))
             .header(SIGNATURE_HEADER, body.signature_header())
             .payload(body.bytes().clone());
+        let before = self.witness.highest();
         match async { jetstream.send_publish(self.subject.clone(), message).await?.await }.await {
             // A cluster remembers the id of a publish that it failed to store, and calls the retry a duplicate.
             Ok(ack) if ack.sequence == 0 => Err("JetStream acked with sequence 0".into()),
-            Ok(_) => Ok(()),
+            Ok(ack) => {
+                if !ack.duplicate {
+                    self.witness.stored(ack.sequence, before);
+                }
+                Ok(())
+            }
             Err(error) if error.kind() == PublishErrorKind::MaxPayloadExceeded => {
                 Err(max_payload_problem(client).unwrap_or_else(|| error.to_string()))
             }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use actix_web::{HttpRequest, HttpResponse, web};
 
 use crate::Gateway;
-use crate::refusal::Refusal;
+use crate::refusal::{Refusal, Sender};
 use crate::signature::Signature;
 
 pub async fn receive(
@@ -28,7 +28,8 @@ pub async fn receive(
 
 async fn keep(gateway: &Gateway, request: &HttpRequest, payload: web::Payload) -> Result<(), Refusal> {
     let (body, _memory) = gateway.bodies.read(request.headers(), payload).await?;
-    let signature = Signature::from_headers(request.headers())?;
+    let signature =
+        Signature::from_headers(request.headers()).ok_or_else(|| Refusal::Unsigned(Sender::of(&body)))?;
     let verified = gateway.secrets.verify(body, signature)?;
     gateway.publisher.publish(verified).await
 }

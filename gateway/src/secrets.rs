@@ -15,7 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::AppSecret;
 use crate::mismatches::Mismatches;
-use crate::refusal::Refusal;
+use crate::refusal::{Refusal, Sender};
 use crate::signature::{Signature, SigningKey, VerifiedBody};
 
 const REREAD_EVERY: Duration = Duration::from_secs(1);
@@ -39,13 +39,13 @@ impl Secrets {
 
     pub fn verify(&self, body: Bytes, signature: Signature) -> Result<VerifiedBody, Refusal> {
         let secrets = self.in_force.read().unwrap_or_else(PoisonError::into_inner);
-        match signature.verify(body, secrets.iter().map(|secret| &secret.key)) {
+        match signature.verify(body.clone(), secrets.iter().map(|secret| &secret.key)) {
             Some((verified, position)) => {
                 self.record().matched(position, Utc::now());
                 Ok(verified)
             }
             None => {
-                self.record().mismatched(Utc::now());
+                self.record().mismatched(Sender::of(&body));
                 Err(Refusal::WrongSignature)
             }
         }
@@ -53,6 +53,10 @@ impl Secrets {
 
     pub fn unresolved_mismatches(&self) -> usize {
         self.record().unresolved(Utc::now())
+    }
+
+    pub fn forgeries(&self) -> usize {
+        self.record().forgeries(Utc::now())
     }
 
     pub fn report(&self) -> Vec<SecretReport> {
@@ -72,7 +76,7 @@ impl Secrets {
         let fingerprints: Vec<_> = secrets.iter().map(|secret| secret.fingerprint.clone()).collect();
         let mut in_force = self.in_force.write().unwrap_or_else(PoisonError::into_inner);
         let changed = !in_force.iter().map(|secret| &secret.fingerprint).eq(&fingerprints);
-        self.record().track(&fingerprints, Utc::now());
+        self.record().track(&fingerprints);
         *in_force = secrets;
         Ok(changed.then_some(fingerprints))
     }

@@ -7,8 +7,6 @@ use hmac::{Hmac, Mac};
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
-use crate::refusal::Refusal;
-
 pub type SigningKey = Hmac<Sha256>;
 
 /// Well formed, and not yet checked.
@@ -24,11 +22,8 @@ pub struct VerifiedBody {
 }
 
 impl Signature {
-    pub fn from_headers(headers: &HeaderMap) -> Result<Self, Refusal> {
-        headers
-            .get(SIGNATURE_HEADER)
-            .and_then(|value| Self::parse(value.to_str().ok()?))
-            .ok_or(Refusal::Unsigned)
+    pub fn from_headers(headers: &HeaderMap) -> Option<Self> {
+        Self::parse(headers.get(SIGNATURE_HEADER)?.to_str().ok()?)
     }
 
     fn parse(header: &str) -> Option<Self> {

@@ -1,8 +1,12 @@
 //! What became of each request: for `/metrics`, the roll call and the log.
 
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use bustia_shared::roll_call::{GatewayReport, Instance, WRONG_SECRET_REMEDY, WRONG_SECRET_THRESHOLD};
+use bustia_shared::roll_call::{
+    GatewayReport, Instance, Rewind, WRONG_SECRET_REMEDY, WRONG_SECRET_THRESHOLD,
+};
 use bustia_shared::throttle::Throttle;
 use chrono::{DateTime, Utc};
 use prometheus_client::metrics::counter::Counter;
@@ -13,6 +17,7 @@ use prometheus_client::registry::Registry;
 
 use crate::refusal::Refusal;
 use crate::secrets::Secrets;
+use crate::streak::Streaks;
 
 pub struct Tally {
     instance: Instance,
@@ -24,6 +29,8 @@ pub struct Tally {
     unavailable: Counter,
     answer_seconds: Histogram,
     last_accepted: Gauge,
+    last_accepted_micros: AtomicI64,
+    streaks: Mutex<Streaks>,
     unresolved_mismatches: Gauge,
     unavailable_log: Throttle,
     handshake_log: Throttle,
@@ -44,6 +51,8 @@ impl Tally {
             unavailable: outcome("unavailable"),
             answer_seconds: Histogram::new(exponential_buckets(0.001, 2.0, 13)),
             last_accepted: Gauge::default(),
+            last_accepted_micros: AtomicI64::default(),
+            streaks: Mutex::default(),
             unresolved_mismatches: Gauge::default(),
             unavailable_log: Throttle::default(),
             handshake_log: Throttle::default(),
@@ -53,7 +62,7 @@ impl Tally {
         registry.register("requests", "Webhook POSTs, by outcome", requests);
         registry.register("answer_seconds", "Time to accept a webhook", tally.answer_seconds.clone());
         registry.register("last_accepted_timestamp_seconds", "The last 200", tally.last_accepted.clone());
-        let help = "Wrong signatures of the last ten minutes that no later match explains";
+        let help = "Wrong signatures that no later match explains";
         registry.register("unresolved_mismatches", help, tally.unresolved_mismatches.clone());
         tally
     }
@@ -61,15 +70,17 @@ impl Tally {
     pub fn accepted(&self, took: Duration) {
         self.accepted.inc();
         self.answer_seconds.observe(took.as_secs_f64());
-        self.last_accepted.set(Utc::now().timestamp());
+        let now = Utc::now();
+        self.last_accepted.set(now.timestamp());
+        self.last_accepted_micros.store(now.timestamp_micros(), Ordering::Relaxed);
     }
 
     pub fn refused(&self, refusal: &Refusal) {
         let counter = match refusal {
-            Refusal::Unsigned => &self.unsigned,
+            Refusal::Unsigned(_) => &self.unsigned,
             Refusal::WrongSignature => &self.wrong_signature,
             Refusal::TooLarge => &self.too_large,
-            Refusal::Incomplete => &self.incomplete,
+            Refusal::Incomplete(_) => &self.incomplete,
             Refusal::Unavailable(cause) => {
                 if self.unavailable_log.allows() {
                     tracing::error!("answering 503, so Meta will retry: {cause}");
@@ -78,6 +89,7 @@ impl Tally {
             }
         };
         counter.inc();
+        self.streaks().refused(refusal, self.last_accepted_at(), Utc::now());
     }
 
     pub fn refused_handshake(&self) {
@@ -98,18 +110,29 @@ impl Tally {
         }
     }
 
-    pub fn report(&self, secrets: &Secrets) -> GatewayReport {
-        let accepted = self.accepted.get();
+    pub fn report(&self, secrets: &Secrets, rewind: Option<Rewind>) -> GatewayReport {
         GatewayReport {
             instance: self.instance.clone(),
-            accepted,
-            last_accepted_at: DateTime::from_timestamp(self.last_accepted.get(), 0).filter(|_| accepted > 0),
+            accepted: self.accepted.get(),
+            last_accepted_at: self.last_accepted_at(),
             unsigned: self.unsigned.get(),
             wrong_signature: self.wrong_signature.get(),
             too_large: self.too_large.get(),
             unavailable: self.unavailable.get(),
             unresolved_mismatches: secrets.unresolved_mismatches(),
             secrets: secrets.report(),
+            forgeries: secrets.forgeries(),
+            refusing: self.streaks().standing(self.last_accepted_at(), Utc::now()),
+            rewind,
         }
+    }
+
+    fn last_accepted_at(&self) -> Option<DateTime<Utc>> {
+        let micros = self.last_accepted_micros.load(Ordering::Relaxed);
+        DateTime::from_timestamp_micros(micros).filter(|_| micros > 0)
+    }
+
+    fn streaks(&self) -> MutexGuard<'_, Streaks> {
+        self.streaks.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

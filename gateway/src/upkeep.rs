@@ -19,7 +19,8 @@ const WHILE_FULL: Duration = Duration::from_millis(50);
 pub async fn run(gateway: &Gateway, config: &Config, health: &Health) -> anyhow::Result<()> {
     let on_nats = async {
         let client = config.nats.wait_for_connection().await?;
-        let report = || Answer::Gateway(gateway.tally.report(&gateway.secrets));
+        let report =
+            || Answer::Gateway(gateway.tally.report(&gateway.secrets, gateway.publisher.witness.rewind()));
         tokio::select! {
             ended = roll_call::attend(client.clone(), config.nats.namespace.clone(), report) => ended,
             ended = tend_stream(gateway, config, health, client) => ended,
@@ -49,11 +50,13 @@ async fn tend_stream(
     let mut has_opened = false;
     loop {
         if nats::is_connected(&client) {
+            let before = gateway.publisher.witness.highest();
             let stream = stream::ensure(&jetstream, &config.nats.namespace, &config.limits).await;
             health.report("NATS", stream.is_ok());
             match stream {
                 Ok(stream) => {
                     gateway.publisher.open(&jetstream, stream.cached_info());
+                    gateway.publisher.witness.saw_end(stream.cached_info().state.last_sequence, before);
                     has_opened = true;
                 }
                 Err(error) if error.is::<BadSetting>() && !has_opened => return Err(error),

@@ -12,7 +12,7 @@ const SUBJECT: &str = "roll_call";
 /// Nobody knows how many will answer, so the caller listens for a fixed time.
 const LISTEN_FOR: Duration = Duration::from_millis(400);
 
-/// This many well-formed signatures that match no secret, within ten minutes, raise the alarm.
+/// This many well-formed signatures that match no secret raise the alarm.
 pub const WRONG_SECRET_THRESHOLD: usize = 3;
 pub const WRONG_SECRET_REMEDY: &str = "The app secret was probably reset, or a new Meta app points here. \
     Copy it from App settings > Basic into WHATSAPP_APP_SECRET (or its file). \
@@ -42,9 +42,33 @@ pub struct GatewayReport {
     pub wrong_signature: u64,
     pub too_large: u64,
     pub unavailable: u64,
-    /// Wrong signatures of the last ten minutes that no later match has explained.
+    /// Wrong signatures that point to a wrong secret, since no later match has explained them.
     pub unresolved_mismatches: usize,
     pub secrets: Vec<SecretReport>,
+    /// Wrong signatures of the last ten minutes that came between right ones.
+    #[serde(default)]
+    pub forgeries: usize,
+    /// Set while it turns Meta's webhooks away for any reason but their signature being wrong.
+    pub refusing: Option<Refusing>,
+    /// The last time that it saw the stream go back.
+    pub rewind: Option<Rewind>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refusing {
+    pub count: usize,
+    pub last_at: DateTime<Utc>,
+    pub cause: String,
+}
+
+/// The stream ends before a sequence that it had acked, as after a restore of NATS.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rewind {
+    /// At most this many webhooks went.
+    pub webhooks: u64,
+    /// When the last of them was accepted.
+    pub accepted_at: DateTime<Utc>,
+    pub noticed_at: DateTime<Utc>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,6 +84,34 @@ pub struct ProcessorReport {
     pub webhooks: u64,
     /// Why it cannot work just now.
     pub waiting_for: Option<String>,
+    pub waiting_since: Option<DateTime<Utc>>,
+    pub last_commit_at: Option<DateTime<Utc>>,
+    /// Why some webhooks wait while it goes on with the rest.
+    pub set_aside: Option<String>,
+    /// The database that it last reached.
+    pub database: Option<DatabaseId>,
+    /// It takes nothing, because the stream serves another database.
+    #[serde(default)]
+    pub is_turned_away: bool,
+}
+
+/// Tells one database from another, and from any copy of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DatabaseId {
+    /// The server's system identifier and the database's oid. A dump restored elsewhere gets others.
+    pub origin: String,
+    pub server_started_at: DateTime<Utc>,
+    /// Host, port and name, as `DATABASE_URL` gives them.
+    pub address: String,
+}
+
+impl DatabaseId {
+    /// A copy of the disk keeps its origin, but it runs as another server and at another address. A
+    /// restart or a failover changes only the first of those, and a pooler only the second.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.origin == other.origin
+            && (self.server_started_at == other.server_started_at || self.address == other.address)
+    }
 }
 
 impl Instance {

@@ -70,6 +70,11 @@ async fn attend_roll_calls(services: &Services, consumer: &Consumer<'_>) -> ! {
             instance: instance.clone(),
             webhooks: services.metrics.webhooks.get(),
             waiting_for,
+            waiting_since: None,
+            last_commit_at: None,
+            set_aside: None,
+            database: None,
+            is_turned_away: false,
         })
     };
     loop {

@@ -92,6 +92,31 @@ async fn oversized_bodies_and_slow_clients_are_cut_off() -> Outcome {
 }
 
 #[tokio::test]
+async fn stalled_uploads_give_way_to_a_large_webhook_within_bounded_memory() -> Outcome {
+    let (_stack, gateway) = gateway().await?;
+    let mut barely_begun = Vec::new();
+    for _ in 0..40 {
+        let mut socket = begin(&gateway, b"", 3_000_000).await?;
+        socket.write_all(&[b'x'; 20_000]).await?;
+        barely_begun.push(socket);
+    }
+    assert_eq!(Meta::to([&gateway]).post(vec![b' '; 3_000_000].into()).await?, 200);
+    let is_still_open = |socket: &TcpStream| socket.try_read(&mut [0]).is_err();
+    assert!(barely_begun.iter().all(is_still_open), "it waited until they were cut off");
+
+    // Together these are far more than the gateway will hold.
+    let nearly_whole = futures_util::future::try_join_all((0..40).map(async |_| {
+        let mut socket = begin(&gateway, b"", 3_000_000).await?;
+        socket.write_all(&vec![b'x'; 2_900_000]).await.ok();
+        anyhow::Ok(socket)
+    }));
+    let _stalled = nearly_whole.await?;
+    assert_eq!(Meta::to([&gateway]).post(vec![b'\n'; 3_000_000].into()).await?, 200);
+    assert!(gateway.peak_memory()? < 110.0, "{} MB", gateway.peak_memory()?);
+    Ok(())
+}
+
+#[tokio::test]
 async fn without_nats_it_answers_503_and_then_recovers() -> Outcome {
     let (mut stack, gateway) = gateway().await?;
     let (meta, body) = (Meta::to([&gateway]), webhook([&customer(1).text("a", T, "hello")]));
