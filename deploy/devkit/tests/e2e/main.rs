@@ -21,6 +21,7 @@ mod recipes;
 mod replay;
 mod restore;
 mod retention;
+mod schema;
 mod statuses;
 mod stream;
 mod system;

@@ -1,0 +1,320 @@
+//! The tables and views, for diesel. The test `schema` writes this from the migrations: do not edit it.
+
+diesel::table! {
+    bustia.acknowledgements (alarm, cause) {
+        alarm -> Text,
+        cause -> Text,
+    }
+}
+
+diesel::table! {
+    bustia.activities (id) {
+        id -> Nullable<Int8>,
+        lead_id -> Nullable<Int8>,
+        wamid -> Nullable<Text>,
+        kind -> Nullable<Text>,
+        occurred_at -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
+    bustia.dead_letter_rows (id) {
+        id -> Int8,
+        digest -> Bytea,
+        stream_seq -> Nullable<Int8>,
+        reason -> Text,
+        raw -> Nullable<Bytea>,
+        mentions -> Array<Text>,
+        occurred_at -> Timestamptz,
+        parked_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    bustia.dead_letters (id) {
+        id -> Nullable<Int8>,
+        stream_seq -> Nullable<Int8>,
+        reason -> Nullable<Text>,
+        raw -> Nullable<Bytea>,
+        parked_at -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
+    bustia.destinations (name) {
+        name -> Text,
+        url -> Text,
+        secret -> Text,
+        types -> Array<Text>,
+    }
+}
+
+diesel::table! {
+    bustia.erased_marks (hash, since, until) {
+        hash -> Bytea,
+        since -> Timestamptz,
+        until -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    bustia.erasure_keys (proof) {
+        proof -> Text,
+        salt -> Text,
+    }
+}
+
+diesel::table! {
+    bustia.erasures (id) {
+        id -> Text,
+        record -> Jsonb,
+    }
+}
+
+diesel::table! {
+    bustia.group_status_rows (wamid, member, status) {
+        wamid -> Text,
+        member -> Text,
+        status -> Text,
+        occurred_at -> Timestamptz,
+        payload -> Text,
+    }
+}
+
+diesel::table! {
+    bustia.group_statuses (wamid) {
+        wamid -> Nullable<Text>,
+        member -> Nullable<Text>,
+        lead_id -> Nullable<Int8>,
+        status -> Nullable<Text>,
+        occurred_at -> Nullable<Timestamptz>,
+        payload -> Nullable<Jsonb>,
+    }
+}
+
+diesel::table! {
+    bustia.identities (key, since) {
+        key -> Text,
+        since -> Timestamptz,
+        until -> Timestamptz,
+        person -> Int8,
+        is_lead -> Bool,
+        profile -> Json,
+    }
+}
+
+diesel::table! {
+    bustia.incidents (id) {
+        id -> Int8,
+        kind -> Text,
+        webhooks -> Nullable<Int8>,
+        since -> Nullable<Timestamptz>,
+        until -> Nullable<Timestamptz>,
+        noticed_at -> Timestamptz,
+        acknowledged_at -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
+    bustia.installation (only_row) {
+        only_row -> Bool,
+        namespace -> Nullable<Text>,
+        purged_before -> Nullable<Timestamptz>,
+        nats_alarm_raised -> Bool,
+    }
+}
+
+diesel::table! {
+    bustia.leads (id) {
+        id -> Int8,
+        phone -> Nullable<Text>,
+        name -> Nullable<Text>,
+        username -> Nullable<Text>,
+        address_book_name -> Nullable<Text>,
+        status -> Text,
+        source -> Text,
+        external_id -> Nullable<Text>,
+        merged_into -> Nullable<Int8>,
+        ad_id -> Nullable<Text>,
+        ctwa_clid -> Nullable<Text>,
+        marketing_opt_out -> Bool,
+        last_inbound_at -> Nullable<Timestamptz>,
+        created_at -> Timestamptz,
+        updated_at -> Timestamptz,
+        erased_at -> Nullable<Timestamptz>,
+        pinned -> Array<Text>,
+        revision -> Int8,
+    }
+}
+
+diesel::table! {
+    bustia.media (wamid) {
+        wamid -> Text,
+        media_id -> Text,
+        mime_type -> Nullable<Text>,
+        filename -> Nullable<Text>,
+        sha256 -> Nullable<Text>,
+        path -> Text,
+        state -> Text,
+        size -> Nullable<Int8>,
+        occurred_at -> Timestamptz,
+        attempts -> Int4,
+        next_attempt_at -> Timestamptz,
+        last_error -> Nullable<Text>,
+        token_refused -> Bool,
+    }
+}
+
+diesel::table! {
+    bustia.media_trash (path) {
+        path -> Text,
+    }
+}
+
+diesel::table! {
+    bustia.message_rows (wamid) {
+        occurred_at -> Timestamptz,
+        stream_seq -> Nullable<Int8>,
+        alias -> Nullable<Int8>,
+        activity_id -> Nullable<Int8>,
+        content_digest -> Int8,
+        reply_alias -> Nullable<Int8>,
+        sent_at -> Nullable<Timestamptz>,
+        delivered_at -> Nullable<Timestamptz>,
+        read_at -> Nullable<Timestamptz>,
+        played_at -> Nullable<Timestamptz>,
+        failed_at -> Nullable<Timestamptz>,
+        error_code -> Nullable<Int4>,
+        content_rank -> Int2,
+        last_effect -> Int2,
+        is_live -> Bool,
+        wamid -> Text,
+        party -> Nullable<Text>,
+        phone_number_id -> Nullable<Text>,
+        group_id -> Nullable<Text>,
+        direction -> Text,
+        status -> Nullable<Text>,
+        r#type -> Nullable<Text>,
+        reply_to -> Nullable<Text>,
+        pricing -> Nullable<Text>,
+        errors -> Nullable<Text>,
+        callback_data -> Nullable<Text>,
+        body -> Nullable<Text>,
+        payload -> Nullable<Jsonb>,
+    }
+}
+
+diesel::table! {
+    bustia.messages (wamid) {
+        wamid -> Nullable<Text>,
+        lead_id -> Nullable<Int8>,
+        phone_number_id -> Nullable<Text>,
+        group_id -> Nullable<Text>,
+        direction -> Nullable<Text>,
+        r#type -> Nullable<Text>,
+        body -> Nullable<Text>,
+        reply_to -> Nullable<Text>,
+        occurred_at -> Nullable<Timestamptz>,
+        status -> Nullable<Text>,
+        sent_at -> Nullable<Timestamptz>,
+        delivered_at -> Nullable<Timestamptz>,
+        read_at -> Nullable<Timestamptz>,
+        played_at -> Nullable<Timestamptz>,
+        failed_at -> Nullable<Timestamptz>,
+        error_code -> Nullable<Int4>,
+        errors -> Nullable<Jsonb>,
+        pricing -> Nullable<Jsonb>,
+        callback_data -> Nullable<Text>,
+        edited_at -> Nullable<Timestamptz>,
+        revoked_at -> Nullable<Timestamptz>,
+        reactions -> Nullable<Array<Text>>,
+        payload -> Nullable<Jsonb>,
+    }
+}
+
+diesel::table! {
+    bustia.notices (id) {
+        id -> Int8,
+        digest -> Bytea,
+        field -> Text,
+        kind -> Nullable<Text>,
+        about_account -> Bool,
+        account_id -> Nullable<Text>,
+        phone_number_id -> Nullable<Text>,
+        occurred_at -> Timestamptz,
+        last_seen_at -> Timestamptz,
+        mentions -> Array<Text>,
+        payload -> Jsonb,
+    }
+}
+
+diesel::table! {
+    bustia.outbox (id) {
+        id -> Int8,
+        event_id -> Text,
+        destination -> Text,
+        r#type -> Text,
+        is_bulk -> Bool,
+        lead_id -> Nullable<Int8>,
+        wamid -> Nullable<Text>,
+        party -> Nullable<Text>,
+        payload -> Text,
+        created_at -> Timestamptz,
+        attempts -> Int4,
+        next_attempt_at -> Nullable<Timestamptz>,
+        last_error -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    bustia.phone_sightings (key, at, digest) {
+        key -> Text,
+        at -> Timestamptz,
+        digest -> Int8,
+        profile -> Json,
+    }
+}
+
+diesel::table! {
+    bustia.stream_progress (stream) {
+        stream -> Text,
+        applied -> Int8multirange,
+        landmark_seq -> Nullable<Int8>,
+        landmark_at -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
+    bustia.traffic (minute) {
+        minute -> Timestamptz,
+        messages -> Int8,
+        statuses -> Int8,
+        leads -> Int8,
+    }
+}
+
+diesel::allow_tables_to_appear_in_same_query!(
+    acknowledgements,
+    activities,
+    dead_letter_rows,
+    dead_letters,
+    destinations,
+    erased_marks,
+    erasure_keys,
+    erasures,
+    group_status_rows,
+    group_statuses,
+    identities,
+    incidents,
+    installation,
+    leads,
+    media,
+    media_trash,
+    message_rows,
+    messages,
+    notices,
+    outbox,
+    phone_sightings,
+    stream_progress,
+    traffic,
+);
