@@ -13,7 +13,7 @@ use crate::domain::time::Time;
 use crate::ingest::Mode;
 use crate::media::storage::Storage;
 use crate::metrics::Metrics;
-use crate::store::connect::Database;
+use crate::store::connect::{Database, Purpose};
 use crate::store::{Conn, installation, migrations, retention};
 
 pub struct Services {
@@ -59,7 +59,7 @@ impl Services {
     /// A connection for ingest, to a database that is migrated and ours. A dry run only checks that it is.
     pub async fn open_database(&self, is_dry_run: bool) -> anyhow::Result<Conn> {
         self.database.check_server().await?;
-        let conn = self.database.for_ingest().await?;
+        let conn = self.database.connect(Purpose::Ingest).await?;
         if !migrations::pending(&conn).await?.is_empty() {
             anyhow::ensure!(
                 self.settings.auto_migrate && !is_dry_run,
@@ -88,7 +88,7 @@ impl Services {
     /// For commands that read or tidy: the same checks, on a connection with ordinary plans.
     pub async fn inspect_database(&self) -> anyhow::Result<Conn> {
         self.open_database(true).await?;
-        self.database.dedicated().await
+        self.database.connect(Purpose::Command).await
     }
 }
 

@@ -13,6 +13,7 @@ use crate::privacy::log::Mirror;
 use crate::privacy::scrub::{self, Scrubbed};
 use crate::privacy::subject::Name;
 use crate::services::Services;
+use crate::store::connect::Purpose;
 use crate::store::{Conn, End, erasures, lookup, media};
 
 #[derive(clap::Args, Debug)]
@@ -38,7 +39,8 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
     let (name, mode) = (options.person.name(), services.quiet_mode().dry_run_if(options.dry_run));
     let broker = services.broker().await?;
     let stream = broker.stream().await?;
-    let mut conn = services.open_database(options.dry_run).await?;
+    services.open_database(options.dry_run).await?;
+    let mut conn = services.database.connect(Purpose::Command).await?;
     if !options.dry_run {
         Mirror::default().reconcile(services, broker, &mut conn).await?;
     }

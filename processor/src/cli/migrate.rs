@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::output::Output;
 use crate::services::Services;
+use crate::store::connect::Purpose;
 use crate::store::migrations;
 
 #[derive(clap::Args, Debug)]
@@ -16,7 +17,9 @@ pub struct Options {
 pub async fn run(options: &Options, services: &Services, output: Output) -> anyhow::Result<bool> {
     services.database.check_server().await?;
     let (verb, names) = match options.dry_run {
-        true => ("Would apply", migrations::pending(&services.database.dedicated().await?).await?),
+        true => {
+            ("Would apply", migrations::pending(&services.database.connect(Purpose::Command).await?).await?)
+        }
         false => ("Applied", migrations::run(&services.database).await?),
     };
     output.show(&json!({"dry_run": options.dry_run, "migrations": names}), || match names.as_slice() {

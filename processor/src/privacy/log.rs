@@ -12,6 +12,7 @@ use super::{erase, subject};
 use crate::broker::{self, Broker};
 use crate::domain::party::Key;
 use crate::services::Services;
+use crate::store::connect::Purpose;
 use crate::store::erasures::{self, Erasure};
 use crate::store::locks::Lock;
 use crate::store::{Conn, End, installation, personal_data, transaction};
@@ -82,7 +83,7 @@ impl Mirror {
 /// A restored database holds again the people who were erased since its backup.
 async fn apply(services: &Services, conn: &mut Conn, mut forgotten: Vec<Erasure>) -> anyhow::Result<()> {
     // Read before the lock, so that ingest does not wait for the scan.
-    let keys = personal_data::all_keys(&services.database.dedicated().await?).await?;
+    let keys = personal_data::all_keys(&services.database.connect(Purpose::Command).await?).await?;
     let mut holdings = HashMap::<&str, Vec<_>>::new();
     let mut stored_keys = Vec::new();
     for erasure in &forgotten {

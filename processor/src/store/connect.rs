@@ -8,17 +8,22 @@ use anyhow::Context;
 use bustia_shared::bad_setting;
 use bustia_shared::settings::BadSetting;
 use diesel::ConnectionError;
-use diesel_async::SimpleAsyncConnection;
 use diesel_async::pooled_connection::deadpool::{Object, Pool};
 use diesel_async::pooled_connection::{AsyncDieselConnectionManager, ManagerConfig};
+use diesel_async::{AsyncConnection, SimpleAsyncConnection};
 use futures_util::FutureExt;
 use secrecy::{ExposeSecret, SecretString};
-use tokio_postgres::{Client, SimpleQueryMessage};
+use tokio::task::AbortHandle;
+use tokio_postgres::Client;
+use tokio_postgres::config::Host;
 
-use super::{Conn, tls};
+use super::{Conn, server_check, tls, watchdog};
 
+const NO_ANSWER: &str = "PostgreSQL does not answer";
 const POOL_SIZE: usize = 8;
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+/// Short, since after a network fault every connection of the pool may have to fail it in turn.
+const RECYCLE_DEADLINE: Duration = Duration::from_secs(2);
 
 /// A frozen process must not keep its locks. Read committed is what the batch protocol assumes.
 const SESSION: &str = "
@@ -27,12 +32,39 @@ const SESSION: &str = "
     set jit = off";
 
 /// Ingest only ever looks rows up by key. Left to itself, the planner scans a table that it last saw empty.
-const INGEST_PLANS: &str = "
+/// A wait for a lock ends before the statement's time does, so that the two can be told apart.
+const INGEST_SESSION: &str = "
     set enable_seqscan = off;
     set enable_hashjoin = off;
     set enable_mergejoin = off;
     set plan_cache_mode = force_generic_plan;
-    set statement_timeout = '60s'";
+    set lock_timeout = '3s';
+    set idle_session_timeout = '60s'";
+
+/// How long after the server should have given up on a statement the connection is taken for dead.
+const SILENCE_MARGIN: Duration = Duration::from_secs(4);
+
+/// What a connection is for, which sets how long one statement may take.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Ingest,
+    /// Requests, queues and alarms: what the pool serves.
+    Short,
+    /// An operator's command, which may read all of one person or of one table.
+    Command,
+    Migration,
+}
+
+impl Purpose {
+    fn statement_timeout(self) -> Duration {
+        Duration::from_secs(match self {
+            Self::Ingest => 5,
+            Self::Short => 8,
+            Self::Command => 15 * 60,
+            Self::Migration => 12 * 3600,
+        })
+    }
+}
 
 #[derive(Clone)]
 pub struct Database {
@@ -68,14 +100,18 @@ impl Database {
         manager.custom_setup = Box::new(move |_| {
             let server = for_pool.clone();
             async move {
-                server.session().await.map_err(|error| ConnectionError::BadConnection(format!("{error:#}")))
+                server
+                    .session(Purpose::Short)
+                    .await
+                    .map_err(|error| ConnectionError::BadConnection(format!("{error:#}")))
             }
             .boxed()
         });
         let pool = Pool::builder(AsyncDieselConnectionManager::new_with_config("", manager))
             .max_size(POOL_SIZE)
             .wait_timeout(Some(CONNECT_DEADLINE))
-            .recycle_timeout(Some(CONNECT_DEADLINE))
+            .create_timeout(Some(2 * CONNECT_DEADLINE))
+            .recycle_timeout(Some(RECYCLE_DEADLINE))
             .runtime(deadpool::Runtime::Tokio1)
             .build()?;
         Ok(Self { server, pool })
@@ -91,59 +127,58 @@ impl Database {
     }
 
     /// Not pooled, so that its owner sees every reconnection.
-    pub async fn dedicated(&self) -> anyhow::Result<Conn> {
-        self.server.session().await
+    pub async fn connect(&self, purpose: Purpose) -> anyhow::Result<Conn> {
+        self.server.session(purpose).await
     }
 
-    pub async fn for_ingest(&self) -> anyhow::Result<Conn> {
-        let mut conn = self.dedicated().await?;
-        conn.batch_execute(INGEST_PLANS).await?;
-        Ok(conn)
+    /// Host, port and name, with no credentials.
+    pub fn address(&self) -> String {
+        let config = &self.server.config;
+        let host = match config.get_hosts().first() {
+            Some(Host::Tcp(name)) => name.clone(),
+            Some(Host::Unix(folder)) => folder.display().to_string(),
+            None => config.get_hostaddrs().first().map(ToString::to_string).unwrap_or_default(),
+        };
+        let name = config.get_dbname().or(config.get_user()).unwrap_or_default();
+        format!("{host}:{}/{name}", config.get_ports().first().unwrap_or(&5432))
     }
 
-    /// Refuses a server on which Bustia would misbehave.
     pub async fn check_server(&self) -> anyhow::Result<()> {
-        let (first, second) = (self.server.client().await?, self.server.client().await?);
-        let mut backends = Vec::new();
-        for client in [&first, &second, &first] {
-            backends.push(ask(client, "select pg_backend_pid()").await?);
-        }
-        if !matches!(backends.as_slice(), [a, b, again] if a != b && a == again) {
-            bad_setting!(
-                "DATABASE_URL points at a pooler in transaction mode, which loses prepared statements and locks; \
-                 connect directly or in session mode (on Supabase, port 5432 and not 6543)"
-            );
-        }
-        if ask(&first, "select current_setting('server_version_num')::int >= 140000").await? != "t" {
-            bad_setting!("DATABASE_URL: PostgreSQL 14 or later is needed");
-        }
-        match ask(&first, "show server_encoding").await?.as_str() {
-            "UTF8" => Ok(()),
-            other => bad_setting!("DATABASE_URL: the database's encoding is {other}, and UTF8 is needed"),
-        }
+        let ((first, first_task), (second, second_task)) =
+            (self.server.client().await?, self.server.client().await?);
+        let checked = tokio::time::timeout(2 * CONNECT_DEADLINE, server_check::run(&first, &second)).await;
+        checked
+            .inspect_err(|_| [first_task, second_task].iter().for_each(AbortHandle::abort))
+            .context(NO_ANSWER)?
     }
 }
 
 impl Server {
-    async fn session(&self) -> anyhow::Result<Conn> {
-        let mut conn = Conn::try_from(self.client().await?).await?;
-        conn.batch_execute(SESSION).await?;
-        Ok(conn)
+    async fn session(&self, purpose: Purpose) -> anyhow::Result<Conn> {
+        let (client, task) = self.client().await?;
+        let timeout = purpose.statement_timeout();
+        let (calls, overdue) = watchdog::new(timeout + SILENCE_MARGIN);
+        let opening = async {
+            let mut conn = Conn::try_from(client).await?;
+            conn.set_instrumentation(calls);
+            let own = if matches!(purpose, Purpose::Ingest) { INGEST_SESSION } else { "" };
+            conn.batch_execute(&format!("{SESSION}; set statement_timeout = {}; {own}", timeout.as_millis()))
+                .await?;
+            Ok(conn)
+        };
+        let opened = tokio::time::timeout(CONNECT_DEADLINE, opening).await;
+        tokio::spawn(overdue.map(move |()| task.abort()));
+        opened.context(NO_ANSWER)?
     }
 
-    async fn client(&self) -> anyhow::Result<Client> {
+    /// Also returns the task that drives the connection. Aborting it fails every call that is waiting.
+    async fn client(&self) -> anyhow::Result<(Client, AbortHandle)> {
         let mut failure = None;
         for mode in self.tls.modes {
             let mut config = self.config.clone();
             let connecting = config.ssl_mode(*mode).connect(self.tls.connector.clone());
-            match tokio::time::timeout(CONNECT_DEADLINE, connecting)
-                .await
-                .context("PostgreSQL does not answer")?
-            {
-                Ok((client, connection)) => {
-                    tokio::spawn(connection);
-                    return Ok(client);
-                }
+            match tokio::time::timeout(CONNECT_DEADLINE, connecting).await.context(NO_ANSWER)? {
+                Ok((client, connection)) => return Ok((client, tokio::spawn(connection).abort_handle())),
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
@@ -161,13 +196,4 @@ fn explain(error: tokio_postgres::Error) -> anyhow::Error {
     } else {
         anyhow::anyhow!("cannot reach PostgreSQL at DATABASE_URL: {cause}")
     }
-}
-
-/// Without a prepared statement, which a pooler could lose.
-async fn ask(client: &Client, query: &str) -> anyhow::Result<String> {
-    let answer = client.simple_query(query).await?.into_iter().find_map(|message| match message {
-        SimpleQueryMessage::Row(row) => row.get(0).map(str::to_owned),
-        _ => None,
-    });
-    answer.context("PostgreSQL gave no answer")
 }

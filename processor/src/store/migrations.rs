@@ -6,7 +6,7 @@ use diesel_async::{AsyncMigrationHarness, SimpleAsyncConnection};
 use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
 
 use super::Conn;
-use super::connect::Database;
+use super::connect::{Database, Purpose};
 use super::locks::Lock;
 use super::sql::sql;
 
@@ -28,7 +28,7 @@ pub async fn pending(conn: &Conn) -> anyhow::Result<Vec<String>> {
 /// Returns the names of those that this call applied.
 pub async fn run(database: &Database) -> anyhow::Result<Vec<String>> {
     // The lock and the search path both end with this connection.
-    let mut conn = database.dedicated().await?;
+    let mut conn = database.connect(Purpose::Migration).await?;
     Lock::Migrations.hold(&conn).await?;
     let names = pending(&conn).await?;
     // `if not exists` would need the right to create schemas even when this one is there.

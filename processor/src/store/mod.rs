@@ -21,10 +21,13 @@ pub mod overview;
 pub mod personal_data;
 pub mod progress;
 pub mod retention;
+pub mod schema;
+mod server_check;
 mod sql;
 pub mod status_guard;
 mod tls;
 pub mod traffic;
+mod watchdog;
 
 use diesel_async::{AnsiTransactionManager, TransactionManager};
 
