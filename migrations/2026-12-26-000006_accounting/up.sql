@@ -6,7 +6,7 @@ comment on column bustia.stream_progress.landmark_at is 'When the stream receive
 
 create table bustia.incidents (
     id              bigint generated always as identity primary key,
-    kind            text not null check (kind in ('removed', 'not_restored', 'rewound', 'recreated', 'muted')),
+    kind            text not null check (kind in ('removed', 'rewound', 'recreated', 'muted')),
     webhooks        bigint,
     since           timestamptz,
     until           timestamptz,

@@ -1,0 +1,102 @@
+//! Two records that must outlive any one database, in a small stream beside the webhooks: which database
+//! the stream serves, and which webhooks erasures took out of it.
+
+use async_nats::jetstream::context::PublishErrorKind;
+use async_nats::jetstream::message::PublishMessage;
+use async_nats::jetstream::stream::{Config, Stream};
+use bustia_shared::roll_call::DatabaseId;
+use serde::{Deserialize, Serialize};
+
+use super::{Broker, identity, none_if_missing};
+use crate::domain::sequences::{self, Sequences};
+
+pub const PURPOSE: &str = "records";
+const SERVED: &str = "records.database";
+const SHREDDED: &str = "records.shredded";
+
+pub struct Served {
+    pub database: DatabaseId,
+    revision: u64,
+}
+
+/// Kept for ever: add fields, but never change one.
+#[derive(Deserialize, Serialize)]
+struct Shredded {
+    stream: String,
+    sequences: Vec<Sequences>,
+}
+
+impl Broker {
+    /// None until a processor has run.
+    pub async fn served(&self) -> anyhow::Result<Option<Served>> {
+        let Some(records) = self.find_side_stream(PURPOSE).await? else { return Ok(None) };
+        let last =
+            none_if_missing(records.get_last_raw_message_by_subject(&self.namespace.subject(SERVED)).await)?;
+        last.map(|last| {
+            Ok(Served { database: serde_json::from_slice(&last.payload)?, revision: last.sequence })
+        })
+        .transpose()
+    }
+
+    /// False if somebody else has changed the record since `read`.
+    pub async fn serve(&self, database: &DatabaseId, read: Option<&Served>) -> anyhow::Result<bool> {
+        self.side_stream(PURPOSE, Config::default()).await?;
+        let revision = read.map_or(0, |served| served.revision);
+        self.publish_if_last(SERVED, revision, serde_json::to_vec(database)?).await
+    }
+
+    /// Publishes only if the subject's last message is still the one at `revision`, and says whether it did.
+    pub(super) async fn publish_if_last(
+        &self,
+        subject: &str,
+        revision: u64,
+        payload: Vec<u8>,
+    ) -> anyhow::Result<bool> {
+        let message =
+            PublishMessage::build().expected_last_subject_sequence(revision).payload(payload.into());
+        match self.jetstream.send_publish(self.namespace.subject(subject), message).await?.await {
+            Ok(_) => Ok(true),
+            Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(false),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Overwrites webhooks on disk. It says so first, or a restored database would take them for lost.
+    pub async fn shred(&self, stream: &Stream, doomed: &[i64]) -> anyhow::Result<()> {
+        if doomed.is_empty() {
+            return Ok(());
+        }
+        self.side_stream(PURPOSE, Config::default()).await?;
+        let record =
+            Shredded { stream: identity(stream), sequences: sequences::runs(doomed.iter().copied()) };
+        self.jetstream
+            .publish(self.namespace.subject(SHREDDED), serde_json::to_vec(&record)?.into())
+            .await?
+            .await?;
+        for sequence in doomed.iter().map(|sequence| sequence.unsigned_abs()) {
+            if let Err(error) = stream.delete_message(sequence).await
+                && none_if_missing(stream.get_raw_message(sequence).await)?.is_some()
+            {
+                anyhow::bail!("cannot delete webhook {sequence} from the stream: {error}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Sorted by start.
+    pub async fn shredded(&self, stream: &Stream) -> anyhow::Result<Vec<Sequences>> {
+        let Some(records) = self.find_side_stream(PURPOSE).await? else { return Ok(Vec::new()) };
+        let (subject, mut all, mut next) = (self.namespace.subject(SHREDDED), Vec::new(), 1);
+        while let Some(message) =
+            none_if_missing(records.get_first_raw_message_by_subject(&subject, next).await)?
+        {
+            let record: Shredded = serde_json::from_slice(&message.payload)?;
+            if record.stream == identity(stream) {
+                all.extend(record.sequences);
+            }
+            next = message.sequence + 1;
+        }
+        all.sort_by_key(|range| range.start);
+        Ok(all)
+    }
+}

@@ -1,0 +1,91 @@
+//! A stream serves one database. Two would each get some of its webhooks, and so some of its events, and
+//! an erasure in either would reach the other.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bustia_shared::roll_call::{self, Answer, DatabaseId, ProcessorReport};
+
+use crate::broker::Broker;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the stream serves the database at {address}, and DATABASE_URL is another. {advice}")]
+pub struct TurnedAway {
+    address: String,
+    advice: &'static str,
+}
+
+/// One processor's claim on the stream, for its database.
+#[derive(Default)]
+pub struct Claim {
+    has_served: AtomicBool,
+    /// Once it has seen another database at work it never takes over, or a forgotten staging processor
+    /// would get the stream whenever production restarts.
+    has_met_rival: AtomicBool,
+}
+
+impl Claim {
+    pub async fn make(&self, broker: &Broker, ours: &DatabaseId) -> anyhow::Result<()> {
+        let served = broker.served().await?;
+        match served.as_ref().map(|served| &served.database) {
+            Some(theirs) if theirs.is_same_as(ours) && theirs.server_started_at == ours.server_started_at => {
+                self.has_served.store(true, Ordering::Relaxed);
+                return Ok(());
+            }
+            Some(theirs) if theirs.is_same_as(ours) => {}
+            theirs => self.ensure_no_rival(broker, ours, theirs).await?,
+        }
+        anyhow::ensure!(
+            broker.serve(ours, served.as_ref()).await?,
+            "another processor is claiming the stream"
+        );
+        self.has_served.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    async fn ensure_no_rival(
+        &self,
+        broker: &Broker,
+        ours: &DatabaseId,
+        served: Option<&DatabaseId>,
+    ) -> anyhow::Result<()> {
+        let address = served.map_or("an unknown address", |served| &served.address).to_owned();
+        let is_rival = |processor: &ProcessorReport| {
+            let theirs = processor.database.as_ref().zip(served);
+            theirs.is_some_and(|(theirs, served)| theirs.is_same_as(served) && !theirs.is_same_as(ours))
+        };
+        let mut rivals = Vec::new();
+        if served.is_some() {
+            for answer in roll_call::call(&broker.client, &broker.namespace).await? {
+                rivals.extend(if let Answer::Processor(processor) = answer { Some(processor) } else { None });
+            }
+            rivals.retain(is_rival);
+        }
+        // A processor that served that database itself is following it to its replacement.
+        if rivals.iter().any(|rival| rival.waiting_for.is_none()) && !self.has_served.load(Ordering::Relaxed)
+        {
+            self.has_met_rival.store(true, Ordering::Relaxed);
+        }
+        let advice = match (rivals.is_empty(), self.has_met_rival.load(Ordering::Relaxed)) {
+            (true, false) => return Ok(()),
+            (_, true) => {
+                "Give this one its own BUSTIA_NAMESPACE; or, to replace that database, stop its processors and then restart this one"
+            }
+            (false, false) => "This one takes over once the processors of that database have stopped",
+        };
+        Err(TurnedAway { address, advice }.into())
+    }
+}
+
+/// For commands. A stream that no processor has claimed serves any database.
+pub async fn check(
+    broker: &Broker,
+    is_ours: impl FnOnce(&DatabaseId) -> bool,
+) -> anyhow::Result<Result<(), TurnedAway>> {
+    let advice = "Nothing was changed. If this one replaces it, start a processor on this one first";
+    Ok(match broker.served().await? {
+        Some(served) if !is_ours(&served.database) => {
+            Err(TurnedAway { address: served.database.address, advice })
+        }
+        _ => Ok(()),
+    })
+}

@@ -1,0 +1,108 @@
+//! Webhooks that were lost, or stored without their events. Each record raises an alarm until an operator
+//! acknowledges it.
+
+use chrono::{DateTime, Utc};
+use diesel::dsl::{exists, now};
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
+use serde::Serialize;
+
+use super::Conn;
+use super::schema::{acknowledgements, incidents};
+
+const STANDING_READ: i64 = 1000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum IncidentKind {
+    /// The stream no longer holds them, and they were never stored or a restore has undone that.
+    Removed,
+    Rewound,
+    Recreated,
+    /// Stored by a catch-up, which sends no events.
+    Muted,
+}
+
+impl IncidentKind {
+    pub const LOSSES: [Self; 3] = [Self::Removed, Self::Rewound, Self::Recreated];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Removed => "removed",
+
+            Self::Rewound => "rewound",
+            Self::Recreated => "recreated",
+            Self::Muted => "muted",
+        }
+    }
+}
+
+/// How many webhooks, and between which times they were received, as far as that is known.
+#[derive(Clone, Copy, Default, Insertable, Queryable, Selectable, Serialize)]
+#[diesel(table_name = incidents)]
+pub struct Extent {
+    pub webhooks: Option<i64>,
+    pub since: Option<DateTime<Utc>>,
+    pub until: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Queryable, Selectable, Serialize)]
+pub struct Incident {
+    pub id: i64,
+    pub kind: String,
+    #[diesel(embed)]
+    #[serde(flatten)]
+    pub extent: Extent,
+    pub noticed_at: DateTime<Utc>,
+}
+
+pub async fn record(mut conn: &Conn, kind: IncidentKind, extent: Extent) -> QueryResult<usize> {
+    diesel::insert_into(incidents::table)
+        .values((incidents::kind.eq(kind.name()), extent))
+        .execute(&mut conn)
+        .await
+}
+
+/// Whether one of these kinds was recorded after `time`, acknowledged or not.
+pub async fn any_since(mut conn: &Conn, kinds: &[IncidentKind], time: DateTime<Utc>) -> QueryResult<bool> {
+    let found = incidents::table.filter(has_kind(kinds)).filter(incidents::noticed_at.gt(time));
+    diesel::select(exists(found)).get_result(&mut conn).await
+}
+
+/// Whether one of this kind is on record for the whole of the period.
+pub async fn covers(mut conn: &Conn, kind: IncidentKind, extent: Extent) -> QueryResult<bool> {
+    let spans_it = incidents::since.le(extent.since).and(incidents::until.ge(extent.until));
+    diesel::select(exists(incidents::table.filter(has_kind(&[kind])).filter(spans_it)))
+        .get_result(&mut conn)
+        .await
+}
+
+/// Oldest first.
+pub async fn standing(mut conn: &Conn) -> QueryResult<Vec<Incident>> {
+    let open = incidents::table.filter(incidents::acknowledged_at.is_null());
+    open.order(incidents::id).limit(STANDING_READ).select(Incident::as_select()).load(&mut conn).await
+}
+
+pub async fn acknowledge(mut conn: &Conn, kinds: &[IncidentKind]) -> QueryResult<usize> {
+    let open = incidents::table.filter(has_kind(kinds)).filter(incidents::acknowledged_at.is_null());
+    diesel::update(open).set(incidents::acknowledged_at.eq(now)).execute(&mut conn).await
+}
+
+/// For alarms whose cause goes on after it is acknowledged, such as a restriction by Meta.
+pub async fn acknowledge_causes(mut conn: &Conn, alarm: &str, causes: &[&str]) -> QueryResult<usize> {
+    let row = |cause| (acknowledgements::alarm.eq(alarm), acknowledgements::cause.eq(cause));
+    let rows: Vec<_> = causes.iter().map(row).collect();
+    diesel::insert_into(acknowledgements::table)
+        .values(rows)
+        .on_conflict_do_nothing()
+        .execute(&mut conn)
+        .await
+}
+
+pub async fn acknowledged_among(mut conn: &Conn, causes: Vec<&str>) -> QueryResult<Vec<String>> {
+    let rows = acknowledgements::table.filter(acknowledgements::cause.eq_any(causes));
+    rows.select(acknowledgements::cause).load(&mut conn).await
+}
+
+fn has_kind(kinds: &[IncidentKind]) -> diesel::dsl::EqAny<incidents::kind, Vec<&'static str>> {
+    incidents::kind.eq_any(kinds.iter().map(|kind| kind.name()).collect::<Vec<_>>())
+}
