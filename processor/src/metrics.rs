@@ -6,7 +6,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::ingest::{Outcome, Webhook};
+use crate::ingest::Done;
 
 type Label = [(&'static str, &'static str); 1];
 
@@ -79,9 +79,19 @@ impl Metrics {
         registry
     }
 
-    pub fn committed(&self, webhooks: &[Webhook], outcome: &Outcome) {
-        self.webhooks.inc_by(webhooks.len() as u64);
-        let items = || webhooks.iter().flat_map(|webhook| &webhook.items);
+    pub fn committed(&self, done: &Done) {
+        let outcome = &done.outcome;
+        if let Some(fault) = done.fault.as_ref().filter(|fault| !fault.blames_data() && !fault.is_lock_wait())
+        {
+            self.retries
+                .get_or_create(&[("cause", if fault.is_deadlock() { "deadlock" } else { "outage" })])
+                .inc();
+        }
+        if let Some(oldest) = done.webhooks().map(|webhook| webhook.received_at).min() {
+            self.commit_seconds.observe((chrono::Utc::now() - oldest).as_seconds_f64());
+        }
+        self.webhooks.inc_by(done.finished.len() as u64);
+        let items = || done.webhooks().flat_map(|webhook| &webhook.items);
         self.items.inc_by(items().count() as u64);
         for what in items().filter_map(|item| item.unknown) {
             self.unknown.get_or_create(&[("what", what)]).inc();
@@ -93,7 +103,7 @@ impl Metrics {
             ("merge", outcome.merged_leads.len()),
             ("notice", outcome.new_notices),
             ("dead_letter", outcome.parked.len()),
-            ("dropped_as_erased", outcome.erased_items),
+            ("dropped_as_erased", outcome.is_erased.iter().filter(|is_erased| **is_erased).count()),
         ] {
             self.changes.get_or_create(&[("kind", kind)]).inc_by(count as u64);
         }

@@ -10,11 +10,13 @@ use tokio::sync::OnceCell;
 use crate::broker::Broker;
 use crate::config::Settings;
 use crate::domain::time::Time;
+use crate::history::served::{self, TurnedAway};
 use crate::ingest::Mode;
 use crate::media::storage::Storage;
 use crate::metrics::Metrics;
+use crate::queue::clearance::Clearance;
 use crate::store::connect::{Database, Purpose};
-use crate::store::{Conn, installation, migrations, retention};
+use crate::store::{Conn, installation, migrations, retention, whereabouts};
 
 pub struct Services {
     pub settings: Settings,
@@ -23,6 +25,7 @@ pub struct Services {
     pub erasure_secret: Option<SecretString>,
     pub health: Health,
     pub metrics: Metrics,
+    pub clearance: Clearance,
     broker: OnceCell<Broker>,
 }
 
@@ -40,6 +43,7 @@ impl Services {
             erasure_secret: settings.erasure_key.optional()?,
             health: Health::depending_on(&["NATS", "PostgreSQL"]),
             metrics: Metrics::default(),
+            clearance: Clearance::default(),
             broker: OnceCell::new(),
             settings,
         })
@@ -83,6 +87,12 @@ impl Services {
             retention::advance_horizon(&conn, horizon(period)).await?;
         }
         Ok(conn)
+    }
+
+    /// Whether the stream serves the database that `conn` has reached.
+    pub async fn is_served(&self, conn: &Conn) -> anyhow::Result<Result<(), TurnedAway>> {
+        let ours = whereabouts::of(&self.database, conn).await?.id;
+        served::check(self.broker().await?, |theirs| theirs.is_same_as(&ours)).await
     }
 
     /// For commands that read or tidy: the same checks, on a connection with ordinary plans.

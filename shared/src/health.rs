@@ -14,6 +14,7 @@ pub struct Health(Arc<Mutex<State>>);
 struct State {
     check_ins: BTreeMap<&'static str, Instant>,
     dependencies: BTreeMap<&'static str, bool>,
+    hindrance: Option<String>,
 }
 
 impl Health {
@@ -30,6 +31,15 @@ impl Health {
 
     pub fn report(&self, dependency: &'static str, is_up: bool) {
         self.state().dependencies.insert(dependency, is_up);
+    }
+
+    /// Why the service cannot work although its dependencies may answer.
+    pub fn set_hindrance(&self, hindrance: Option<String>) {
+        self.state().hindrance = hindrance;
+    }
+
+    pub fn hindrance(&self) -> Option<String> {
+        self.state().hindrance.clone()
     }
 
     pub fn stuck_loops(&self, now: Instant) -> Vec<&'static str> {

@@ -64,7 +64,10 @@ async fn liveness(health: web::Data<Health>) -> HttpResponse {
 }
 
 async fn readiness(health: web::Data<Health>) -> HttpResponse {
-    verdict("waiting for", &health.missing_dependencies())
+    match (health.missing_dependencies().as_slice(), health.hindrance()) {
+        ([], Some(hindrance)) => verdict("cannot work", &[&hindrance]),
+        (missing, _) => verdict("waiting for", missing),
+    }
 }
 
 fn verdict(complaint: &str, culprits: &[&str]) -> HttpResponse {

@@ -1,22 +1,26 @@
 //! The processor's side of NATS: the stream, its durable consumer, and readers of history.
 
+pub mod announcements;
+pub mod erasure_log;
 pub mod reader;
+pub mod records;
 pub mod trim;
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Context;
-use async_nats::jetstream::consumer::{AckPolicy, Info, PullConsumer, pull};
+use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, Info, PullConsumer, pull};
 use async_nats::jetstream::context::ConsumerInfoErrorKind;
 use async_nats::jetstream::stream::{Config, RawMessageErrorKind, Stream};
 use async_nats::jetstream::{self, message::StreamMessage};
 use bustia_shared::namespace::Namespace;
 use bustia_shared::nats::NatsSettings;
 use bustia_shared::stream;
-use chrono::{DateTime, Utc};
 
-use crate::ingest::Webhook;
+use crate::whatsapp::Webhook;
 
+pub const SIDE_STREAMS: [&str; 3] = [announcements::PURPOSE, erasure_log::PURPOSE, records::PURPOSE];
 pub const CONSUMER: &str = "processor";
 /// How long a killed processor's batch waits. A living one extends it with progress acks.
 const ACK_WAIT: Duration = Duration::from_secs(10);
@@ -51,6 +55,16 @@ impl Broker {
         self.find_stream().await?.with_context(missing)
     }
 
+    pub async fn find_side_stream(&self, purpose: &str) -> anyhow::Result<Option<Stream>> {
+        stream::find(&self.jetstream, &self.namespace.side_stream(purpose)).await
+    }
+
+    /// Rises with each reconnection. NATS may have been restored in between, so that sequences from
+    /// before name other webhooks.
+    pub fn connection_number(&self) -> u64 {
+        self.client.statistics().connects.load(Ordering::Relaxed)
+    }
+
     /// A small stream on the subjects `<namespace>.<purpose>.>`, with as many replicas as the main one.
     pub async fn side_stream(&self, purpose: &str, config: Config) -> anyhow::Result<Stream> {
         let config = Config {
@@ -66,8 +80,17 @@ impl Broker {
     }
 }
 
-pub async fn durable_consumer(stream: &Stream, namespace: &Namespace) -> anyhow::Result<PullConsumer> {
+/// If it does not exist, it is made to start at the sequence `first`.
+pub async fn durable_consumer(
+    stream: &Stream,
+    namespace: &Namespace,
+    first: i64,
+) -> anyhow::Result<PullConsumer> {
     let config = pull::Config {
+        deliver_policy: match first {
+            1 => DeliverPolicy::All,
+            _ => DeliverPolicy::ByStartSequence { start_sequence: first.unsigned_abs() },
+        },
         durable_name: Some(CONSUMER.into()),
         // It filters nothing. Without one, NATS 2.9.10 forgets every unacked delivery when history is trimmed.
         filter_subject: namespace.webhooks(),
@@ -109,27 +132,12 @@ pub fn none_if_missing(
     }
 }
 
-/// Overwrites webhooks on disk. One that is already gone is no error.
-pub async fn shred(stream: &Stream, sequences: &[i64]) -> anyhow::Result<()> {
-    for sequence in sequences.iter().map(|sequence| sequence.unsigned_abs()) {
-        if let Err(error) = stream.delete_message(sequence).await
-            && none_if_missing(stream.get_raw_message(sequence).await)?.is_some()
-        {
-            anyhow::bail!("cannot delete webhook {sequence} from the stream: {error}");
-        }
-    }
-    Ok(())
+pub fn parse(message: &jetstream::Message) -> anyhow::Result<Webhook> {
+    let info = message.info().map_err(anyhow::Error::from_boxed)?;
+    Ok(Webhook::parse(message.payload.clone(), Some(info.stream_sequence.try_into()?), info.published))
 }
 
-/// Also returns when the stream received it, more finely than a webhook's whole seconds.
-pub fn parse(message: &jetstream::Message) -> anyhow::Result<(Webhook, DateTime<Utc>)> {
-    let info = message.info().map_err(anyhow::Error::from_boxed)?;
-    Ok((
-        Webhook::parse(
-            message.payload.clone(),
-            Some(info.stream_sequence.try_into()?),
-            info.published.into(),
-        ),
-        info.published,
-    ))
+/// The client's own time-out does not cover the wait to send a request, so work on NATS is wrapped in this.
+pub async fn in_time<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    tokio::time::timeout(Duration::from_secs(10), work).await.context("NATS does not answer")?
 }

@@ -10,7 +10,7 @@ use futures_util::StreamExt;
 use tokio::sync::mpsc;
 
 use super::{PULL_BYTES, PULL_WEBHOOKS};
-use crate::ingest::Webhook;
+use crate::whatsapp::Webhook;
 
 /// NATS removes the consumer this long after its reader is killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
@@ -51,7 +51,7 @@ pub async fn sequence_at(stream: &Stream, time: DateTime<Utc>) -> anyhow::Result
         .transpose()
         .map_err(anyhow::Error::from_boxed)?;
     stream.delete_consumer(&consumer.cached_info().name).await?;
-    Ok(first.as_ref().map(super::parse).transpose()?.and_then(|(webhook, _)| webhook.stream_seq))
+    Ok(first.as_ref().map(super::parse).transpose()?.and_then(|webhook| webhook.stream_seq))
 }
 
 struct Reader {
@@ -94,7 +94,7 @@ impl Reader {
             self.received += 1;
             let count = message.info().map_err(anyhow::Error::from_boxed)?.consumer_sequence;
             anyhow::ensure!(count == self.received, "a webhook was lost on its way from NATS");
-            let (webhook, _) = super::parse(&message)?;
+            let webhook = super::parse(&message)?;
             let sequence = webhook.stream_seq.unwrap_or_default();
             if self.remaining.contains(&sequence) {
                 batch.push(webhook);

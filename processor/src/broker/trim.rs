@@ -37,9 +37,9 @@ impl Committed {
             *self = Self { stream, below: 0 };
         }
         if let Ok(conn) = services.database.pooled().await
-            && let Ok(gaps) = progress::missing(&conn, &self.stream, &(1..i64::MAX)).await
+            && let Ok(known) = progress::of(&conn, &self.stream).await
         {
-            self.below = gaps.first().map_or(0, |gap| gap.start.unsigned_abs());
+            self.below = known.unwrap_or_default().first_gap().unsigned_abs();
         }
     }
 }
@@ -58,6 +58,9 @@ impl Trimmer {
         loop {
             tokio::time::timeout(TICK, self.look.notified()).await.ok();
             services.health.check_in("trim");
+            if !services.clearance.is_served() {
+                continue;
+            }
             if let Err(error) = self.trim(services, &mut committed).await {
                 // The consumer reports an outage, and the `stream_limits` alarm any other cause.
                 tracing::debug!("cannot trim the stream: {error:#}");

@@ -5,10 +5,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::output::{self, Output, table};
-use crate::ingest::{self, Webhook};
+use crate::ingest::Worklist;
 use crate::services::Services;
 use crate::store::Conn;
 use crate::store::dead_letters::{self, Parked};
+use crate::whatsapp::Webhook;
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {
@@ -85,8 +86,15 @@ async fn retry(ids: &[i64], services: &Services, output: Output) -> anyhow::Resu
     let (bar, mut refused) = (output::progress(ids.len() as u64, "dead letters")?, Vec::new());
     for id in bar.wrap_iter(ids.iter().copied()) {
         let (letter, raw) = load(&conn, id).await?;
-        let webhook = Webhook::parse(raw.into(), letter.stream_seq, letter.occurred_at.into());
-        let outcome = ingest::ingest(&mut conn, &[webhook], &mode).await?;
+        let mut worklist = Worklist::default();
+        worklist.add(vec![Webhook::parse(raw.into(), letter.stream_seq, letter.occurred_at)]);
+        let outcome = match worklist.try_once(&mut conn, &mode).await? {
+            Ok(outcome) => outcome,
+            Err(reason) => {
+                refused.push((id, reason));
+                continue;
+            }
+        };
         dead_letters::settle(&conn, id, &outcome.refused).await?;
         refused.extend(outcome.refused.into_iter().next().map(|again| (id, again.reason)));
     }

@@ -42,7 +42,10 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
     services.open_database(options.dry_run).await?;
     let mut conn = services.database.connect(Purpose::Command).await?;
     if !options.dry_run {
-        Mirror::default().reconcile(services, broker, &mut conn).await?;
+        services.is_served(&conn).await??;
+        Mirror::new(&services.database, services.erasure_secret.clone(), true)
+            .reconcile(broker, &conn)
+            .await?;
     }
     if let Name::Lead(id) = name {
         anyhow::ensure!(
@@ -61,7 +64,8 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
 
     let erased = erase::from_database(services, broker, &mut conn, &name, mode.end).await?;
     let bar = output::progress(stream.cached_info().state.messages, "webhooks searched")?;
-    let scrubbed = scrub::run(&conn, &stream, &erased.entries, &mode, |count| bar.inc(count as u64)).await?;
+    let scrubbed =
+        scrub::run(&conn, broker, &stream, &erased.entries, &mode, |count| bar.inc(count as u64)).await?;
     bar.finish_and_clear();
     if !options.dry_run {
         delete_files(services, &conn).await?;

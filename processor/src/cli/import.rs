@@ -10,6 +10,7 @@ use super::output::{self, Output};
 use crate::domain::typed_phone::{Region, parse_region};
 use crate::import::{self, Headers, Report};
 use crate::services::Services;
+use crate::store::connect::Purpose;
 
 const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
 
@@ -31,7 +32,8 @@ pub struct Options {
 pub async fn run(options: &Options, services: &Services, output: Output) -> anyhow::Result<bool> {
     let rows = read(&options.file).and_then(|bytes| import::read(&bytes, &options.headers, options.region));
     let rows = rows.with_context(|| options.file.display().to_string())?;
-    let mut conn = services.open_database(options.dry_run).await?;
+    services.open_database(options.dry_run).await?;
+    let mut conn = services.database.connect(Purpose::Import).await?;
     let bar = output::progress(rows.len() as u64, "rows")?;
     let mode = services.quiet_mode().dry_run_if(options.dry_run);
     let report = import::load(&mut conn, rows, &mode, |count| bar.inc(count as u64)).await?;

@@ -88,7 +88,7 @@ impl Cli {
             Some(Command::Status(options)) => status::run(options, &*services()?, output).await,
             Some(Command::Replay(options)) => replay::run(options, &*services()?, output).await,
             Some(Command::DeadLetters(command)) => dead_letters::run(command, &*services()?, output).await,
-            Some(Command::Stream(options)) => stream::run(options, &self.settings.nats, output).await,
+            Some(Command::Stream(options)) => stream::run(options, &self.settings, output).await,
             Some(Command::Migrate(options)) => migrate::run(options, &*services()?, output).await,
             Some(Command::Import(options)) => import::run(options, &*services()?, output).await,
             Some(Command::Destinations(command)) => destinations::run(command, &*services()?, output).await,

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bustia_shared::roll_call::{self, Answer, Instance, ProcessorReport};
+use bustia_shared::roll_call::{self, Answer};
 use bustia_shared::shutdown;
 use bustia_shared::stream::StreamLimits;
-use futures_util::FutureExt;
 
 use crate::consumer::Consumer;
 use crate::media::{Copier, MediaSettings};
@@ -36,47 +35,29 @@ pub async fn run(options: &Options, services: &Arc<Services>) -> anyhow::Result<
     let consumer = Consumer::new(services, &options.limits, &shutdown);
     services.settings.ops.serve(&services.health, services.metrics.registry())?;
 
-    let work = async {
-        let Some(session) = consumer.start().await? else { return Ok(()) };
-        let copying = async {
-            if let Some(copier) = &copier {
-                copier.run().await;
-            }
-            std::future::pending().await
-        };
-        // Consuming and delivering finish what is in hand; the rest can stop anywhere.
-        let finishing = async {
-            tokio::try_join!(consumer.run(session).map(Ok), outbox::run(services, &options.outbox, &shutdown))
-        };
-        tokio::select! {
-            finished = finishing => finished.map(drop),
-            never = copying => never,
-            never = retention::run(services) => never,
-            never = consumer.trimmer.run(services) => never,
+    services.health.set_hindrance(Some("it is starting".into()));
+
+    let copying = async {
+        if let Some(copier) = &copier {
+            copier.run().await;
         }
+        std::future::pending().await
     };
+    // Consuming and delivering finish what is in hand; the rest can stop anywhere.
+    let finishing =
+        async { tokio::try_join!(consumer.run(), outbox::run(services, &options.outbox, &shutdown)) };
     tokio::select! {
-        finished = work => finished,
+        finished = finishing => finished.map(drop),
+        never = copying => never,
+        never = retention::run(services) => never,
+        never = consumer.trimmer.run(services) => never,
         never = watcher.run(|_| {}) => never,
         never = attend_roll_calls(services, &consumer) => never,
     }
 }
 
 async fn attend_roll_calls(services: &Services, consumer: &Consumer<'_>) -> ! {
-    let instance = Instance::this_process();
-    let report = || {
-        let waiting_for = consumer.waiting_for.lock().ok().and_then(|cause| cause.clone());
-        Answer::Processor(ProcessorReport {
-            instance: instance.clone(),
-            webhooks: services.metrics.webhooks.get(),
-            waiting_for,
-            waiting_since: None,
-            last_commit_at: None,
-            set_aside: None,
-            database: None,
-            is_turned_away: false,
-        })
-    };
+    let report = || Answer::Processor(consumer.condition.report());
     loop {
         if let Ok(broker) = services.broker().await {
             roll_call::attend(broker.client.clone(), broker.namespace.clone(), report).await.ok();

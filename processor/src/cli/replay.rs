@@ -11,10 +11,11 @@ use serde_json::json;
 
 use super::output::{self, Output};
 use crate::broker::{self, reader};
+use crate::history::{catch_up, replay};
 use crate::ingest::{Mode, Outcome};
 use crate::privacy::log::Mirror;
-use crate::replay::{self, catch_up};
 use crate::services::Services;
+use crate::store::progress;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
@@ -50,8 +51,12 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
     let broker = services.broker().await?;
     let stream = broker.stream().await?;
     let mut conn = services.open_database(options.dry_run).await?;
+    // Into another database it only reads: it changes nothing in the stream, and no webhook is its to announce.
+    let is_served = services.is_served(&conn).await?.is_ok();
     if !options.dry_run {
-        Mirror::default().reconcile(services, broker, &mut conn).await?;
+        Mirror::new(&services.database, services.erasure_secret.clone(), is_served)
+            .reconcile(broker, &conn)
+            .await?;
     }
     let range = options.range(&stream).await?;
     let warning = options.warning(&stream);
@@ -60,8 +65,11 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
     }
 
     // Webhooks that no processor has acked are live traffic. If this run stores them first, their events are its to send.
-    let unacked_from = match broker::consumer_info(&stream).await? {
-        Some(consumer) => catch_up::first_unacked(&conn, &stream, &consumer).await?,
+    let unacked_from = match broker::consumer_info(&stream).await?.filter(|_| is_served) {
+        Some(consumer) => catch_up::first_unacked(
+            &progress::of(&conn, &broker::identity(&stream)).await?.unwrap_or_default(),
+            &consumer,
+        ),
         None => range.end,
     };
     let boundary = unacked_from.clamp(range.start, range.end);
@@ -73,9 +81,9 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
     let bar = output::progress((range.end - range.start).unsigned_abs(), "webhooks")?;
     let mut tally = Tally { repeats: options.dry_run.then(Default::default), ..Tally::default() };
     for (part, mode) in [(range.start..boundary, mode.clone()), (boundary..range.end, mode.with_events())] {
-        replay::run(&mut conn, &stream, part, &mode, |webhooks, outcome| {
-            bar.inc(webhooks.len() as u64);
-            tally.add(webhooks.len(), &outcome);
+        replay::run(&mut conn, &stream, is_served.then_some(broker), part, &mode, |done| {
+            bar.inc(done.finished.len() as u64);
+            tally.add(done.finished.len(), &done.outcome);
         })
         .await?;
     }

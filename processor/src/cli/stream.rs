@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
-use bustia_shared::nats::NatsSettings;
-use bustia_shared::stream::{self, DUPLICATE_WINDOW, parse_age, parse_size};
+use bustia_shared::stream::{DUPLICATE_WINDOW, parse_age, parse_size};
 use bytesize::ByteSize;
 use chrono::Utc;
 
 use super::output::Output;
-use crate::broker::Broker;
+use crate::broker::{Broker, SIDE_STREAMS};
+use crate::config::Settings;
+use crate::history::served;
 use crate::monitor::elapsed::{ago, span};
 use crate::monitor::snapshot::StreamState;
+use crate::store::connect::Database;
+use crate::store::whereabouts;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
@@ -25,8 +28,12 @@ pub struct Options {
     replicas: Option<u8>,
 }
 
-pub async fn run(options: &Options, nats: &NatsSettings, output: Output) -> anyhow::Result<bool> {
-    let broker = Broker::connect(nats).await?;
+pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
+    let broker = Broker::connect(&settings.nats).await?;
+    let is_change = options.max_age.is_some() || options.max_bytes.is_some() || options.replicas.is_some();
+    if let Some(url) = settings.database_url.optional()?.filter(|_| is_change) {
+        ensure_served(&broker, &Database::new(&url)?).await?;
+    }
     let current = broker.stream().await?;
     let state = StreamState::of(&current).await?;
     let mut config = current.cached_info().config.clone();
@@ -47,10 +54,8 @@ pub async fn run(options: &Options, nats: &NatsSettings, output: Output) -> anyh
             "NATS is not a cluster, so it can keep only one replica"
         );
         config.num_replicas = replicas.into();
-        for purpose in ["erasures", "alarms"] {
-            if let Some(side) =
-                stream::find(&broker.jetstream, &broker.namespace.side_stream(purpose)).await?
-            {
+        for purpose in SIDE_STREAMS {
+            if let Some(side) = broker.find_side_stream(purpose).await? {
                 let mut side = side.cached_info().config.clone();
                 side.num_replicas = config.num_replicas;
                 broker.jetstream.update_stream(side).await?;
@@ -63,6 +68,17 @@ pub async fn run(options: &Options, nats: &NatsSettings, output: Output) -> anyh
     let state = StreamState::of(&broker.stream().await?).await?;
     output.show(&state, || describe(&state))?;
     Ok(true)
+}
+
+/// The limits matter most while the database is down, and then its address must do.
+async fn ensure_served(broker: &Broker, database: &Database) -> anyhow::Result<()> {
+    let reached =
+        async { anyhow::Ok(whereabouts::of(database, &*database.pooled().await?).await?.id) }.await.ok();
+    let served = served::check(broker, |theirs| match &reached {
+        Some(ours) => theirs.is_same_as(ours),
+        None => theirs.address == database.address(),
+    });
+    Ok(served.await??)
 }
 
 pub fn describe(stream: &StreamState) -> String {

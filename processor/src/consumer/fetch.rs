@@ -4,44 +4,34 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use async_nats::jetstream::consumer::PullConsumer;
 use futures_util::StreamExt;
 use tokio_util::sync::CancellationToken;
 
 use super::inbox::Inbox;
-use crate::broker::{self, Broker, CONSUMER, PULL_BYTES};
+use crate::broker::{self, PULL_BYTES};
 
 /// An open pull cannot be withdrawn, so this is also how long a shutdown waits for one.
 const PULL_EXPIRES: Duration = Duration::from_millis(500);
-const SILENCE_DEADLINE: Duration = Duration::from_secs(2);
-const RETRY_EVERY: Duration = Duration::from_millis(250);
+const SILENCE_DEADLINE: Duration = Duration::from_secs(3);
 
-pub async fn run(broker: Broker, inbox: Arc<Inbox>, shutdown: CancellationToken) {
-    let mut consumer = None;
-    while let Some(room) = shutdown.run_until_cancelled(inbox.room()).await {
-        if let Err(error) = pull(&broker, &mut consumer, room, &inbox).await {
-            // The session's own checks report the outage, and recreate the consumer if it is gone.
-            tracing::debug!("cannot fetch: {error:#}");
-            tokio::time::sleep(RETRY_EVERY).await;
+/// Any failure ends it, and with it the session: the stream may not be what it was.
+pub async fn run(consumer: PullConsumer, inbox: Arc<Inbox>, stop: CancellationToken) -> anyhow::Result<()> {
+    let fetching = async {
+        while let Some(room) = stop.run_until_cancelled(inbox.room()).await {
+            pull(&consumer, room, &inbox).await?;
         }
-    }
+        anyhow::Ok(())
+    };
+    let fetched = fetching.await;
     inbox.close();
+    fetched.context("cannot fetch from NATS")
 }
 
-async fn pull(
-    broker: &Broker,
-    slot: &mut Option<PullConsumer>,
-    room: usize,
-    inbox: &Inbox,
-) -> anyhow::Result<()> {
-    anyhow::ensure!(bustia_shared::nats::is_connected(&broker.client), "NATS is down");
-    let consumer = match slot.take() {
-        Some(consumer) => consumer,
-        None => broker.jetstream.get_consumer_from_stream(CONSUMER, broker.namespace.stream()).await?,
-    };
-    let mut messages =
-        consumer.batch().max_messages(room).max_bytes(PULL_BYTES).expires(PULL_EXPIRES).messages().await?;
-    let mut has_received = false;
+async fn pull(consumer: &PullConsumer, room: usize, inbox: &Inbox) -> anyhow::Result<()> {
+    let request = consumer.batch().max_messages(room).max_bytes(PULL_BYTES).expires(PULL_EXPIRES).messages();
+    let (mut messages, mut has_received) = (tokio::time::timeout(SILENCE_DEADLINE, request).await??, false);
     while let Some(message) = tokio::time::timeout(SILENCE_DEADLINE, messages.next()).await? {
         match message {
             Ok(message) => inbox.put(broker::parse(&message)?, message.message.reply),
@@ -51,6 +41,5 @@ async fn pull(
         }
         has_received = true;
     }
-    *slot = Some(consumer);
     Ok(())
 }

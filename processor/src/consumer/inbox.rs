@@ -1,31 +1,21 @@
 //! Webhooks that were fetched and are not yet settled, bounded by count and by bytes.
 
+use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_nats::jetstream::AckKind;
-use async_nats::jetstream::stream::Stream;
 use async_nats::{Client, Subject};
 use bytes::Bytes;
-use chrono::{DateTime, Utc};
 use tokio::sync::Notify;
 
 use crate::broker::{PULL_BYTES, PULL_WEBHOOKS};
-use crate::ingest::Webhook;
+use crate::whatsapp::Webhook;
 
-/// With nothing to take, the consumer still gets a turn this often, for its checks.
-const IDLE_TURN: Duration = Duration::from_secs(1);
 /// Well inside the ack wait.
 const PROGRESS_EVERY: Duration = Duration::from_secs(3);
-
-#[derive(Default)]
-pub struct Batch {
-    pub webhooks: Vec<Webhook>,
-    pub bytes: usize,
-    /// When the stream received the oldest. None for an empty batch.
-    pub oldest: Option<DateTime<Utc>>,
-    replies: Vec<Subject>,
-}
+/// Of all that is unsettled, set-aside work included.
+const MAX_HELD_BYTES: usize = 4 * PULL_BYTES;
 
 pub struct Inbox {
     client: Client,
@@ -36,24 +26,18 @@ pub struct Inbox {
 
 #[derive(Default)]
 struct State {
-    waiting: Batch,
-    being_written: Vec<Subject>,
+    untaken: Vec<Webhook>,
+    untaken_bytes: usize,
+    /// By sequence, for every webhook that is not settled, taken or not.
+    receipts: HashMap<i64, Receipt>,
+    held_bytes: usize,
     is_closed: bool,
-    batches_taken: u64,
 }
 
-impl Batch {
-    /// Webhooks of a stream that has since been recreated are still written, but their sequences now
-    /// name other webhooks, and must be neither recorded nor shredded.
-    pub fn forget_if_older_than(&mut self, stream: &Stream) {
-        if self.oldest.is_some_and(|oldest| oldest < bustia_shared::stream::created_at(stream)) {
-            for webhook in &mut self.webhooks {
-                webhook.stream_seq = None;
-                webhook.items.iter_mut().for_each(|item| item.stream_seq = None);
-            }
-            self.replies.clear();
-        }
-    }
+struct Receipt {
+    reply: Subject,
+    bytes: usize,
+    fetched_at: Instant,
 }
 
 impl Inbox {
@@ -64,23 +48,30 @@ impl Inbox {
     /// Waits until more may be pulled, and says how many.
     pub async fn room(&self) -> usize {
         loop {
-            let (count, bytes) = {
+            let room = {
                 let state = self.state();
-                (state.waiting.webhooks.len(), state.waiting.bytes)
+                let has_room = state.untaken_bytes < PULL_BYTES / 2 && state.held_bytes < MAX_HELD_BYTES;
+                if has_room { PULL_WEBHOOKS.saturating_sub(state.untaken.len()) } else { 0 }
             };
-            if count < PULL_WEBHOOKS && bytes < PULL_BYTES / 2 {
-                return PULL_WEBHOOKS - count;
+            if room > 0 {
+                return room;
             }
             self.emptied.notified().await;
         }
     }
 
-    pub fn put(&self, (webhook, received_at): (Webhook, DateTime<Utc>), reply: Option<Subject>) {
-        let waiting = &mut self.state().waiting;
-        waiting.bytes += webhook.body.len();
-        waiting.oldest = Some(waiting.oldest.map_or(received_at, |oldest| oldest.min(received_at)));
-        waiting.webhooks.push(webhook);
-        waiting.replies.extend(reply);
+    pub fn put(&self, webhook: Webhook, reply: Option<Subject>) {
+        let (mut state, bytes) = (self.state(), webhook.body.len());
+        if let Some((sequence, reply)) = webhook.stream_seq.zip(reply) {
+            if state.receipts.insert(sequence, Receipt { reply, bytes, fetched_at: Instant::now() }).is_some()
+            {
+                // A redelivery of one that is still in hand.
+                return;
+            }
+            state.held_bytes += bytes;
+        }
+        state.untaken_bytes += bytes;
+        state.untaken.push(webhook);
         self.filled.notify_one();
     }
 
@@ -89,54 +80,63 @@ impl Inbox {
         self.filled.notify_one();
     }
 
-    /// All that is waiting, as soon as there is any. None once closed and empty.
-    pub async fn take(&self) -> Option<Batch> {
-        let is_idle = |state: &State| state.waiting.oldest.is_none() && !state.is_closed;
-        while is_idle(&self.state()) && tokio::time::timeout(IDLE_TURN, self.filled.notified()).await.is_ok()
-        {
+    /// All that has come, as soon as there is any or `deadline` passes. None once closed and empty.
+    pub async fn take(&self, deadline: Instant) -> Option<Vec<Webhook>> {
+        let is_idle =
+            |state: &State| state.untaken.is_empty() && !state.is_closed && Instant::now() < deadline;
+        while is_idle(&self.state()) {
+            tokio::time::timeout_at(deadline.into(), self.filled.notified()).await.ok();
         }
         let mut state = self.state();
-        let batch = std::mem::take(&mut state.waiting);
-        state.being_written.clone_from(&batch.replies);
-        state.batches_taken += 1;
+        let webhooks = std::mem::take(&mut state.untaken);
+        state.untaken_bytes = 0;
         self.emptied.notify_one();
-        (batch.oldest.is_some() || !state.is_closed).then_some(batch)
+        (!webhooks.is_empty() || !state.is_closed).then_some(webhooks)
     }
 
-    pub async fn settle(&self, batch: &Batch, kind: AckKind) {
-        self.state().being_written.clear();
-        self.send(&batch.replies, kind).await;
+    pub async fn settle(&self, sequences: impl IntoIterator<Item = i64>, kind: AckKind) {
+        let receipts: Vec<_> = {
+            let mut state = self.state();
+            let receipts: Vec<_> =
+                sequences.into_iter().filter_map(|sequence| state.receipts.remove(&sequence)).collect();
+            state.held_bytes -= receipts.iter().map(|receipt| receipt.bytes).sum::<usize>();
+            receipts
+        };
+        self.emptied.notify_one();
+        self.send(receipts.into_iter().map(|receipt| receipt.reply), kind).await;
     }
 
-    /// Tells NATS that a batch which is taking long is still in hand, so that it is not handed to another.
-    pub async fn extend_deadlines(&self) {
-        loop {
-            let before = self.state().batches_taken;
-            tokio::time::sleep(PROGRESS_EVERY).await;
-            let replies = {
-                let state = self.state();
-                let is_stalled =
-                    state.batches_taken == before && bustia_shared::nats::is_connected(&self.client);
-                if is_stalled {
-                    [state.being_written.as_slice(), &state.waiting.replies].concat()
-                } else {
-                    Vec::new()
-                }
-            };
-            self.send(&replies, AckKind::Progress).await;
+    /// Hands everything back to NATS, for a processor that can work.
+    pub async fn release_all(&self) {
+        let mut sequences: Vec<_> = self.state().receipts.keys().copied().collect();
+        sequences.sort_unstable();
+        self.settle(sequences, AckKind::Nak(None)).await;
+        if bustia_shared::nats::is_connected(&self.client) {
+            tokio::time::timeout(PROGRESS_EVERY, self.client.flush()).await.ok();
         }
     }
 
-    pub async fn flush(&self) {
-        tokio::time::timeout(PROGRESS_EVERY, self.client.flush()).await.ok();
+    /// Tells NATS that webhooks which are taking long are still in hand, so that no other processor gets them.
+    pub async fn extend_deadlines(&self) -> ! {
+        loop {
+            tokio::time::sleep(PROGRESS_EVERY).await;
+            let is_old = |receipt: &&Receipt| receipt.fetched_at.elapsed() >= PROGRESS_EVERY;
+            let replies: Vec<_> =
+                self.state().receipts.values().filter(is_old).map(|old| old.reply.clone()).collect();
+            self.send(replies, AckKind::Progress).await;
+        }
     }
 
-    /// A lost ack only means a redelivery, which changes nothing.
-    async fn send(&self, replies: &[Subject], kind: AckKind) {
+    /// A lost ack only means a redelivery, which changes nothing. One sent while NATS is down would wait
+    /// for it, and could then land on a restored stream.
+    async fn send(&self, replies: impl IntoIterator<Item = Subject>, kind: AckKind) {
+        if !bustia_shared::nats::is_connected(&self.client) {
+            return;
+        }
         let word = Bytes::from(kind);
         let sending = async {
             for reply in replies {
-                self.client.publish(reply.clone(), word.clone()).await.ok();
+                self.client.publish(reply, word.clone()).await.ok();
             }
         };
         tokio::time::timeout(PROGRESS_EVERY, sending).await.ok();

@@ -1,144 +1,150 @@
 //! The live path: take what was fetched, commit it, and only then ack it.
 
+pub mod condition;
 mod fetch;
 mod inbox;
 mod session;
 
-use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use async_nats::jetstream::AckKind;
 use bustia_shared::settings::BadSetting;
 use bustia_shared::stream::StreamLimits;
-use bustia_shared::throttle::Throttle;
-use chrono::Utc;
 use tokio_util::sync::CancellationToken;
 
-use self::inbox::{Batch, Inbox};
+use self::condition::Condition;
+use self::inbox::Inbox;
 use self::session::Session;
 use crate::broker::trim::Trimmer;
+use crate::history::served::Claim;
+use crate::ingest::Worklist;
 use crate::services::Services;
-use crate::store::fault;
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
+/// After the signal to stop, what is not committed in this time is handed back.
+const FINISH_WITHIN: Duration = Duration::from_secs(8);
+/// For webhooks that must wait, when there are too many to keep in memory.
+const COME_BACK_IN: Duration = Duration::from_secs(5);
 
 pub struct Consumer<'a> {
     services: &'a Services,
     limits: &'a StreamLimits,
     shutdown: &'a CancellationToken,
+    claim: Claim,
     pub trimmer: Trimmer,
-    /// Why the last attempt failed, until one succeeds.
-    pub waiting_for: Mutex<Option<String>>,
-}
-
-/// Each cause is logged when it first shows, and then only now and again.
-#[derive(Default)]
-struct OutageLog {
-    throttle: Throttle,
-    causes: HashSet<String>,
+    pub condition: Condition,
 }
 
 impl<'a> Consumer<'a> {
     pub fn new(services: &'a Services, limits: &'a StreamLimits, shutdown: &'a CancellationToken) -> Self {
-        Self { services, limits, shutdown, trimmer: Trimmer::default(), waiting_for: Mutex::default() }
+        let (claim, trimmer, condition) = Default::default();
+        Self { services, limits, shutdown, claim, trimmer, condition }
     }
 
-    /// Waits for NATS and PostgreSQL, and fails only on a bad setting. None if told to stop meanwhile.
-    pub async fn start(&self) -> anyhow::Result<Option<Session>> {
-        let mut log = OutageLog::default();
-        loop {
-            match self
-                .shutdown
-                .run_until_cancelled(Session::open(self.services, self.limits))
-                .await
-                .transpose()
-            {
-                Ok(session) => return Ok(session),
-                Err(error) if error.is::<BadSetting>() => return Err(error),
-                Err(error) => self.wait_out(&error, &mut log).await,
+    /// Runs until shutdown, waiting out any outage. It fails only if a setting is wrong from the start.
+    pub async fn run(&self) -> anyhow::Result<()> {
+        let (mut worklist, mut has_started) = (Worklist::default(), false);
+        while let Err(error) = self.run_session(&mut worklist, &mut has_started).await {
+            if error.is::<BadSetting>() && !has_started {
+                return Err(error);
             }
-        }
-    }
-
-    /// Runs until shutdown, and then finishes what was fetched.
-    pub async fn run(&self, session: Session) {
-        let inbox = Arc::new(Inbox::new(session.broker.client.clone()));
-        tokio::spawn(fetch::run(session.broker.clone(), inbox.clone(), self.shutdown.clone()));
-        let mut session = Some(session);
-        let consuming = async {
-            while let Some(mut batch) = inbox.take().await {
-                let is_committed = self.commit(&mut session, &mut batch).await;
-                inbox.settle(&batch, if is_committed { AckKind::Ack } else { AckKind::Nak(None) }).await;
-                self.trimmer.acked(batch.bytes as u64);
-            }
-        };
-        tokio::select! {
-            () = consuming => inbox.flush().await,
-            () = inbox.extend_deadlines() => {}
-        }
-    }
-
-    /// Tries for as long as it takes. False only if told to stop during an outage.
-    async fn commit(&self, session: &mut Option<Session>, batch: &mut Batch) -> bool {
-        let mut log = OutageLog::default();
-        loop {
+            self.services.metrics.retries.get_or_create(&[("cause", "outage")]).inc();
             self.services.health.check_in("consumer");
-            match self.attempt(session, batch).await {
-                Ok(()) => {
-                    if self.waiting_for.lock().is_ok_and(|mut cause| cause.take().is_some()) {
-                        tracing::info!("processing");
-                    }
-                    return true;
-                }
-                Err(_) if self.shutdown.is_cancelled() => return false,
-                Err(error) => self.wait_out(&error, &mut log).await,
-            }
+            self.services.health.set_hindrance(Some(format!("{error:#}")));
+            self.condition.waiting(&format!("{error:#}"));
+            worklist.clear();
+            tokio::time::timeout(RETRY_EVERY, self.shutdown.cancelled()).await.ok();
         }
-    }
-
-    /// A failure drops the session, so the next attempt checks everything afresh.
-    async fn attempt(&self, slot: &mut Option<Session>, batch: &mut Batch) -> anyhow::Result<()> {
-        let mut session = match slot.take() {
-            Some(session) => session,
-            None => {
-                let opening = self.shutdown.run_until_cancelled(Session::open(self.services, self.limits));
-                let session = opening.await.ok_or_else(|| anyhow::anyhow!("stopping"))??;
-                batch.forget_if_older_than(&session.stream);
-                session
-            }
-        };
-        if !self.shutdown.is_cancelled() {
-            session.check_if_due(self.services, self.limits).await?;
-        }
-        if let Some(received_at) = batch.oldest {
-            let outcome = session.write(&batch.webhooks).await?;
-            self.services.metrics.committed(&batch.webhooks, &outcome);
-            self.services.metrics.commit_seconds.observe((Utc::now() - received_at).as_seconds_f64());
-            if let Some(stream_seq) = outcome.parked.first() {
-                tracing::warn!(
-                    stream_seq,
-                    count = outcome.parked.len(),
-                    "parked as dead letters; see `dead-letters list`"
-                );
-            }
-        }
-        *slot = Some(session);
         Ok(())
     }
 
-    async fn wait_out(&self, error: &anyhow::Error, log: &mut OutageLog) {
-        let cause = if fault::is_deadlock(error) { "deadlock" } else { "outage" };
-        self.services.metrics.retries.get_or_create(&[("cause", cause)]).inc();
-        self.services.health.check_in("consumer");
-        self.services.health.report("PostgreSQL", false);
-        let text = format!("{error:#}");
-        if log.throttle.allows() | log.causes.insert(text.clone()) {
-            tracing::warn!("waiting, and will retry: {text}");
+    /// However it ends, what is not committed goes back to NATS, so that another processor can have it.
+    async fn run_session(&self, worklist: &mut Worklist, has_started: &mut bool) -> anyhow::Result<()> {
+        let opening = async {
+            let mut session = Session::open(self).await?;
+            anyhow::Ok((session.check(self).await?, session))
+        };
+        let Some((durable, mut session)) = self.shutdown.run_until_cancelled(opening).await.transpose()?
+        else {
+            return Ok(());
+        };
+        *has_started = true;
+        self.services.health.set_hindrance(None);
+
+        let (inbox, stop) =
+            (Arc::new(Inbox::new(session.broker.client.clone())), self.shutdown.child_token());
+        let fetcher = tokio::spawn(fetch::run(durable, inbox.clone(), stop.clone()));
+        let out_of_time = async {
+            self.shutdown.cancelled().await;
+            tokio::time::sleep(FINISH_WITHIN).await;
+        };
+        let consumed = tokio::select! {
+            consumed = self.consume(&mut session, &inbox, worklist) => consumed,
+            () = out_of_time => Ok(()),
+            never = inbox.extend_deadlines() => never,
+        };
+        stop.cancel();
+        let fetched = fetcher.await?;
+        inbox.release_all().await;
+        consumed.and(fetched)
+    }
+
+    async fn consume(
+        &self,
+        session: &mut Session,
+        inbox: &Inbox,
+        worklist: &mut Worklist,
+    ) -> anyhow::Result<()> {
+        loop {
+            self.services.health.check_in("consumer");
+            if !worklist.has_fresh() {
+                let deadline =
+                    worklist.due_at().map_or(session.next_check, |due| due.min(session.next_check));
+                match inbox.take(deadline).await {
+                    Some(webhooks) => worklist.add(webhooks),
+                    None if worklist.is_only_waiting() || !self.shutdown.is_cancelled() => return Ok(()),
+                    None => {}
+                }
+            }
+            session.ensure_same_connection()?;
+            if session.next_check <= Instant::now() {
+                session.check(self).await?;
+            }
+            self.write(session, inbox, worklist).await?;
+            match worklist.failure() {
+                Some(cause) => self.condition.waiting(cause),
+                None => self.condition.working(worklist.hindrance().or(session.audit.catch_up.hindrance())),
+            }
         }
-        if let Ok(mut waiting_for) = self.waiting_for.lock() {
-            *waiting_for = Some(text);
+    }
+
+    async fn write(
+        &self,
+        session: &mut Session,
+        inbox: &Inbox,
+        worklist: &mut Worklist,
+    ) -> anyhow::Result<()> {
+        let done =
+            worklist.step(&mut session.conn, &session.mode).await.context("cannot write to PostgreSQL")?;
+        session.ensure_same_connection()?;
+        // A late retry from Meta must not put an erased person back on the stream's disk.
+        session.broker.shred(&session.audit.stream, &done.erased_webhooks()).await?;
+        inbox.settle(done.webhooks().filter_map(|webhook| webhook.stream_seq), AckKind::Ack).await;
+        if worklist.is_crowded() {
+            inbox.settle(worklist.drop_waiting(), AckKind::Nak(Some(COME_BACK_IN))).await;
         }
-        tokio::time::sleep(RETRY_EVERY).await;
+
+        self.services.metrics.committed(&done);
+        if !done.finished.is_empty() {
+            self.condition.committed(done.finished.len());
+            self.trimmer.acked(done.webhooks().map(|webhook| webhook.body.len() as u64).sum());
+        }
+        if let Some(stream_seq) = done.outcome.parked.first() {
+            let count = done.outcome.parked.len();
+            tracing::warn!(stream_seq, count, "parked as dead letters; see `dead-letters list`");
+        }
+        Ok(())
     }
 }

@@ -1,84 +1,106 @@
-//! One unbroken connection to the database, and the checks that it agrees with the stream.
+//! One unbroken connection to each server, and the checks that the database agrees with the stream.
 
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
-use async_nats::jetstream::stream::Stream;
-use bustia_shared::stream::{self, StreamLimits};
+use async_nats::jetstream::consumer::PullConsumer;
+use bustia_shared::{bad_setting, stream};
 
+use super::Consumer;
 use crate::broker::{self, Broker};
-use crate::ingest::{self, Mode, Outcome, Webhook};
+use crate::history::audit::Audit;
+use crate::history::served::TurnedAway;
+use crate::ingest::Mode;
 use crate::privacy::log::Mirror;
-use crate::replay::catch_up;
-use crate::services::Services;
-use crate::store::Conn;
+use crate::store::server_check::POOLER_ADVICE;
+use crate::store::{Conn, whereabouts};
 
-/// A restore need not break the connection, so the checks are also repeated.
-const CHECK_EVERY: Duration = Duration::from_secs(3);
-/// Past the server's own statement time-out: for a network that drops packets and says nothing.
-const WRITE_DEADLINE: Duration = Duration::from_secs(90);
+/// A restore need not break a connection, so the checks are repeated.
+const CHECK_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Session {
     pub broker: Broker,
-    pub stream: Stream,
-    conn: Conn,
-    mode: Mode,
+    pub conn: Conn,
+    pub mode: Mode,
+    pub audit: Audit,
+    pub next_check: Instant,
     erasures: Mirror,
-    checked_at: Instant,
+    nats_connection: u64,
+    backend: Option<i32>,
 }
 
 impl Session {
-    pub async fn open(services: &Services, limits: &StreamLimits) -> anyhow::Result<Self> {
-        let (conn, stream) = tokio::join!(services.open_database(false), current_stream(services, limits));
-        let (conn, (broker, stream)) = (conn?, stream?);
-        let mode =
-            Mode { live_stream: Some(broker::identity(&stream)), ..services.quiet_mode().with_events() };
-        let mut session =
-            Self { broker, stream, conn, mode, erasures: Mirror::default(), checked_at: Instant::now() };
-        session.recover(services).await?;
-        services.health.report("PostgreSQL", true);
-        Ok(session)
+    pub async fn open(consumer: &Consumer<'_>) -> anyhow::Result<Self> {
+        let services = consumer.services;
+        let reach_nats = broker::in_time(async {
+            let broker = services.broker().await?.clone();
+            let connection = broker.connection_number();
+            Ok((
+                stream::ensure(&broker.jetstream, &broker.namespace, consumer.limits).await?,
+                broker,
+                connection,
+            ))
+        });
+        let (postgres, nats) = tokio::join!(services.database.check_server(), reach_nats);
+        services.health.report("PostgreSQL", postgres.is_ok());
+        services.health.report("NATS", nats.is_ok());
+        let ((), (stream, broker, nats_connection)) = (postgres?, nats?);
+
+        let conn = services
+            .open_database(false)
+            .await
+            .inspect_err(|_| services.health.report("PostgreSQL", false))?;
+        let quiet = services.quiet_mode();
+        Ok(Self {
+            mode: Mode {
+                stream: Some(broker::identity(&stream)),
+                is_live: true,
+                ..quiet.clone().with_events()
+            },
+            erasures: Mirror::new(&services.database, quiet.erasure_secret.clone(), true),
+            audit: Audit::new(stream, quiet),
+            next_check: Instant::now(),
+            backend: None,
+            broker,
+            conn,
+            nats_connection,
+        })
     }
 
-    pub async fn check_if_due(&mut self, services: &Services, limits: &StreamLimits) -> anyhow::Result<()> {
-        if self.checked_at.elapsed() < CHECK_EVERY {
-            return Ok(());
+    /// In this order: only the stream's own database may touch it, and erasures come before catching up, so
+    /// that it cannot bring anyone back.
+    pub async fn check(&mut self, consumer: &Consumer<'_>) -> anyhow::Result<PullConsumer> {
+        let (services, condition) = (consumer.services, &consumer.condition);
+        let found = whereabouts::of(&services.database, &self.conn).await?;
+        if *self.backend.get_or_insert(found.backend) != found.backend {
+            bad_setting!("{POOLER_ADVICE}");
         }
-        let (_, stream) = current_stream(services, limits).await?;
+        services.health.report("PostgreSQL", !found.is_read_only);
+        anyhow::ensure!(!found.is_read_only, "the database is read-only");
+
+        condition.reached(found.id.clone());
+        let claimed = broker::in_time(consumer.claim.make(&self.broker, &found.id)).await;
+        if claimed.as_ref().err().is_none_or(|error| error.is::<TurnedAway>()) {
+            condition.set_turned_away(claimed.is_err());
+            services.clearance.set_served(claimed.is_ok());
+        }
+        claimed?;
+
+        self.erasures.reconcile(&self.broker, &self.conn).await?;
+        let catching_up = || {
+            services.health.check_in("consumer");
+            condition.working(Some("the database is catching up with the stream"));
+        };
+        let durable = self.audit.run(&self.broker, &mut self.conn, catching_up).await?;
+        self.next_check = Instant::now() + CHECK_EVERY;
+        Ok(durable)
+    }
+
+    /// NATS may have been restored while it was away, so that the sequences in hand name other webhooks.
+    pub fn ensure_same_connection(&self) -> anyhow::Result<()> {
         anyhow::ensure!(
-            broker::identity(&stream) == broker::identity(&self.stream),
-            "the stream was recreated"
+            self.broker.connection_number() == self.nats_connection,
+            "the connection to NATS was lost"
         );
-        self.stream = stream;
-        self.recover(services).await
-    }
-
-    pub async fn write(&mut self, webhooks: &[Webhook]) -> anyhow::Result<Outcome> {
-        let writing =
-            tokio::time::timeout(WRITE_DEADLINE, ingest::ingest(&mut self.conn, webhooks, &self.mode));
-        let outcome =
-            writing.await.context("PostgreSQL does not answer")?.context("cannot write to PostgreSQL")?;
-        // A late retry from Meta must not put an erased person back on the stream's disk.
-        broker::shred(&self.stream, &outcome.erased_webhooks).await?;
-        Ok(outcome)
-    }
-
-    /// Erasures first, so that catching up cannot bring anyone back.
-    async fn recover(&mut self, services: &Services) -> anyhow::Result<()> {
-        let consumer = broker::durable_consumer(&self.stream, &self.broker.namespace).await?;
-        self.erasures.reconcile(services, &self.broker, &mut self.conn).await?;
-        catch_up::run(services, &mut self.conn, &self.stream, consumer.cached_info()).await?;
-        self.checked_at = Instant::now();
         Ok(())
     }
-}
-
-async fn current_stream(services: &Services, limits: &StreamLimits) -> anyhow::Result<(Broker, Stream)> {
-    let found = async {
-        let broker = services.broker().await?;
-        anyhow::Ok((broker.clone(), stream::ensure(&broker.jetstream, &broker.namespace, limits).await?))
-    };
-    let found = found.await;
-    services.health.report("NATS", found.is_ok());
-    found
 }

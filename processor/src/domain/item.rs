@@ -11,6 +11,8 @@ use super::time::Time;
 pub struct Item {
     pub at: Time,
     pub stream_seq: Option<i64>,
+    /// Its place among the entries of its body, from 0. One entry can make two items.
+    pub place: usize,
     /// Every identity that it names, so that erasures can be honoured.
     pub keys: Vec<Key>,
     pub sightings: Vec<Sighting>,
@@ -58,7 +60,15 @@ pub struct DeadLetter {
 
 impl Item {
     pub fn new(at: Time, record: Record) -> Self {
-        Self { at, stream_seq: None, keys: Vec::new(), sightings: Vec::new(), record, unknown: None }
+        Self {
+            at,
+            stream_seq: None,
+            place: 0,
+            keys: Vec::new(),
+            sightings: Vec::new(),
+            record,
+            unknown: None,
+        }
     }
 
     /// What names this item for ever, whatever time a retry gives it.

@@ -3,14 +3,17 @@
 
 pub mod delivery_status;
 pub mod digest;
+pub mod erasure;
 pub mod event;
 pub mod holders;
 pub mod item;
+pub mod marker;
 pub mod message;
 pub mod party;
 pub mod people;
 pub mod phone;
 pub mod profile;
+pub mod sequences;
 pub mod time;
 pub mod typed_phone;
 pub mod wamid;

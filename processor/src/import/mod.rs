@@ -14,7 +14,7 @@ use crate::domain::party::Key;
 use crate::domain::profile::Source;
 use crate::ingest::Mode;
 use crate::ingest::crm::{self, CrmLead, Verdict};
-use crate::store::{Conn, transaction};
+use crate::store::{Conn, locks, transaction};
 
 /// Live ingest waits for one chunk at most.
 const CHUNK_ROWS: usize = 2000;
@@ -48,10 +48,10 @@ pub async fn load(
     on_progress(report.problems.len());
     for chunk in leads.chunks(CHUNK_ROWS) {
         let leads: Vec<_> = chunk.iter().map(|(_, lead)| lead).collect();
-        let verdicts = transaction(conn, mode.end, async |conn| {
-            crm::upsert_leads(conn, &leads, Source::Import, mode).await
-        })
-        .await?;
+        let upsert = async |conn: &Conn| crm::upsert_leads(conn, &leads, Source::Import, mode).await;
+        let verdicts =
+            locks::until_free(locks::COMMAND_PATIENCE, async || transaction(conn, mode.end, &upsert).await)
+                .await?;
         for ((line, _), verdict) in chunk.iter().zip(verdicts) {
             match verdict {
                 Verdict::Created(_) => report.new += 1,

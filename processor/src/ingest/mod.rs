@@ -1,32 +1,25 @@
 //! Items in, one transaction out. It knows neither NATS nor HTTP: live traffic, replay, dead-letter
-//! retry, the import and the API all come through here. Start reading at `apply.rs`.
+//! retry, the import and the API all come through here. `apply.rs` is the body of the transaction,
+//! `commit.rs` opens it for webhooks, and `worklist.rs` decides which of them share one.
 
 mod apply;
 mod batch;
+mod blame;
+mod commit;
 pub mod crm;
 mod events;
-mod isolate;
+mod lot;
 mod outcome;
 mod people;
 pub mod screen;
+mod worklist;
 
-use bytes::Bytes;
 use secrecy::SecretString;
 
 pub use self::apply::apply;
-pub use self::isolate::ingest;
 pub use self::outcome::Outcome;
-use crate::domain::item::Item;
-use crate::domain::time::Time;
+pub use self::worklist::{Done, Worklist};
 use crate::store::End;
-use crate::whatsapp;
-
-pub struct Webhook {
-    pub stream_seq: Option<i64>,
-    pub received_at: Time,
-    pub body: Bytes,
-    pub items: Vec<Item>,
-}
 
 #[derive(Clone)]
 pub struct Mode {
@@ -34,24 +27,24 @@ pub struct Mode {
     /// Also re-derive what was parsed from items that are already stored.
     pub rewrites: bool,
     pub end: End,
-    /// The stream whose progress to record. Set for live traffic only.
-    pub live_stream: Option<String>,
+    /// The stream whose progress to record.
+    pub stream: Option<String>,
+    /// Whether it counts in the console's charts.
+    pub is_live: bool,
     pub erasure_secret: Option<SecretString>,
-}
-
-impl Webhook {
-    pub fn parse(body: Bytes, stream_seq: Option<i64>, received_at: Time) -> Self {
-        let mut items = whatsapp::parse(&body, received_at);
-        items.iter_mut().for_each(|item| item.stream_seq = stream_seq);
-        items.shrink_to_fit();
-        Self { stream_seq, received_at, body, items }
-    }
 }
 
 impl Mode {
     /// Adds what is missing, and tells nobody.
     pub fn quiet(erasure_secret: Option<SecretString>) -> Self {
-        Self { emits_events: false, rewrites: false, end: End::Commit, live_stream: None, erasure_secret }
+        Self {
+            emits_events: false,
+            rewrites: false,
+            end: End::Commit,
+            stream: None,
+            is_live: false,
+            erasure_secret,
+        }
     }
 
     pub fn with_events(self) -> Self {

@@ -9,6 +9,7 @@ use crate::domain::party::Key;
 use crate::domain::people::Person;
 use crate::domain::time::Time;
 use crate::store::messages::Effect;
+use crate::store::traffic::Counts;
 
 /// A batch's messages, each with what became of it.
 pub struct Written<'a> {
@@ -40,9 +41,8 @@ pub struct Outcome {
     pub parked: Vec<Option<i64>>,
     /// Every dead letter, new or not, without its bytes.
     pub refused: Vec<DeadLetter>,
-    pub erased_items: usize,
-    /// Webhooks that hold nothing but erased items, and so must leave the stream.
-    pub erased_webhooks: Vec<i64>,
+    /// For each item, whether it was dropped as an erased person's.
+    pub is_erased: Vec<bool>,
 }
 
 impl<'a> Written<'a> {
@@ -132,10 +132,16 @@ impl Outcome {
             merged_leads: people.iter().flat_map(|person| &person.absorbed).copied().collect(),
             new_member_statuses: written.new_member_statuses.len(),
             refused: batch.dead_letters.iter().map(|(_, letter)| without_bytes(letter)).collect(),
-            erased_items: screened.erased_items,
-            erased_webhooks: screened.erased_webhooks.clone(),
+            is_erased: screened.is_erased.clone(),
             ..Self::default()
         }
+    }
+
+    pub fn counts(&self) -> Counts {
+        let [messages, statuses, leads] =
+            [self.new_messages.len(), self.advanced_statuses.len(), self.new_leads.len()]
+                .map(|count| count as i64);
+        Counts { messages, statuses, leads }
     }
 
     pub fn add(&mut self, other: Self) {
@@ -149,7 +155,6 @@ impl Outcome {
         self.new_member_statuses += other.new_member_statuses;
         self.parked.extend(other.parked);
         self.refused.extend(other.refused);
-        self.erased_items += other.erased_items;
-        self.erased_webhooks.extend(other.erased_webhooks);
+        self.is_erased.extend(other.is_erased);
     }
 }

@@ -7,7 +7,7 @@ use futures_util::try_join;
 use crate::domain::holders::{Holders, Identity};
 use crate::domain::people::{self, Group, Person};
 use crate::domain::profile::Sighting;
-use crate::store::{Conn, identities, leads};
+use crate::store::{Conn, identities, leads, locks};
 
 pub struct Known {
     identities: Vec<Identity>,
@@ -47,7 +47,11 @@ pub async fn write(conn: &Conn, people: &[Person], rewrites: bool) -> QueryResul
         people.iter().filter(|person| person.is_lead && (rewrites || person.is_changed)).collect();
     let merges =
         people.iter().flat_map(|person| person.absorbed.iter().map(|absorbed| (person.id, *absorbed)));
-    let (_, changed) = try_join!(identities::save(conn, &identities), leads::save(conn, &leads))?;
+    let ((), _, changed) = try_join!(
+        locks::stop_waiting_for_rows(conn),
+        identities::save(conn, &identities),
+        leads::save(conn, &leads)
+    )?;
     try_join_all(merges.map(|(survivor, absorbed)| leads::absorb(conn, survivor, absorbed))).await?;
     Ok(changed)
 }

@@ -1,19 +1,19 @@
 //! Keeps erased people out, whichever way their items come back.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use super::Mode;
 use crate::domain::item::Item;
+use crate::domain::marker::Marker;
 use crate::domain::time::Period;
-use crate::privacy::marker::Marker;
 use crate::store::installation::Rules;
 use crate::store::{Conn, erasures};
 
 #[derive(Default)]
 pub struct Screened<'a> {
     pub kept: Vec<&'a Item>,
-    pub erased_items: usize,
-    pub erased_webhooks: Vec<i64>,
+    /// A flag for each item that was given. Empty if nobody was ever erased.
+    pub is_erased: Vec<bool>,
 }
 
 /// Keyed hashes, and the periods in which each is erased.
@@ -50,14 +50,9 @@ pub async fn screen<'a>(
         erasures::marks_among(conn, hashes.iter().flatten().map(Vec::as_slice).collect()).await?,
     );
 
-    let mut screened = Screened::default();
-    let mut is_wholly_erased = BTreeMap::new();
-    for (item, hashes) in items.iter().zip(&hashes) {
-        let is_erased = marks.cover(item, hashes);
-        *is_wholly_erased.entry(item.stream_seq).or_insert(true) &= is_erased;
-        if is_erased { screened.erased_items += 1 } else { screened.kept.push(item) }
-    }
-    screened.erased_webhooks =
-        is_wholly_erased.into_iter().filter_map(|(seq, wholly)| seq.filter(|_| wholly)).collect();
-    Ok(screened)
+    let is_erased: Vec<_> =
+        items.iter().zip(&hashes).map(|(item, hashes)| marks.cover(item, hashes)).collect();
+    let kept =
+        items.iter().zip(&is_erased).filter(|(_, is_erased)| !**is_erased).map(|(item, _)| *item).collect();
+    Ok(Screened { kept, is_erased })
 }

@@ -17,6 +17,7 @@ use self::graph::Graph;
 use self::storage::Storage;
 use crate::services::Services;
 use crate::store::media::{self, MediaRow};
+use crate::store::{Conn, End, transaction};
 
 const WORKERS: usize = 4;
 const IDLE_POLL: Duration = Duration::from_millis(500);
@@ -73,6 +74,9 @@ impl<'a> Copier<'a> {
     }
 
     pub async fn run(&self) {
+        while !self.services.clearance.is_served() {
+            tokio::time::sleep(IDLE_POLL).await;
+        }
         if let Ok(conn) = self.services.database.pooled().await {
             media::retry_refused_now(&conn).await.ok();
         }
@@ -89,7 +93,17 @@ impl<'a> Copier<'a> {
 
     async fn copy_next(&self) -> anyhow::Result<bool> {
         let database = &self.services.database;
-        let Some(row) = media::claim(&*database.pooled().await?, LEASE).await? else { return Ok(false) };
+        let broker = self.services.broker().await?;
+        let claim = async |conn: &Conn| {
+            let row = media::claim(conn, LEASE).await?;
+            if row.is_some() {
+                self.services.clearance.check(broker, conn).await?;
+            }
+            anyhow::Ok(row)
+        };
+        let Some(row) = transaction(&mut *database.pooled().await?, End::Commit, claim).await? else {
+            return Ok(false);
+        };
         let copied = copy::copy(&self.graph, self.storage, &row, self.max_bytes).await;
         let conn = database.pooled().await?;
         let outcome = match copied {

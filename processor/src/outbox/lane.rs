@@ -11,6 +11,7 @@ use super::signing;
 use crate::services::Services;
 use crate::store::destinations::Destination;
 use crate::store::outbox::{self, Claimed};
+use crate::store::{Conn, End, transaction};
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
 const LEASE: Duration = Duration::from_secs(15);
@@ -39,7 +40,15 @@ impl Lane {
     /// Holds no connection while it waits for the destination.
     async fn deliver_due(&self, log: &Throttle) -> anyhow::Result<usize> {
         let (database, name) = (&self.services.database, self.destination.name.as_str());
-        let due = outbox::claim(&*database.pooled().await?, name, self.is_bulk, AT_ONCE, LEASE).await?;
+        let broker = self.services.broker().await?;
+        let claim = async |conn: &Conn| {
+            let due = outbox::claim(conn, name, self.is_bulk, AT_ONCE, LEASE).await?;
+            if !due.is_empty() {
+                self.services.clearance.check(broker, conn).await?;
+            }
+            anyhow::Ok(due)
+        };
+        let due = transaction(&mut *database.pooled().await?, End::Commit, claim).await?;
         if due.is_empty() {
             return Ok(0);
         }

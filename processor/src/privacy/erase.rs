@@ -6,14 +6,15 @@ use std::time::Duration;
 use chrono::Utc;
 use serde_json::json;
 
-use super::marker::Marker;
 use super::subject::{self, Name};
 use crate::broker::Broker;
+use crate::domain::erasure::Erasure;
 use crate::domain::event::{Event, EventType};
+use crate::domain::marker::Marker;
 use crate::domain::time::Time;
 use crate::services::Services;
-use crate::store::erasures::{self, Erasure};
-use crate::store::locks::Lock;
+use crate::store::erasures;
+use crate::store::locks::{self, Lock};
 use crate::store::personal_data::Subject;
 use crate::store::{Conn, End, installation, lookup, outbox, transaction};
 
@@ -43,7 +44,7 @@ pub async fn from_database(
     .await;
     let erased_at = Time::from(now);
 
-    transaction(conn, end, async |conn| {
+    let erase = async |conn: &Conn| {
         Lock::Erasure.hold_until_commit(conn).await?;
         let subject = subject::find(conn, name).await?;
         if subject.identities.is_empty() {
@@ -60,18 +61,21 @@ pub async fn from_database(
         for entry in &entries {
             erasures::save(conn, entry).await?;
             if end == End::Commit {
-                super::log::publish(broker, entry).await?;
+                broker.log_erasure(entry).await?;
             }
         }
         Ok(Erased { rows, entries })
-    })
-    .await
+    };
+    locks::until_free(locks::COMMAND_PATIENCE, async || transaction(conn, end, &erase).await).await
 }
 
 /// The caller holds [`Lock::Erasure`].
 pub async fn remove(conn: &Conn, subject: &Subject) -> anyhow::Result<BTreeMap<&'static str, usize>> {
-    let mut rows = subject.remove(conn).await?;
+    // All ingest waits for an erasure, so it must not wait for a CRM, nor find that out late.
+    locks::stop_waiting_for_rows(conn).await?;
     let emptied = subject.remove_leads(conn).await?;
+    locks::wait_for_rows(conn).await?;
+    let mut rows = subject.remove(conn).await?;
     rows.extend([("leads_deleted", subject.lead_ids.len() - emptied), ("leads_emptied", emptied)]);
     Ok(rows)
 }

@@ -3,87 +3,104 @@
 
 use std::collections::{HashMap, HashSet};
 
-use async_nats::jetstream::message::PublishMessage;
-use async_nats::jetstream::stream::Config;
-use bustia_shared::stream;
+use secrecy::SecretString;
 
-use super::marker::Marker;
 use super::{erase, subject};
-use crate::broker::{self, Broker};
+use crate::broker::Broker;
+use crate::broker::erasure_log::{ErasureLog, LogEnd};
+use crate::domain::erasure::Erasure;
+use crate::domain::marker::Marker;
 use crate::domain::party::Key;
-use crate::services::Services;
-use crate::store::connect::Purpose;
-use crate::store::erasures::{self, Erasure};
+use crate::store::connect::{Database, Purpose};
 use crate::store::locks::Lock;
-use crate::store::{Conn, End, installation, personal_data, transaction};
+use crate::store::{Conn, End, erasures, installation, migrations, personal_data, transaction};
 
-const PURPOSE: &str = "erasures";
-
-/// Remembers what it has read, so that a check with no news costs two small queries.
-#[derive(Default)]
+/// Keeps the two copies the same. It remembers what it has read, so that a check with no news costs two
+/// small queries.
 pub struct Mirror {
-    stream: Option<String>,
-    read_through: u64,
-    in_stream: HashMap<String, u64>,
+    database: Database,
+    secret: Option<SecretString>,
+    /// False for a database that the stream does not serve, whose erasures are its own business.
+    may_write_log: bool,
+    read_through: Option<LogEnd>,
+    /// The sequence of each entry, by its id.
+    in_log: HashMap<String, u64>,
     agreed_count: Option<usize>,
 }
 
-pub async fn publish(broker: &Broker, erasure: &Erasure) -> anyhow::Result<()> {
-    broker.side_stream(PURPOSE, Config::default()).await?;
-    let message = PublishMessage::build().payload(serde_json::to_vec(erasure)?.into());
-    broker.jetstream.send_publish(broker.namespace.subject("erasures.v1"), message).await?.await?;
-    Ok(())
-}
-
 impl Mirror {
-    pub async fn reconcile(
-        &mut self,
-        services: &Services,
-        broker: &Broker,
-        conn: &mut Conn,
-    ) -> anyhow::Result<()> {
-        let stream = stream::find(&broker.jetstream, &broker.namespace.side_stream(PURPOSE)).await?;
-        let identity = stream.as_ref().map(broker::identity);
-        if identity != self.stream {
-            *self = Self { stream: identity, ..Self::default() };
+    pub fn new(database: &Database, secret: Option<SecretString>, may_write_log: bool) -> Self {
+        let database = database.clone();
+        Self {
+            database,
+            secret,
+            may_write_log,
+            read_through: None,
+            in_log: HashMap::new(),
+            agreed_count: None,
         }
-        if let Some(stream) =
-            stream.as_ref().filter(|stream| stream.cached_info().state.last_sequence > self.read_through)
-        {
-            while let Some(message) = broker::first_from(stream, self.read_through + 1).await? {
-                self.in_stream
-                    .insert(serde_json::from_slice::<Erasure>(&message.payload)?.id, message.sequence);
-                self.read_through = message.sequence;
-            }
+    }
+
+    pub async fn reconcile(&mut self, broker: &Broker, conn: &Conn) -> anyhow::Result<()> {
+        let log = broker.erasure_log().await?;
+        if log.as_ref().map(ErasureLog::end) != self.read_through {
+            self.read(log.as_ref()).await?;
         }
         let count = usize::try_from(erasures::count(conn).await?)?;
-        if self.agreed_count == Some(count) && self.in_stream.len() == count {
+        if self.agreed_count == Some(count) && self.in_log.len() == count {
             return Ok(());
         }
 
         let in_database: HashSet<_> = erasures::ids(conn).await?.into_iter().collect();
-        for id in in_database.iter().filter(|id| !self.in_stream.contains_key(*id)) {
-            publish(broker, &erasures::get(conn, id).await?).await?;
+        for id in in_database.iter().filter(|id| self.may_write_log && !self.in_log.contains_key(*id)) {
+            broker.log_erasure(&erasures::get(conn, id).await?).await?;
         }
         let mut forgotten = Vec::new();
-        for (stream, (_, sequence)) in
-            stream.iter().cycle().zip(self.in_stream.iter().filter(|(id, _)| !in_database.contains(*id)))
-        {
-            forgotten.push(serde_json::from_slice(&stream.get_raw_message(*sequence).await?.payload)?);
+        for (_, sequence) in self.in_log.iter().filter(|(id, _)| !in_database.contains(*id)) {
+            if let Some(log) = &log {
+                forgotten.extend(log.first_from(*sequence).await?.map(|(erasure, _)| erasure));
+            }
         }
         if !forgotten.is_empty() {
-            apply(services, conn, forgotten).await?;
+            apply(&mut self.database.connect(Purpose::Command).await?, self.secret.as_ref(), forgotten)
+                .await?;
         }
-        Marker::open_all(&installation::rules(conn).await?.erasure_keys, services.erasure_secret.as_ref())?;
+        Marker::open_all(&installation::rules(conn).await?.erasure_keys, self.secret.as_ref())?;
         self.agreed_count = Some(in_database.len());
+        Ok(())
+    }
+
+    /// Reads on from where it stopped, unless the log has been restored or recreated since.
+    async fn read(&mut self, log: Option<&ErasureLog>) -> anyhow::Result<()> {
+        let same_place = match log.zip(self.read_through) {
+            Some((log, end)) => log.first_from(end.sequence).await?.map(|(_, end)| end),
+            None => None,
+        };
+        if same_place != self.read_through {
+            (self.read_through, self.in_log) = Default::default();
+        }
+        self.agreed_count = None;
+        let Some(log) = log else { return Ok(()) };
+        while let Some((erasure, end)) =
+            log.first_from(self.read_through.map_or(1, |end| end.sequence + 1)).await?
+        {
+            self.in_log.insert(erasure.id, end.sequence);
+            self.read_through = Some(end);
+        }
         Ok(())
     }
 }
 
 /// A restored database holds again the people who were erased since its backup.
-async fn apply(services: &Services, conn: &mut Conn, mut forgotten: Vec<Erasure>) -> anyhow::Result<()> {
+async fn apply(
+    conn: &mut Conn,
+    secret: Option<&SecretString>,
+    mut forgotten: Vec<Erasure>,
+) -> anyhow::Result<()> {
+    // This fails in the middle of a restore, when rows that have yet to be loaded would be missed.
+    migrations::pending(conn).await?;
     // Read before the lock, so that ingest does not wait for the scan.
-    let keys = personal_data::all_keys(&services.database.connect(Purpose::Command).await?).await?;
+    let keys = personal_data::all_keys(conn).await?;
     let mut holdings = HashMap::<&str, Vec<_>>::new();
     let mut stored_keys = Vec::new();
     for erasure in &forgotten {
@@ -96,7 +113,7 @@ async fn apply(services: &Services, conn: &mut Conn, mut forgotten: Vec<Erasure>
         }
     }
     let mut found = Vec::new();
-    for marker in Marker::open_all(&stored_keys, services.erasure_secret.as_ref())? {
+    for marker in Marker::open_all(&stored_keys, secret)? {
         for key in &keys {
             let matches =
                 holdings.get(hex::encode(marker.hash(key.as_bytes())).as_str()).into_iter().flatten();

@@ -2,7 +2,6 @@
 
 pub mod erase;
 pub mod log;
-pub mod marker;
 pub mod retention;
 pub mod scrub;
 pub mod subject;

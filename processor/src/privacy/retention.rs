@@ -25,6 +25,10 @@ pub async fn run(services: &Services) -> ! {
 
 async fn tidy(services: &Services) -> anyhow::Result<()> {
     services.health.check_in("retention");
+    // A staging copy may be pointed at production's files.
+    if !services.clearance.is_served() {
+        return Ok(());
+    }
     let conn = services.database.pooled().await?;
     traffic::forget_old(&conn).await?;
     if let Some(period) = services.settings.retention {

@@ -4,12 +4,12 @@ use async_nats::jetstream::stream::Stream;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::marker::Marker;
-use crate::broker::{self, reader};
+use crate::broker::{Broker, reader};
+use crate::domain::erasure::Erasure;
 use crate::domain::item::Item;
+use crate::domain::marker::Marker;
 use crate::ingest::Mode;
 use crate::ingest::screen::{self, Marks};
-use crate::store::erasures::Erasure;
 use crate::store::{Conn, End, installation};
 
 #[derive(Default, Serialize)]
@@ -25,6 +25,7 @@ pub struct Scrubbed {
 /// person's, which a dry run has not recorded.
 pub async fn run(
     conn: &Conn,
+    broker: &Broker,
     stream: &Stream,
     entries: &[Erasure],
     mode: &Mode,
@@ -51,12 +52,12 @@ pub async fn run(
                 doomed.extend(webhook.stream_seq);
             } else if webhook.items.iter().any(is_theirs) {
                 scrubbed.shared += 1;
-                scrubbed.shared_until = Some(webhook.received_at.utc() + info.config.max_age)
+                scrubbed.shared_until = Some(webhook.received_at + info.config.max_age)
                     .filter(|_| !info.config.max_age.is_zero());
             }
         }
         if mode.end == End::Commit {
-            broker::shred(stream, &doomed).await?;
+            broker.shred(stream, &doomed).await?;
         }
         scrubbed.overwritten += doomed.len();
         on_progress(webhooks.len());

@@ -48,6 +48,8 @@ const SILENCE_MARGIN: Duration = Duration::from_secs(4);
 #[derive(Clone, Copy)]
 pub enum Purpose {
     Ingest,
+    /// As ingest, but its chunks do not shrink, so it gives them longer.
+    Import,
     /// Requests, queues and alarms: what the pool serves.
     Short,
     /// An operator's command, which may read all of one person or of one table.
@@ -59,6 +61,7 @@ impl Purpose {
     fn statement_timeout(self) -> Duration {
         Duration::from_secs(match self {
             Self::Ingest => 5,
+            Self::Import => 60,
             Self::Short => 8,
             Self::Command => 15 * 60,
             Self::Migration => 12 * 3600,
@@ -161,7 +164,7 @@ impl Server {
         let opening = async {
             let mut conn = Conn::try_from(client).await?;
             conn.set_instrumentation(calls);
-            let own = if matches!(purpose, Purpose::Ingest) { INGEST_SESSION } else { "" };
+            let own = if matches!(purpose, Purpose::Ingest | Purpose::Import) { INGEST_SESSION } else { "" };
             conn.batch_execute(&format!("{SESSION}; set statement_timeout = {}; {own}", timeout.as_millis()))
                 .await?;
             Ok(conn)

@@ -2,42 +2,11 @@
 
 use chrono::{DateTime, Utc};
 use diesel::QueryResult;
-use serde::{Deserialize, Serialize};
 
 use super::Conn;
 use super::sql::{Json, sql, to_json};
-use crate::domain::time::{Period, Time};
-
-#[derive(Clone, Deserialize, Serialize, PartialEq)]
-pub struct StoredKey {
-    pub salt: String,
-    pub proof: String,
-}
-
-/// One entry of the log. It is kept for ever, in NATS too: add fields, but never change one.
-#[derive(Deserialize, Serialize)]
-pub struct Erasure {
-    pub id: String,
-    pub key: StoredKey,
-    /// Items under the identities are dropped if dated up to this second.
-    pub erased_at: Time,
-    /// The hash of each identity key, in hex, and when the person held it.
-    pub identities: Vec<(String, Period)>,
-    /// Hashes of wamids and digests, which are dropped whatever their date.
-    pub items: Vec<String>,
-    pub lead_ids: Vec<i64>,
-}
-
-impl Erasure {
-    pub fn marks(&self) -> impl Iterator<Item = (Vec<u8>, Period)> {
-        let identities = self
-            .identities
-            .iter()
-            .map(|(hash, held)| (hash, Period { until: held.until.min(self.erased_at), ..*held }));
-        let items = self.items.iter().map(|hash| (hash, Period::ALWAYS));
-        identities.chain(items).filter_map(|(hash, period)| Some((hex::decode(hash).ok()?, period)))
-    }
-}
+use crate::domain::erasure::Erasure;
+use crate::domain::time::Period;
 
 pub async fn save(conn: &Conn, erasure: &Erasure) -> QueryResult<usize> {
     let marks: Vec<_> = erasure.marks().collect();
@@ -57,6 +26,10 @@ pub async fn save(conn: &Conn, erasure: &Erasure) -> QueryResult<usize> {
 
 pub async fn count(conn: &Conn) -> QueryResult<i64> {
     sql("select count(*) from bustia.erasures").one(conn).await
+}
+
+pub async fn has(conn: &Conn, id: &str) -> QueryResult<bool> {
+    sql("select exists (select from bustia.erasures where id = $1)").bind(id).one(conn).await
 }
 
 pub async fn ids(conn: &Conn) -> QueryResult<Vec<String>> {

@@ -1,20 +1,57 @@
-//! Tells a refusal of the data, which makes a dead letter, from an outage, which never does.
+//! What an error from PostgreSQL says about its cause.
+
+use std::fmt;
 
 use diesel::result::Error;
 
-/// The SQLSTATE and the server's words, if the data is to blame. The words may quote it: never log them.
-pub fn refusal_of_data(error: &anyhow::Error) -> Option<(String, &str)> {
-    let (code, message) = sqlstate(error)?;
-    // Data exception, constraint, a value past a limit, or a trigger's plain RAISE.
-    let blames_data = ["22", "23", "54", "P0001"].iter().any(|class| code.starts_with(class));
-    blames_data.then_some((code, message))
+/// The server refused a statement. Any other error means that it could not be asked.
+pub struct Fault {
+    /// The SQLSTATE.
+    pub code: String,
+    /// The server's words. If it blames the data they may quote it, and must not be logged.
+    pub message: String,
 }
 
-pub fn is_deadlock(error: &anyhow::Error) -> bool {
-    sqlstate(error).is_some_and(|(code, _)| code == "40P01")
+impl Fault {
+    pub fn of(error: &anyhow::Error) -> Option<Self> {
+        let Error::DatabaseError(_, details) = error.downcast_ref()? else { return None };
+        Some(Self { code: details.sqlstate()?.to_string(), message: details.message().to_owned() })
+    }
+
+    /// A data exception, a constraint, a value past a limit, or a trigger's plain `RAISE`.
+    pub fn blames_data(&self) -> bool {
+        self.is_among(&["22", "23", "54", "P0001"])
+    }
+
+    pub fn is_lock_wait(&self) -> bool {
+        self.code == "55P03"
+    }
+
+    pub fn is_time_out(&self) -> bool {
+        self.code == "57014"
+    }
+
+    pub fn is_deadlock(&self) -> bool {
+        self.code == "40P01"
+    }
+
+    /// Of disk, memory or I/O.
+    pub fn is_lack_of_resources(&self) -> bool {
+        self.is_among(&["53", "58"])
+    }
+
+    /// A lost connection, a read-only spell, a deadlock, a time-out, or a lack of resources.
+    pub fn can_come_and_go(&self) -> bool {
+        self.is_among(&["08", "25", "40", "57"]) || self.is_lack_of_resources()
+    }
+
+    fn is_among(&self, prefixes: &[&str]) -> bool {
+        prefixes.iter().any(|prefix| self.code.starts_with(prefix))
+    }
 }
 
-fn sqlstate(error: &anyhow::Error) -> Option<(String, &str)> {
-    let Error::DatabaseError(_, details) = error.downcast_ref()? else { return None };
-    Some((details.sqlstate()?.to_string(), details.message()))
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PostgreSQL refused it ({}): {}", self.code, self.message)
+    }
 }

@@ -5,8 +5,8 @@ use diesel::QueryResult;
 use serde::Deserialize;
 
 use super::Conn;
-use super::erasures::StoredKey;
 use super::sql::sql;
+use crate::domain::erasure::StoredKey;
 
 /// What every ingest transaction must respect.
 #[derive(Deserialize)]

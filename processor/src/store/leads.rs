@@ -7,6 +7,7 @@ use diesel::QueryResult;
 
 use super::Conn;
 use super::sql::sql;
+use crate::domain::party::Key;
 use crate::domain::people::Person;
 use crate::domain::profile::{Dated, Source};
 use crate::domain::time::Time;
@@ -89,4 +90,13 @@ pub async fn absorb(conn: &Conn, survivor: i64, absorbed: i64) -> QueryResult<()
     let point = "update bustia.leads set merged_into = $1, updated_at = now(), revision = revision + 1 where id = $2 or merged_into = $2";
     let run = |statement| sql(statement).bind(survivor).bind(absorbed).execute(conn);
     futures_util::try_join!(run(&inherit), run(point)).map(drop)
+}
+
+/// The keys whose holder's lead another transaction has locked.
+pub async fn locked_among(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<Key>> {
+    let locked = sql("with held as (select key, person from bustia.identities where key = any($1) and is_lead),
+                           free as (select id from bustia.leads where id = any(array(select person from held))
+                                    for no key update skip locked)
+                      select key from held join bustia.leads on id = person where id not in (select id from free)");
+    Ok(locked.bind(keys).load::<String>(conn).await?.into_iter().map(Key).collect())
 }

@@ -1,12 +1,19 @@
 //! Advisory locks. A transaction takes them in this order: erasure, rows of messages, people.
 
+use std::time::{Duration, Instant};
+
 use diesel::QueryResult;
 
 use super::Conn;
+use super::fault::Fault;
 use super::sql::sql;
 
 /// "bust" in ASCII, to keep clear of a CRM's locks in the same database.
 const OWNER: i32 = 0x6275_7374;
+
+const RETRY_EVERY: Duration = Duration::from_millis(500);
+pub const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
+pub const COMMAND_PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy)]
 pub enum Lock {
@@ -17,6 +24,36 @@ pub enum Lock {
     /// cannot cover a merge, whose members are only known after reading.
     People = 3,
     CatchUp = 4,
+}
+
+/// From here to the end of the transaction, a locked row fails it almost at once. Whoever holds a lock that
+/// all ingest needs must not wait for a CRM.
+pub async fn stop_waiting_for_rows(conn: &Conn) -> QueryResult<()> {
+    sql("select set_config('lock_timeout', '50ms', true)").execute(conn).await.map(drop)
+}
+
+/// Undoes [`stop_waiting_for_rows`], for rows that only Bustia's own short transactions lock.
+pub async fn wait_for_rows(conn: &Conn) -> QueryResult<()> {
+    sql("select set_config('lock_timeout', '3s', true)").execute(conn).await.map(drop)
+}
+
+/// Runs a transaction again for as long as it fails on a lock, up to `patience`.
+pub async fn until_free<T>(
+    patience: Duration,
+    mut attempt: impl AsyncFnMut() -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let started = Instant::now();
+    loop {
+        match attempt().await {
+            Err(error) if Fault::of(&error).is_some_and(|fault| fault.is_lock_wait()) => {
+                if started.elapsed() > patience {
+                    return Err(error.context("another transaction has locked a lead that this needs"));
+                }
+                tokio::time::sleep(RETRY_EVERY.mul_f64(rand::random_range(0.5..1.5))).await;
+            }
+            outcome => return outcome,
+        }
+    }
 }
 
 impl Lock {

@@ -14,8 +14,14 @@ const MIGRATIONS: EmbeddedMigrations = embed_migrations!("../migrations");
 
 /// The names of those not yet applied. Changes nothing.
 pub async fn pending(conn: &Conn) -> anyhow::Result<Vec<String>> {
-    let has_table =
+    let has_table: bool =
         sql("select to_regclass('bustia.__diesel_schema_migrations') is not null").one(conn).await?;
+    // A dump adds keys after all its rows, so until then tables may be half filled.
+    let has_key = "select exists (select from pg_index where indrelid = to_regclass('bustia.__diesel_schema_migrations'))";
+    anyhow::ensure!(
+        !has_table || sql(has_key).one::<bool>(conn).await?,
+        "the database is still being restored"
+    );
     let applied: Vec<String> = match has_table {
         true => sql("select version::text from bustia.__diesel_schema_migrations").load(conn).await?,
         false => Vec::new(),

@@ -8,6 +8,7 @@ pub mod erasures;
 pub mod fault;
 pub mod group_statuses;
 pub mod identities;
+pub mod incidents;
 pub mod installation;
 pub mod leads;
 pub mod locks;
@@ -22,12 +23,13 @@ pub mod personal_data;
 pub mod progress;
 pub mod retention;
 pub mod schema;
-mod server_check;
+pub mod server_check;
 mod sql;
 pub mod status_guard;
 mod tls;
 pub mod traffic;
 mod watchdog;
+pub mod whereabouts;
 
 use diesel_async::{AnsiTransactionManager, TransactionManager};
 

@@ -15,15 +15,42 @@ pub struct Bucket {
     pub leads: u64,
 }
 
-pub async fn add(conn: &Conn, messages: usize, statuses: usize, leads: usize) -> QueryResult<usize> {
-    sql("insert into bustia.traffic as t select date_trunc('minute', now()), $1, $2, $3 where $1 + $2 + $3 > 0
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Counts {
+    pub messages: i64,
+    pub statuses: i64,
+    pub leads: i64,
+}
+
+impl std::ops::Add for Counts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let (messages, statuses) = (self.messages + other.messages, self.statuses + other.statuses);
+        Self { messages, statuses, leads: self.leads + other.leads }
+    }
+}
+
+pub async fn add(conn: &Conn, counts: Counts) -> QueryResult<usize> {
+    if counts == Counts::default() {
+        return Ok(0);
+    }
+    sql("insert into bustia.traffic as t values (date_trunc('minute', now()), $1, $2, $3)
          on conflict (minute) do update
          set messages = t.messages + $1, statuses = t.statuses + $2, leads = t.leads + $3")
-    .bind(messages as i64)
-    .bind(statuses as i64)
-    .bind(leads as i64)
+    .bind(counts.messages)
+    .bind(counts.statuses)
+    .bind(counts.leads)
     .execute(conn)
     .await
+}
+
+/// Since the start of yesterday, so that for a day it only rises.
+pub async fn totals(conn: &Conn) -> QueryResult<Counts> {
+    let totals = sql("select coalesce(sum(messages), 0)::bigint, coalesce(sum(statuses), 0)::bigint, coalesce(sum(leads), 0)::bigint
+                      from bustia.traffic where minute >= current_date - 1");
+    let (messages, statuses, leads) = totals.one(conn).await?;
+    Ok(Counts { messages, statuses, leads })
 }
 
 /// The last `count` minutes or hours, oldest first.

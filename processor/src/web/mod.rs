@@ -16,6 +16,7 @@ use self::auth::Token;
 use self::problem::Problem;
 use crate::monitor::alarms::Thresholds;
 use crate::services::Services;
+use crate::store::{Conn, End, locks, transaction};
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
@@ -25,6 +26,15 @@ pub struct State {
     pub services: Arc<Services>,
     pub token: Token,
     pub thresholds: Thresholds,
+}
+
+impl State {
+    /// One transaction. While a CRM has the lead locked it is tried again, holding nothing in between.
+    async fn write<T>(&self, work: impl AsyncFn(&Conn) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let attempt =
+            async || transaction(&mut *self.services.database.pooled().await?, End::Commit, &work).await;
+        locks::until_free(locks::REQUEST_PATIENCE, attempt).await
+    }
 }
 
 pub async fn serve(state: State, listener: TcpListener, shutdown: CancellationToken) -> anyhow::Result<()> {

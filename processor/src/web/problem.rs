@@ -5,7 +5,7 @@ use actix_web::{HttpResponse, ResponseError};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::store::fault;
+use crate::store::fault::Fault;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Problem {
@@ -25,6 +25,8 @@ pub enum Problem {
     Unusable(String),
     #[error("the database or the media store is unavailable; try again")]
     Unavailable,
+    #[error("another transaction has the lead locked; try again")]
+    Locked,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -45,7 +47,7 @@ impl ResponseError for Problem {
             Self::Conflict(_) => StatusCode::CONFLICT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Unusable(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Unavailable | Self::Locked => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 
@@ -68,8 +70,10 @@ impl ResponseError for Problem {
 
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
-        if let Some((code, message)) = fault::refusal_of_data(&error) {
-            return Self::Unusable(format!("PostgreSQL refused it ({code}): {message}"));
+        match Fault::of(&error) {
+            Some(fault) if fault.blames_data() => return Self::Unusable(fault.to_string()),
+            Some(fault) if fault.is_lock_wait() => return Self::Locked,
+            _ => {}
         }
         tracing::warn!("answering 503: {error:#}");
         Self::Unavailable

@@ -14,28 +14,33 @@ mod repair;
 mod status;
 #[cfg(test)]
 mod tests;
+mod webhook;
 
 use serde_json::Value;
 
 use self::part::{List, Part};
 pub use self::repair::repair;
+pub use self::webhook::Webhook;
 use crate::domain::digest::Digest;
 use crate::domain::item::{DeadLetter, Item, Record};
 use crate::domain::time::Time;
 
 /// `received_at` stands in for an item that carries no time of its own.
 pub fn parse(body: &[u8], received_at: Time) -> Vec<Item> {
-    let mut items = Vec::new();
+    let (mut items, mut place) = (Vec::new(), 0);
     let walked = envelope::walk(&repair::repair(body), received_at, &mut |part| {
+        let before = items.len();
         if let Err(reason) = read(&part, &mut items) {
             items.push(part.dead_letter(&reason));
         }
+        items.iter_mut().skip(before).for_each(|item| item.place = place);
+        place += 1;
     });
     walked.map_or_else(|reason| vec![whole_body(body, received_at, &reason)], |()| items)
 }
 
-/// Each item of a body as the dead letter that it would be. Its `raw` is a webhook that holds only
-/// that item, so the items can be tried one by one.
+/// The dead letter that would stand for each [`Item::place`] of a body. Its `raw` is a webhook that holds
+/// only that item, so that it can be retried alone.
 pub fn take_apart(body: &[u8], received_at: Time) -> Vec<Item> {
     let mut letters = Vec::new();
     let walked =

@@ -13,7 +13,6 @@ use crate::domain::typed_phone;
 use crate::ingest::crm::{self, CrmLead, Verdict};
 use crate::store::crm::{CrmFields, MAX_FIELD_CHARS};
 use crate::store::lookup::{self, Lead};
-use crate::store::{End, transaction};
 use crate::web::problem::Problem;
 use crate::web::{State, without_nul};
 
@@ -54,11 +53,9 @@ pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse,
     }
 
     let mode = state.services.quiet_mode().with_events();
-    let mut conn = state.services.database.pooled().await?;
-    let mut verdicts = transaction(&mut conn, End::Commit, async |conn| {
-        crm::upsert_leads(conn, &[&lead], Source::Api, &mode).await
-    })
-    .await?;
+    let mut verdicts =
+        state.write(async |conn| crm::upsert_leads(conn, &[&lead], Source::Api, &mode).await).await?;
+    let conn = state.services.database.pooled().await?;
     let (status, id) = match verdicts.pop() {
         Some(Verdict::Created(id)) => (StatusCode::CREATED, id),
         Some(Verdict::Matched(id)) => (StatusCode::OK, id),

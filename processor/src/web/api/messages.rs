@@ -15,7 +15,7 @@ use crate::domain::phone::Phone;
 use crate::domain::profile::{Sighting, Trust};
 use crate::domain::time::Time;
 use crate::store::lookup::{self, Message};
-use crate::store::{Conn, End, media, transaction};
+use crate::store::{Conn, media};
 use crate::web::problem::Problem;
 use crate::web::{State, without_nul};
 use crate::{ingest, whatsapp};
@@ -66,17 +66,15 @@ pub async fn record(state: web::Data<State>, body: Body) -> Result<HttpResponse,
     let sent: SentMessage = json(body)?;
     let wamid = sent.wamid.clone();
     let item = sent.into_item()?;
-    let mut conn = state.services.database.pooled().await?;
-    if lookup::message(&conn, &wamid)
+    if lookup::message(&*state.services.database.pooled().await?, &wamid)
         .await?
         .is_some_and(|stored| stored.direction == Direction::Inbound.name())
     {
         return Err(Problem::Conflict("that wamid is a message from a customer"));
     }
     let mode = state.services.quiet_mode().with_events();
-    let outcome =
-        transaction(&mut conn, End::Commit, async |conn| ingest::apply(conn, &[&item], &mode).await).await?;
-    let stored = detail(&conn, &wamid)
+    let outcome = state.write(async |conn| ingest::apply(conn, &[&item], &mode).await).await?;
+    let stored = detail(&*state.services.database.pooled().await?, &wamid)
         .await?
         .ok_or(Problem::Conflict("it was erased, or is past the retention period"))?;
     Ok(HttpResponse::build(if outcome.new_messages.is_empty() {

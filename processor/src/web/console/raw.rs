@@ -6,10 +6,11 @@ use serde::Deserialize;
 
 use super::layout;
 use crate::broker;
-use crate::ingest::{Webhook, screen};
+use crate::ingest::screen;
 use crate::monitor::snapshot::Reached;
 use crate::store::{installation, lookup};
 use crate::web::{State, without_nul};
+use crate::whatsapp::Webhook;
 
 #[derive(Deserialize)]
 pub struct Which {
@@ -34,13 +35,13 @@ async fn webhook(state: &State, wamid: &str) -> anyhow::Result<Markup> {
     let Some(stored) = broker::none_if_missing(stream.get_raw_message(sequence.unsigned_abs()).await)? else {
         return Ok(gone);
     };
-    let webhook = Webhook::parse(stored.payload, None, stored.time.into());
+    let webhook = Webhook::parse(stored.payload, None, stored.time);
     // In a recreated stream, the same sequence holds another webhook.
     if !webhook.items.iter().any(|item| item.own_name() == Some(wamid.as_bytes())) {
         return Ok(gone);
     }
     let (items, rules) = (Vec::from_iter(&webhook.items), installation::rules(&conn).await?);
-    if screen::screen(&conn, &items, &rules, &state.services.quiet_mode()).await?.erased_items > 0 {
+    if screen::screen(&conn, &items, &rules, &state.services.quiet_mode()).await?.is_erased.contains(&true) {
         return Ok(
             html! { p.card { "It is not shown, because it also holds data of a person who was erased." } },
         );

@@ -5,8 +5,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
-use crate::domain::item::Item;
-use crate::store::erasures::StoredKey;
+use super::erasure::StoredKey;
+use super::item::Item;
 
 const HASH_BYTES: usize = 16;
 

@@ -1,0 +1,40 @@
+//! The transaction in which webhooks are stored.
+
+use std::collections::HashSet;
+
+use futures_util::try_join;
+
+use super::lot::Lot;
+use super::{Mode, Outcome, apply};
+use crate::domain::party::Key;
+use crate::store::locks::Lock;
+use crate::store::{Conn, End, leads, progress, traffic, transaction};
+
+/// The record of which webhooks are done commits with their rows, so a restore rolls both back together.
+pub async fn commit(conn: &mut Conn, lot: &Lot, mode: &Mode) -> anyhow::Result<Outcome> {
+    let items: Vec<_> = lot.items().collect();
+    let done: Vec<_> =
+        lot.completes().filter_map(|webhook| Some((webhook.stream_seq?, webhook.received_at))).collect();
+    transaction(conn, mode.end, async |conn| {
+        let outcome = apply(conn, &items, mode).await?;
+        let counts = if mode.is_live { outcome.counts() } else { traffic::Counts::default() };
+        if let Some(stream) = &mode.stream {
+            try_join!(progress::record(conn, stream, &done), traffic::add(conn, counts))?;
+        }
+        Ok(outcome)
+    })
+    .await
+}
+
+/// The keys, among those that the lot names, of people whose lead somebody else has locked. It fails if
+/// more than single rows are locked, which holds up everyone alike.
+pub async fn locked_people(conn: &mut Conn, lot: &Lot) -> anyhow::Result<HashSet<Key>> {
+    let keys = lot.items().flat_map(|item| &item.keys).collect();
+    transaction(conn, End::RollBack, async |conn| {
+        // With these held, no other processor has a lead locked.
+        Lock::Erasure.share_until_commit(conn).await?;
+        Lock::People.hold_until_commit(conn).await?;
+        Ok(leads::locked_among(conn, keys).await?.into_iter().collect())
+    })
+    .await
+}

@@ -1,0 +1,47 @@
+//! Nothing leaves a database unless the stream serves it and it has every erasure. A restored one holds
+//! work about people who were erased since, and a staging copy holds production's.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::broker::Broker;
+use crate::broker::erasure_log::LogEnd;
+use crate::store::{Conn, erasures};
+
+#[derive(Default)]
+pub struct Clearance {
+    is_served: AtomicBool,
+    /// The id of the log's last entry, and where the log then ended.
+    latest: Mutex<Option<(LogEnd, String)>>,
+}
+
+impl Clearance {
+    pub fn set_served(&self, is_served: bool) {
+        self.is_served.store(is_served, Ordering::Relaxed);
+    }
+
+    pub fn is_served(&self) -> bool {
+        self.is_served.load(Ordering::Relaxed)
+    }
+
+    /// Asked of NATS each time, since a restore need not break any connection. A backup that has the latest
+    /// erasure has the earlier ones.
+    pub async fn check(&self, broker: &Broker, conn: &Conn) -> anyhow::Result<()> {
+        anyhow::ensure!(self.is_served(), "the stream does not serve this database");
+        let Some(log) = broker.erasure_log().await? else { return Ok(()) };
+        let known =
+            self.latest.lock().ok().and_then(|latest| latest.clone()).filter(|(end, _)| *end == log.end());
+        let id = match known {
+            Some((_, id)) => id,
+            None => {
+                let Some((erasure, _)) = log.first_from(log.end().sequence).await? else { return Ok(()) };
+                if let Ok(mut latest) = self.latest.lock() {
+                    *latest = Some((log.end(), erasure.id.clone()));
+                }
+                erasure.id
+            }
+        };
+        anyhow::ensure!(erasures::has(conn, &id).await?, "an erasure has yet to be applied to this database");
+        Ok(())
+    }
+}

@@ -1,0 +1,3 @@
+//! Work that leaves the database: events and copies of media.
+
+pub mod clearance;
