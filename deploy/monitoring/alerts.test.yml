@@ -27,16 +27,23 @@ tests:
             exp_annotations:
               summary: Meta's webhooks are being refused. Copy the app secret into WHATSAPP_APP_SECRET.
 
-  - name: an alarm fires once, however many processors see it
+  - name: an alarm pages once, however many processors see it, and a warning does not page
     interval: 1m
     input_series:
       - {series: 'bustia_alarm{alarm="backlog", instance="a"}', values: 0 1}
       - {series: 'bustia_alarm{alarm="backlog", instance="b"}', values: 0 1}
+      - {series: 'bustia_alarm{alarm="template_paused", instance="b"}', values: 0 1}
     alert_rule_test:
+      - alertname: BustiaWarning
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, alarm: template_paused}
+            exp_annotations:
+              summary: template_paused is raised. Run bustia-processor status for the cause and the remedy.
       - alertname: BustiaAlarm
         eval_time: 1m
         exp_alerts:
-          - exp_labels: {severity: warning, alarm: backlog}
+          - exp_labels: {severity: critical, alarm: backlog}
             exp_annotations:
               summary: backlog is raised. Run bustia-processor status for the cause and the remedy.
 

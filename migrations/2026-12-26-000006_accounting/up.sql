@@ -36,3 +36,4 @@ comment on column bustia.acknowledgements.alarm is 'The alarm that it would rais
 comment on column bustia.acknowledgements.cause is 'Names one occurrence, so that the next raises the alarm again.';
 
 create index account_notices_by_field on bustia.notices (field, last_seen_at) where about_account;
+create index media_retried on bustia.media (attempts) where state = 'pending' and last_error is not null;

@@ -2,7 +2,6 @@
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
@@ -19,11 +18,6 @@ pub struct Metrics {
     pub commit_seconds: Histogram,
     pub events: Family<Label, Counter>,
     pub media: Family<Label, Counter>,
-    pub alarm: Family<Label, Gauge>,
-    pub backlog: Gauge,
-    pub backlog_age: Gauge,
-    pub stream_bytes: Gauge,
-    pub stream_max_bytes: Gauge,
 }
 
 impl Default for Metrics {
@@ -37,11 +31,6 @@ impl Default for Metrics {
             commit_seconds: Histogram::new(exponential_buckets(0.005, 2.0, 14)),
             events: from_zero("outcome", &["delivered", "failed", "exhausted"]),
             media: from_zero("outcome", &["stored", "postponed", "failed"]),
-            alarm: Family::default(),
-            backlog: Gauge::default(),
-            backlog_age: Gauge::default(),
-            stream_bytes: Gauge::default(),
-            stream_max_bytes: Gauge::default(),
         }
     }
 }
@@ -58,11 +47,6 @@ fn from_zero(label: &'static str, values: &[&'static str]) -> Family<Label, Coun
 impl Metrics {
     pub fn registry(&self) -> Registry {
         let mut registry = Registry::with_prefix("bustia");
-        registry.register("alarm", "1 while the alarm is raised", self.alarm.clone());
-        registry.register("backlog", "Webhooks not yet committed", self.backlog.clone());
-        registry.register("backlog_age_seconds", "Age of the oldest of them", self.backlog_age.clone());
-        registry.register("stream_bytes", "Size of the stream", self.stream_bytes.clone());
-        registry.register("stream_max_bytes", "Its size limit", self.stream_max_bytes.clone());
         let own = registry.sub_registry_with_prefix("processor");
         own.register("webhooks", "Webhooks committed", self.webhooks.clone());
         own.register("items", "Items that they held, repeats included", self.items.clone());

@@ -4,6 +4,7 @@ pub mod announcements;
 pub mod erasure_log;
 pub mod reader;
 pub mod records;
+pub mod state;
 pub mod trim;
 
 use std::sync::atomic::Ordering;

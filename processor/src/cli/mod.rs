@@ -1,5 +1,6 @@
 //! The command line: one file for each subcommand, with its options and its `run`.
 
+mod alarms;
 mod dead_letters;
 mod destinations;
 mod erase;
@@ -45,6 +46,9 @@ pub struct Cli {
 enum Command {
     /// Show every stage and alarm, and check the set-up
     Status(status::Options),
+    /// Acknowledge an alarm that does not clear by itself
+    #[command(subcommand)]
+    Alarms(alarms::Command),
     /// Run the stream, or part of it, through ingest again
     Replay(replay::Options),
     /// See, retry or discard items that could not be stored
@@ -86,6 +90,7 @@ impl Cli {
             Some(Command::Watch(options)) => watch::run(options, &*services()?).await.map(|()| true),
             Some(Command::Healthcheck) => self.settings.ops.probe().map(|()| true),
             Some(Command::Status(options)) => status::run(options, &*services()?, output).await,
+            Some(Command::Alarms(command)) => alarms::run(command, &*services()?, output).await,
             Some(Command::Replay(options)) => replay::run(options, &*services()?, output).await,
             Some(Command::DeadLetters(command)) => dead_letters::run(command, &*services()?, output).await,
             Some(Command::Stream(options)) => stream::run(options, &self.settings, output).await,

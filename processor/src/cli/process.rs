@@ -33,7 +33,9 @@ pub async fn run(options: &Options, services: &Arc<Services>) -> anyhow::Result<
     let watcher = Watcher::new(services, &options.watch)?;
     let copier = Copier::new(services, &options.media)?;
     let consumer = Consumer::new(services, &options.limits, &shutdown);
-    services.settings.ops.serve(&services.health, services.metrics.registry())?;
+    let mut registry = services.metrics.registry();
+    watcher.register(&mut registry);
+    services.settings.ops.serve(&services.health, registry)?;
 
     services.health.set_hindrance(Some("it is starting".into()));
 

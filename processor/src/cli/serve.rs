@@ -34,7 +34,9 @@ pub async fn run(options: &Options, services: Arc<Services>) -> anyhow::Result<(
         tracing::warn!("starting without the database: {error:#}");
     }
     let listener = ops::bind("BUSTIA_LISTEN", &options.listen)?;
-    services.settings.ops.serve(&services.health, services.metrics.registry())?;
+    let mut registry = services.metrics.registry();
+    watcher.register(&mut registry);
+    services.settings.ops.serve(&services.health, registry)?;
     tracing::info!("console on http://{}/", listener.local_addr()?);
 
     let state =

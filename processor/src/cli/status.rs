@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::output::{Output, table};
-use crate::monitor::alarms::{self, Alarm, Thresholds};
+use crate::monitor::alarms::{self, Alarm, Severity, Thresholds};
 use crate::monitor::elapsed::ago;
-use crate::monitor::snapshot::{Nats, Reached, Snapshot};
+use crate::monitor::snapshot::{NatsState, Reached, Snapshot};
 use crate::services::Services;
 
 #[derive(clap::Args, Debug)]
@@ -26,7 +26,7 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
     services.settings.nats.servers()?;
     let snapshot = Snapshot::take(services).await;
     let alarms = alarms::raised(&snapshot, &options.thresholds);
-    let status = Status { ok: alarms.is_empty(), alarms, snapshot };
+    let status = Status { ok: alarms::is_well(&alarms), alarms, snapshot };
     output.show(&status, || describe(&status))?;
     Ok(status.ok)
 }
@@ -36,7 +36,8 @@ fn describe(status: &Status) -> String {
         .alarms
         .iter()
         .map(|alarm| {
-            format!("ALARM {}: {}\n  {}\n  {}\n", alarm.name, alarm.title, alarm.detail, alarm.remedy)
+            let label = if alarm.severity == Severity::Critical { "ALARM" } else { "WARNING" };
+            format!("{label} {}: {}\n  {}\n  {}\n", alarm.name, alarm.title, alarm.detail, alarm.remedy)
         })
         .collect();
     if status.ok {
@@ -53,7 +54,7 @@ fn describe(status: &Status) -> String {
     sections.join("\n")
 }
 
-fn describe_nats(nats: &Nats) -> Vec<String> {
+fn describe_nats(nats: &NatsState) -> Vec<String> {
     let gateways = nats.gateways.iter().map(|gateway| {
         let counts = [
             gateway.accepted,
@@ -79,10 +80,11 @@ fn describe_nats(nats: &Nats) -> Vec<String> {
         })
     });
     let processors = nats.processors.iter().map(|processor| {
-        let state = processor
-            .waiting_for
-            .as_ref()
-            .map_or_else(|| "working".into(), |cause| format!("waiting: {cause}"));
+        let state = match (&processor.waiting_for, &processor.set_aside) {
+            (Some(cause), _) => format!("waiting: {cause}"),
+            (None, Some(cause)) => format!("working; some wait, since {cause}"),
+            (None, None) => "working".into(),
+        };
         [processor.instance.name.clone(), processor.webhooks.to_string(), state]
     });
     let durability = if nats.version.starts_with("2.9.") {

@@ -7,11 +7,11 @@ use bytesize::ByteSize;
 use chrono::Utc;
 
 use super::output::Output;
+use crate::broker::state::StreamState;
 use crate::broker::{Broker, SIDE_STREAMS};
 use crate::config::Settings;
 use crate::history::served;
 use crate::monitor::elapsed::{ago, span};
-use crate::monitor::snapshot::StreamState;
 use crate::store::connect::Database;
 use crate::store::whereabouts;
 

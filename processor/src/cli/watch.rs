@@ -15,7 +15,9 @@ pub async fn run(options: &Options, services: &Services) -> anyhow::Result<()> {
     let shutdown = shutdown::on_signal()?;
     services.settings.nats.servers()?;
     let watcher = Watcher::new(services, &options.watch)?;
-    services.settings.ops.serve(&services.health, services.metrics.registry())?;
+    let mut registry = services.metrics.registry();
+    watcher.register(&mut registry);
+    services.settings.ops.serve(&services.health, registry)?;
     shutdown.run_until_cancelled(watcher.run(|snapshot| snapshot.report_to(&services.health))).await;
     Ok(())
 }

@@ -51,6 +51,17 @@ pub struct Notice {
     pub payload: String,
 }
 
+/// A stored notice about the account, its numbers or its templates.
+#[derive(diesel::Queryable)]
+pub struct AccountNotice {
+    pub id: i64,
+    pub field: String,
+    pub kind: Option<String>,
+    pub account_id: Option<String>,
+    pub last_seen_at: chrono::DateTime<chrono::Utc>,
+    pub payload: serde_json::Value,
+}
+
 #[derive(Clone, Debug)]
 pub struct DeadLetter {
     pub digest: Digest,

@@ -2,7 +2,8 @@
 //! so all three always agree.
 
 pub mod alarms;
+mod channel;
 pub mod elapsed;
-mod ledger;
+pub mod gauges;
 pub mod snapshot;
 pub mod watch;

@@ -2,25 +2,28 @@
 
 use std::time::Duration;
 
-use async_nats::jetstream::stream::{DiscardPolicy, RetentionPolicy, StorageType, Stream};
 use bustia_shared::health::Health;
-use bustia_shared::roll_call::{self, Answer, GatewayReport, ProcessorReport};
+use bustia_shared::roll_call::{self, Answer, DatabaseId, GatewayReport, ProcessorReport};
 use bustia_shared::stream::max_payload_problem;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use crate::broker;
+use crate::broker::state::{StreamState, misconfigurations};
 use crate::services::Services;
+use crate::store::incidents::{self, Incident};
 use crate::store::overview::{self, Troubles};
-use crate::store::{installation, migrations};
+use crate::store::{Conn, installation, migrations, whereabouts};
+use crate::whatsapp::concerns::{self, Concern, Topic};
 
 const DEADLINE: Duration = Duration::from_secs(3);
+/// Of each field of notice, and of failing files.
+const LATEST_READ: i64 = 200;
 
 #[derive(Serialize)]
 pub struct Snapshot {
     pub taken_at: DateTime<Utc>,
-    pub nats: Reached<Nats>,
-    pub database: Reached<Database>,
+    pub nats: Reached<NatsState>,
+    pub database: Reached<DatabaseState>,
 }
 
 #[derive(Serialize)]
@@ -31,37 +34,26 @@ pub enum Reached<T> {
 }
 
 #[derive(Serialize)]
-pub struct Nats {
+pub struct NatsState {
     pub version: String,
     pub max_payload: usize,
     pub gateways: Vec<GatewayReport>,
     pub processors: Vec<ProcessorReport>,
     pub stream: Option<StreamState>,
+    /// The database that the stream serves.
+    pub serves: Option<DatabaseId>,
     pub setup_problems: Vec<String>,
 }
 
 #[derive(Serialize)]
-pub struct StreamState {
-    pub name: String,
-    pub webhooks: u64,
-    pub bytes: u64,
-    pub first_seq: u64,
-    pub last_seq: u64,
-    pub created_at: DateTime<Utc>,
-    pub first_at: Option<DateTime<Utc>>,
-    pub last_at: Option<DateTime<Utc>>,
-    pub max_bytes: Option<u64>,
-    pub max_age_seconds: Option<u64>,
-    pub replicas: usize,
-    pub backlog: u64,
-    pub backlog_age_seconds: u64,
-}
-
-#[derive(Serialize)]
-pub struct Database {
+pub struct DatabaseState {
+    pub id: DatabaseId,
     pub pending_migrations: Vec<String>,
     #[serde(flatten)]
     pub troubles: Troubles,
+    /// These two hold only what nobody has acknowledged.
+    pub incidents: Vec<Incident>,
+    pub concerns: Vec<Concern>,
     pub setup_problems: Vec<String>,
 }
 
@@ -83,6 +75,13 @@ impl<T> Reached<T> {
     }
 }
 
+impl NatsState {
+    /// Leaves out those of a database that the stream does not serve.
+    pub fn working_processors(&self) -> impl Iterator<Item = &ProcessorReport> {
+        self.processors.iter().filter(|processor| !processor.is_turned_away)
+    }
+}
+
 impl Snapshot {
     pub async fn take(services: &Services) -> Self {
         let (nats, database) =
@@ -93,6 +92,16 @@ impl Snapshot {
     pub fn report_to(&self, health: &Health) {
         health.report("NATS", self.nats.up().is_some());
         health.report("PostgreSQL", self.database.up().is_some());
+    }
+
+    pub fn is_of_another_database(&self) -> bool {
+        let ids = self.nats.up().and_then(|nats| nats.serves.as_ref()).zip(self.database.up());
+        ids.is_some_and(|(served, database)| !served.is_same_as(&database.id))
+    }
+
+    /// What the stream's own database holds. Another's troubles are not this stream's.
+    pub fn records(&self) -> Option<&DatabaseState> {
+        self.database.up().filter(|_| !self.is_of_another_database())
     }
 
     pub fn stream(&self) -> Option<&StreamState> {
@@ -107,7 +116,7 @@ impl Snapshot {
     }
 }
 
-async fn ask_nats(services: &Services) -> anyhow::Result<Nats> {
+async fn ask_nats(services: &Services) -> anyhow::Result<NatsState> {
     let broker = services.broker().await?;
     let stream = broker.find_stream().await?;
     let state =
@@ -127,7 +136,8 @@ async fn ask_nats(services: &Services) -> anyhow::Result<Nats> {
         .into_iter()
         .chain(stream.iter().flat_map(misconfigurations))
         .collect();
-    Ok(Nats {
+    Ok(NatsState {
+        serves: broker.served().await?.map(|served| served.database),
         version: server.version,
         max_payload: server.max_payload,
         gateways,
@@ -137,78 +147,55 @@ async fn ask_nats(services: &Services) -> anyhow::Result<Nats> {
     })
 }
 
-/// Start-up never alters a stream, so one that somebody else made may break the promises.
-fn misconfigurations(stream: &Stream) -> impl Iterator<Item = String> {
-    let config = &stream.cached_info().config;
-    let checks = [
-        (
-            config.storage != StorageType::File,
-            "is kept in memory, so a restart of NATS loses it: recreate it with file storage",
-        ),
-        (
-            config.retention != RetentionPolicy::Limits,
-            "drops acked webhooks, so nothing can be replayed: recreate it with limits retention",
-        ),
-        (
-            config.discard != DiscardPolicy::New,
-            "drops unprocessed webhooks when full: set its discard policy to new",
-        ),
-    ];
-    checks
-        .into_iter()
-        .filter(|(is_wrong, _)| *is_wrong)
-        .map(|(_, problem)| format!("stream {} {problem}", config.name))
-}
-
-impl StreamState {
-    pub async fn of(stream: &Stream) -> anyhow::Result<Self> {
-        let info = stream.cached_info();
-        let (backlog, acked_through) = match broker::consumer_info(stream).await? {
-            Some(consumer) => {
-                (consumer.num_pending + consumer.num_ack_pending as u64, consumer.ack_floor.stream_sequence)
-            }
-            None => (info.state.messages, 0),
-        };
-        let oldest = if backlog > 0 { broker::first_from(stream, acked_through + 1).await? } else { None };
-        Ok(Self {
-            name: info.config.name.clone(),
-            webhooks: info.state.messages,
-            bytes: info.state.bytes,
-            first_seq: info.state.first_sequence,
-            last_seq: info.state.last_sequence,
-            created_at: bustia_shared::stream::created_at(stream),
-            first_at: Some(info.state.first_timestamp).filter(|_| info.state.messages > 0),
-            last_at: Some(info.state.last_timestamp).filter(|at| at.timestamp() > 0),
-            max_bytes: info.config.max_bytes.try_into().ok(),
-            max_age_seconds: Some(info.config.max_age.as_secs()).filter(|seconds| *seconds > 0),
-            replicas: info.config.num_replicas,
-            backlog,
-            backlog_age_seconds: oldest
-                .and_then(|message| (Utc::now() - message.time).num_seconds().try_into().ok())
-                .unwrap_or(0),
-        })
-    }
-}
-
-async fn ask_database(services: &Services) -> anyhow::Result<Database> {
+async fn ask_database(services: &Services) -> anyhow::Result<DatabaseState> {
     let conn = services.database.pooled().await?;
-    let pending_migrations = migrations::pending(&conn).await?;
-    if !pending_migrations.is_empty() {
-        let problem =
-            format!("{} migrations are pending: run `bustia-processor migrate`", pending_migrations.len());
-        return Ok(Database {
-            pending_migrations,
-            troubles: Troubles::default(),
-            setup_problems: vec![problem],
-        });
+    let mut state = DatabaseState {
+        id: whereabouts::of(&services.database, &conn).await?.id,
+        pending_migrations: migrations::pending(&conn).await?,
+        troubles: Troubles::default(),
+        incidents: Vec::new(),
+        concerns: Vec::new(),
+        setup_problems: Vec::new(),
+    };
+    if let count @ 1.. = state.pending_migrations.len() {
+        state.setup_problems.push(format!("{count} migrations are pending: run `bustia-processor migrate`"));
+        return Ok(state);
     }
     let ours = services.settings.nats.namespace.to_string();
-    let stranger = installation::namespace(&conn).await?.filter(|owner| *owner != ours);
-    let problem = stranger
-        .map(|owner| format!("the database belongs to namespace {owner}, and BUSTIA_NAMESPACE is {ours}"));
-    Ok(Database {
-        pending_migrations,
-        troubles: overview::troubles(&conn).await?,
-        setup_problems: Vec::from_iter(problem),
-    })
+    if let Some(owner) = installation::namespace(&conn).await?.filter(|owner| *owner != ours) {
+        state
+            .setup_problems
+            .push(format!("the database belongs to namespace {owner}, and BUSTIA_NAMESPACE is {ours}"));
+    }
+    (state.troubles, state.incidents, state.concerns) = futures_util::try_join!(
+        overview::troubles(&conn),
+        incidents::standing(&conn),
+        standing_concerns(&conn)
+    )?;
+    Ok(state)
+}
+
+pub async fn standing_concerns(conn: &Conn) -> diesel::QueryResult<Vec<Concern>> {
+    let of_each_field =
+        concerns::FIELDS.map(|field| overview::account_notices(conn, Some(field), LATEST_READ));
+    let mut notices: Vec<_> =
+        futures_util::future::try_join_all(of_each_field).await?.into_iter().flatten().collect();
+    notices.reverse();
+    let mut standing = concerns::in_force(&notices, Utc::now());
+    for (path, error) in overview::failing_media(conn, LATEST_READ).await? {
+        standing.push(Concern {
+            topic: Topic::Media,
+            text: format!("A copy keeps failing: {error}."),
+            cause: format!("file {path}"),
+        });
+    }
+    if !standing.is_empty() {
+        let seen = incidents::acknowledged_among(
+            conn,
+            standing.iter().map(|concern| concern.cause.as_str()).collect(),
+        )
+        .await?;
+        standing.retain(|concern| !seen.contains(&concern.cause));
+    }
+    Ok(standing)
 }

@@ -1,5 +1,6 @@
 //! Judges the alarms every few seconds, and shows them in the log, the metrics and the alert channel.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bustia_shared::secret_setting;
@@ -8,11 +9,16 @@ use bustia_shared::throttle::Throttle;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::alarms::{RULES, Rule, Thresholds};
-use super::ledger;
+use super::alarms::{self, Rule, Severity, Thresholds};
+use super::channel::{Channel, Told};
+use super::gauges::Gauges;
 use super::snapshot::Snapshot;
 use crate::http;
 use crate::services::Services;
+use crate::store::incidents::{self, Extent, IncidentKind};
+use chrono::TimeDelta;
+use futures_util::future::join_all;
+use prometheus_client::registry::Registry;
 
 const EVERY: Duration = Duration::from_secs(2);
 /// A verdict must hold for this many looks, so that a restart raises nothing.
@@ -21,6 +27,8 @@ const STEADY_LOOKS: u32 = 3;
 /// repeat covers one that died while its alarm was raised.
 const RESTATE_EVERY: Duration = Duration::from_secs(600);
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(30);
+/// A processor that can see a rewind for itself has recorded it by then.
+const REWIND_LEFT_TO_PROCESSORS: TimeDelta = TimeDelta::seconds(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
 secret_setting!(
@@ -33,7 +41,7 @@ secret_setting!(
     HeartbeatUrl,
     "heartbeat-url",
     "BUSTIA_HEARTBEAT_URL",
-    "Fetched every 30 s while no alarm is raised"
+    "Fetched every 30 s while no critical alarm is raised"
 );
 
 #[derive(clap::Args, Clone, Debug)]
@@ -49,7 +57,8 @@ pub struct WatchSettings {
 pub struct Watcher<'a> {
     services: &'a Services,
     thresholds: &'a Thresholds,
-    alert_url: Option<Url>,
+    channel: Option<Channel<'a>>,
+    gauges: Arc<Gauges>,
     heartbeat_url: Option<Url>,
     client: reqwest::Client,
     failure_log: Throttle,
@@ -59,9 +68,28 @@ pub struct Watcher<'a> {
 struct Verdict {
     is_raised: bool,
     looks: u32,
-    was_shown: bool,
+    /// The last verdict that held for long enough.
+    steady: Option<bool>,
+    was_logged: bool,
+    told: Told,
     stated: Option<(bool, Instant)>,
     log: Throttle,
+}
+
+impl Verdict {
+    /// Returns what to say of it, if it is steady.
+    fn update(&mut self, rule: &Rule, detail: Option<String>) -> Option<String> {
+        self.looks = if detail.is_some() == self.is_raised { self.looks.saturating_add(1) } else { 1 };
+        self.is_raised = detail.is_some();
+        if self.looks < STEADY_LOOKS {
+            return None;
+        }
+        self.steady = Some(self.is_raised);
+        Some(match detail {
+            Some(detail) => format!("{}. {detail} {}", rule.title, rule.remedy),
+            None => format!("Cleared: {}", rule.title),
+        })
+    }
 }
 
 impl<'a> Watcher<'a> {
@@ -72,97 +100,101 @@ impl<'a> Watcher<'a> {
                 .transpose()
                 .map_err(|cause| BadSetting(format!("{variable} is {cause}")))
         };
+        let client = http::client(CALL_TIMEOUT)?;
         Ok(Self {
             services,
             thresholds: &settings.thresholds,
-            alert_url: url("BUSTIA_ALERT_URL", settings.alert_url.optional()?)?,
+            channel: url("BUSTIA_ALERT_URL", settings.alert_url.optional()?)?.map(|url| Channel {
+                services,
+                client: client.clone(),
+                url,
+            }),
+            gauges: Arc::default(),
             heartbeat_url: url("BUSTIA_HEARTBEAT_URL", settings.heartbeat_url.optional()?)?,
-            client: http::client(CALL_TIMEOUT)?,
+            client,
             failure_log: Throttle::default(),
         })
     }
 
+    pub fn register(&self, registry: &mut Registry) {
+        registry.register_collector(Box::new(self.gauges.clone()));
+    }
+
     /// `on_look` is given each snapshot.
     pub async fn run(&self, on_look: impl Fn(&Snapshot)) -> ! {
-        let mut verdicts: Vec<_> = RULES.iter().map(|_| Verdict::default()).collect();
+        let mut verdicts: Vec<_> = alarms::rules().map(|rule| (rule, Verdict::default())).collect();
         let mut last_beat: Option<Instant> = None;
         loop {
+            let next_look = tokio::time::sleep(EVERY);
             self.services.health.check_in("watch");
             let snapshot = Snapshot::take(self.services).await;
             on_look(&snapshot);
-            self.measure(&snapshot);
-            for (rule, verdict) in RULES.iter().zip(&mut verdicts) {
+            let mut judged = Vec::new();
+            for (rule, verdict) in &mut verdicts {
                 if let Some(detail) = (rule.check)(&snapshot, self.thresholds) {
-                    self.judge(rule, verdict, detail).await;
+                    judged.push((*rule, verdict.update(rule, detail), verdict));
                 }
             }
-            let is_well = verdicts.iter().all(|verdict| !verdict.is_raised);
-            if let Some(url) = self
-                .heartbeat_url
-                .as_ref()
-                .filter(|_| is_well && last_beat.is_none_or(|at| at.elapsed() >= HEARTBEAT_EVERY))
-            {
+            let shown = judged.iter().filter_map(|(rule, _, verdict)| Some((rule.name, verdict.steady?)));
+            self.gauges.update(&snapshot, shown.collect());
+            join_all(judged.into_iter().map(|(rule, text, verdict)| self.tell(rule, verdict, text))).await;
+            self.keep_rewinds(&snapshot).await.ok();
+
+            let is_well = alarms::is_well(&alarms::raised(&snapshot, self.thresholds));
+            let is_due = last_beat.is_none_or(|at| at.elapsed() >= HEARTBEAT_EVERY);
+            if let Some(url) = self.heartbeat_url.as_ref().filter(|_| is_well && is_due) {
                 last_beat = Some(Instant::now());
                 self.note_failure(
                     "BUSTIA_HEARTBEAT_URL",
                     http::expect_success(self.client.get(url.clone())).await,
                 );
             }
-            tokio::time::sleep(EVERY).await;
+            next_look.await;
         }
     }
 
-    async fn judge(&self, rule: &Rule, verdict: &mut Verdict, detail: Option<String>) {
-        let is_raised = detail.is_some();
-        verdict.looks = if is_raised == verdict.is_raised { verdict.looks.saturating_add(1) } else { 1 };
-        verdict.is_raised = is_raised;
-        if verdict.looks < STEADY_LOOKS {
-            return;
-        }
-        self.services.metrics.alarm.get_or_create(&[("alarm", rule.name)]).set(is_raised.into());
-        let text = match &detail {
-            Some(detail) => format!("{}. {detail} {}", rule.title, rule.remedy),
-            None => format!("Cleared: {}", rule.title),
-        };
-        match (is_raised, std::mem::replace(&mut verdict.was_shown, is_raised)) {
-            (true, was_shown) if verdict.log.allows() || !was_shown => {
+    async fn tell(&self, rule: &Rule, verdict: &mut Verdict, text: Option<String>) {
+        let (Some(text), is_raised) = (text, verdict.is_raised) else { return };
+        let was_raised = std::mem::replace(&mut verdict.was_logged, is_raised);
+        match (is_raised, rule.severity) {
+            (true, Severity::Critical) if verdict.log.allows() || !was_raised => {
                 tracing::error!(alarm = rule.name, "{text}")
             }
-            (false, true) => tracing::info!(alarm = rule.name, "{text}"),
+            (true, Severity::Warning) if !was_raised => tracing::warn!(alarm = rule.name, "{text}"),
+            (false, _) if was_raised => tracing::info!(alarm = rule.name, "{text}"),
             _ => {}
         }
-        if verdict.stated.is_none_or(|(stated, at)| stated != is_raised || at.elapsed() >= RESTATE_EVERY) {
-            let outcome = self.announce(rule, is_raised, &text).await;
+        let is_due =
+            verdict.stated.is_none_or(|(stated, at)| stated != is_raised || at.elapsed() >= RESTATE_EVERY);
+        if let Some(channel) = self.channel.as_ref().filter(|_| is_due) {
+            let outcome = channel.announce(rule, is_raised, &text, verdict.told).await;
             verdict.stated = outcome.is_ok().then(|| (is_raised, Instant::now()));
-            self.note_failure("BUSTIA_ALERT_URL", outcome);
+            self.note_failure("BUSTIA_ALERT_URL", outcome.map(|told| verdict.told = told));
         }
     }
 
-    async fn announce(&self, rule: &Rule, is_raised: bool, text: &str) -> Result<(), String> {
-        let Some(url) = &self.alert_url else { return Ok(()) };
-        if !ledger::flip(self.services, rule.name, is_raised).await.map_err(|error| format!("{error:#}"))? {
-            return Ok(());
+    /// A gateway forgets at a restart, so a rewind that only it has seen is put on record.
+    async fn keep_rewinds(&self, snapshot: &Snapshot) -> anyhow::Result<()> {
+        let gateways = snapshot.records().and(snapshot.nats.up()).into_iter().flat_map(|nats| &nats.gateways);
+        for rewind in gateways.filter_map(|gateway| gateway.rewind.as_ref()) {
+            let conn = self.services.database.pooled().await?;
+            if snapshot.taken_at - rewind.noticed_at >= REWIND_LEFT_TO_PROCESSORS
+                && !incidents::any_since(
+                    &conn,
+                    &[IncidentKind::Rewound, IncidentKind::Recreated],
+                    rewind.accepted_at,
+                )
+                .await?
+            {
+                let extent = Extent {
+                    webhooks: rewind.webhooks.try_into().ok(),
+                    since: None,
+                    until: Some(rewind.accepted_at),
+                };
+                incidents::record(&conn, IncidentKind::Rewound, extent).await?;
+            }
         }
-        let sign = if is_raised { "🔴" } else { "✅" };
-        let text =
-            format!("{sign} Bustia ({}) [{}] {text}", self.services.settings.nats.namespace, rule.name);
-        let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-        let sent =
-            http::expect_success(self.client.post(url.clone()).json(&serde_json::json!({"text": text})))
-                .await;
-        if sent.is_err() {
-            // Undone, so that the next look tries again.
-            ledger::flip(self.services, rule.name, !is_raised).await.ok();
-        }
-        sent
-    }
-
-    fn measure(&self, snapshot: &Snapshot) {
-        let (metrics, Some(stream)) = (&self.services.metrics, snapshot.stream()) else { return };
-        metrics.backlog.set(stream.backlog as i64);
-        metrics.backlog_age.set(stream.backlog_age_seconds as i64);
-        metrics.stream_bytes.set(stream.bytes as i64);
-        metrics.stream_max_bytes.set(stream.max_bytes.unwrap_or(0) as i64);
+        Ok(())
     }
 
     fn note_failure(&self, variable: &str, outcome: Result<(), String>) {

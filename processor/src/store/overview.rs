@@ -1,17 +1,22 @@
 //! Figures for `status`, the alarms and the console. Each query reads a bounded part of an index.
 
-use chrono::{DateTime, Utc};
-use diesel::QueryResult;
+use chrono::{DateTime, TimeDelta, Utc};
+use diesel::dsl::{exists, max};
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::Conn;
+use super::schema::{dead_letter_rows as letters, media, message_rows, notices, outbox};
 use super::sql::sql;
+use crate::domain::item::AccountNotice;
 
 pub const COUNT_UP_TO: i64 = 10_000;
 pub const FUNNEL_SAMPLE: i64 = 20_000;
+/// A file that has failed this often has waited through the short retries.
+const ATTEMPTS_TO_WORRY: i32 = 3;
 
-#[derive(Clone, Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Troubles {
     pub dead_letters: i64,
     /// Parked in the last 24 hours, and neither retried nor discarded.
@@ -19,6 +24,14 @@ pub struct Troubles {
     pub exhausted_events: i64,
     pub graph_token_refused: bool,
     pub has_messages: bool,
+    pub oldest_waiting_event: Option<WaitingEvent>,
+}
+
+#[derive(Clone, Queryable, Serialize)]
+pub struct WaitingEvent {
+    pub destination: String,
+    pub created_at: DateTime<Utc>,
+    pub last_error: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -32,21 +45,35 @@ pub struct Funnel {
     pub failures: Vec<(Option<i32>, Option<String>, u64)>,
 }
 
-#[derive(Deserialize)]
-pub struct AccountNotice {
-    pub field: String,
-    pub kind: Option<String>,
-    pub last_seen_at: DateTime<Utc>,
-    pub payload: Value,
+pub async fn troubles(mut conn: &Conn) -> QueryResult<Troubles> {
+    let parked = letters::table.filter(letters::raw.is_not_null()).select(letters::parked_at);
+    let parked: Vec<DateTime<Utc>> =
+        parked.order(letters::parked_at.desc()).limit(COUNT_UP_TO).load(&mut conn).await?;
+    let exhausted =
+        outbox::table.filter(outbox::next_attempt_at.is_null()).select(outbox::id).limit(COUNT_UP_TO);
+    let waiting = outbox::table.filter(outbox::next_attempt_at.is_not_null()).order(outbox::id);
+    let waiting = waiting.select((outbox::destination, outbox::created_at, outbox::last_error));
+    let latest_message = message_rows::table.select(max(message_rows::occurred_at)).single_value();
+    let flags =
+        diesel::select((exists(media::table.filter(media::token_refused)), latest_message.is_not_null()));
+    let (graph_token_refused, has_messages) = flags.get_result(&mut conn).await?;
+    Ok(Troubles {
+        dead_letters: parked.len() as i64,
+        new_dead_letters: parked.partition_point(|at| *at > Utc::now() - TimeDelta::hours(24)) as i64,
+        exhausted_events: exhausted.execute(&mut conn).await? as i64,
+        graph_token_refused,
+        has_messages,
+        oldest_waiting_event: waiting.first(&mut conn).await.optional()?,
+    })
 }
 
-pub async fn troubles(conn: &Conn) -> QueryResult<Troubles> {
-    let query = sql("select (select count(*) from (select from bustia.dead_letters limit $1) t) as dead_letters,
-                            (select count(*) from (select from bustia.dead_letters where parked_at > now() - interval '24 hours' limit $1) t) as new_dead_letters,
-                            (select count(*) from (select from bustia.outbox where next_attempt_at is null limit $1) t) as exhausted_events,
-                            exists (select from bustia.media where token_refused) as graph_token_refused,
-                            (select max(occurred_at) is not null from bustia.message_rows) as has_messages");
-    query.bind(COUNT_UP_TO).records(conn).await?.pop().ok_or(diesel::NotFound)
+/// The path and the error of some files whose copy keeps failing.
+pub async fn failing_media(mut conn: &Conn, limit: i64) -> QueryResult<Vec<(String, String)>> {
+    let failing =
+        media::table.filter(media::state.eq("pending")).filter(media::attempts.ge(ATTEMPTS_TO_WORRY));
+    let failing =
+        failing.filter(media::last_error.is_not_null()).order(media::occurred_at.desc()).limit(limit);
+    failing.select((media::path, media::last_error.assume_not_null())).load(&mut conn).await
 }
 
 /// Over the outbound messages among the latest [`FUNNEL_SAMPLE`]. A later status implies the earlier ones.
@@ -64,9 +91,20 @@ pub async fn funnel(conn: &Conn) -> QueryResult<Funnel> {
     query.bind(FUNNEL_SAMPLE).records(conn).await?.pop().ok_or(diesel::NotFound)
 }
 
-pub async fn account_notices(conn: &Conn, limit: i64) -> QueryResult<Vec<AccountNotice>> {
-    sql("select field, kind, last_seen_at, payload from bustia.notices where about_account order by last_seen_at desc limit $1")
-        .bind(limit)
-        .records(conn)
-        .await
+/// Newest first; of one field, if it is given.
+pub async fn account_notices(
+    mut conn: &Conn,
+    only: Option<&str>,
+    limit: i64,
+) -> QueryResult<Vec<AccountNotice>> {
+    use notices::{about_account, account_id, field, id, kind, last_seen_at, payload};
+    let mut latest = notices::table
+        .filter(about_account)
+        .order((last_seen_at.desc(), id.desc()))
+        .limit(limit)
+        .into_boxed();
+    if let Some(only) = only {
+        latest = latest.filter(field.eq(only));
+    }
+    latest.select((id, field, kind, account_id, last_seen_at, payload)).load(&mut conn).await
 }

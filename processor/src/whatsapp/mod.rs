@@ -1,5 +1,6 @@
 //! Bytes in, items out, with no I/O. Nothing here fails: what cannot be read becomes a dead letter.
 
+pub mod concerns;
 mod contacts;
 pub mod content;
 mod envelope;

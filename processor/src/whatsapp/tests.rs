@@ -143,11 +143,14 @@ fn absurd_nesting_costs_only_its_own_item() {
 #[test]
 fn a_body_taken_apart_holds_the_same_items() {
     for body in one_of_everything() {
-        let singles =
-            take_apart(body.to_string().as_bytes(), NOW).into_iter().flat_map(|letter| match letter.record {
-                Record::DeadLetter(letter) => parse(&letter.raw, NOW),
+        let singles = take_apart(body.to_string().as_bytes(), NOW).into_iter().enumerate().flat_map(
+            |(place, letter)| match letter.record {
+                Record::DeadLetter(letter) => {
+                    parse(&letter.raw, NOW).into_iter().map(move |item| Item { place, ..item })
+                }
                 other => panic!("not a dead letter: {other:?}"),
-            });
+            },
+        );
         assert_eq!(format!("{:?}", singles.collect::<Vec<_>>()), format!("{:?}", items(&body)));
     }
 }

@@ -5,9 +5,10 @@ use maud::{Markup, html};
 
 use super::layout::{self, relative};
 use super::{chart, delivery, stages};
-use crate::monitor::alarms::{self, Alarm};
+use crate::domain::item::AccountNotice;
+use crate::monitor::alarms::{self, Alarm, Severity};
 use crate::monitor::snapshot::{Reached, Snapshot};
-use crate::store::overview::{self, AccountNotice};
+use crate::store::overview;
 use crate::store::traffic;
 use crate::web::State;
 
@@ -31,13 +32,18 @@ pub async fn page(state: web::Data<State>) -> HttpResponse {
             p.muted { "As of " (layout::absolute(snapshot.taken_at)) ". This page refreshes by itself." }
         }
     };
-    let title = alarms.first().map_or_else(|| "Overview".into(), |alarm| format!("⚠ {}", alarm.title));
+    let title = alarms
+        .first()
+        .filter(|alarm| alarm.severity == Severity::Critical)
+        .map_or_else(|| "Overview".into(), |alarm| format!("⚠ {}", alarm.title));
     layout::page(&title, "/", &content)
 }
 
 fn verdict(alarms: &[Alarm], snapshot: &Snapshot, is_new: bool) -> Markup {
+    let (critical, warnings) =
+        alarms.split_at(alarms.partition_point(|alarm| alarm.severity == Severity::Critical));
     html! {
-        @match alarms.split_first() {
+        @match critical.split_first() {
             Some((first, others)) => {
                 section #verdict .verdict.alarmed role="alert" { h1 { (first.title) } (explanation(first)) }
                 @for alarm in others { section.card.alarm { h2 { (alarm.title) } (explanation(alarm)) } }
@@ -48,6 +54,7 @@ fn verdict(alarms: &[Alarm], snapshot: &Snapshot, is_new: bool) -> Markup {
                 p { "The last webhook was accepted " (relative(snapshot.last_accepted_at())) "." }
             },
         }
+        @for alarm in warnings { section.card.warning { h2 { span.tag { "warning" } " " (alarm.title) } (explanation(alarm)) } }
     }
 }
 
@@ -81,7 +88,7 @@ async fn figures(state: &State) -> anyhow::Result<Markup> {
         traffic::recent(&conn, "minute", 60),
         traffic::recent(&conn, "hour", 24),
         overview::funnel(&conn),
-        overview::account_notices(&conn, NOTICES_SHOWN),
+        overview::account_notices(&conn, None, NOTICES_SHOWN),
     )?;
     Ok(html! {
         div.pair { (chart::traffic("Last hour", "1 h ago", &hour)) (chart::traffic("Last day", "24 h ago", &day)) }

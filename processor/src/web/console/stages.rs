@@ -40,11 +40,11 @@ pub fn path(snapshot: &Snapshot, alarms: &[Alarm]) -> Markup {
     html! {
         h2.hidden { "The path of a webhook" }
         ol.path {
-            (stage("Meta", &[("silence", "Silent"), ("wrong_secret", "Being refused")], if snapshot.last_accepted_at().is_some() { "Sending" } else { "Nothing yet" }, meta))
-            (stage("Gateways", &[("no_gateway", "None running"), ("wrong_secret", "Wrong secret")], &running(nats.map(|nats| nats.gateways.len())), gateways))
-            (stage("Stream", &[("nats_down", "Down"), ("stream_limits", "Near its limits")], "Up", held))
-            (stage("Processors", &[("no_processor", "None running"), ("backlog", "Behind")], &running(nats.map(|nats| nats.processors.len())), processors))
-            (stage("Database", &[("database_down", "Down")], "Up", database))
+            (stage("Meta", &[("silence", "Silent"), ("wrong_secret", "Being refused"), ("gateway_refusing", "Being refused"), ("account_restricted", "Restricted")], if snapshot.last_accepted_at().is_some() { "Sending" } else { "Nothing yet" }, meta))
+            (stage("Gateways", &[("no_gateway", "None running"), ("wrong_secret", "Wrong secret"), ("gateway_refusing", "Refusing")], &running(nats.map(|nats| nats.gateways.len())), gateways))
+            (stage("Stream", &[("nats_down", "Down"), ("data_lost", "Lost webhooks"), ("stream_limits", "Near its limits")], "Up", held))
+            (stage("Processors", &[("no_processor", "None running"), ("processor_failing", "Failing"), ("backlog", "Behind")], &running(nats.map(|nats| nats.working_processors().count())), processors))
+            (stage("Database", &[("database_down", "Down"), ("second_database", "Not the only one")], "Up", database))
         }
     }
 }

@@ -1,0 +1,38 @@
+//! `alarms`
+
+use clap::ValueEnum;
+use serde_json::json;
+
+use super::output::Output;
+use crate::monitor::alarms::Acknowledgeable;
+use crate::monitor::snapshot::standing_concerns;
+use crate::services::Services;
+use crate::store::incidents;
+
+#[derive(clap::Subcommand, Debug)]
+pub enum Command {
+    /// Say that you have seen what raised an alarm. It clears, until there is a new cause
+    Ack { alarm: Acknowledgeable },
+}
+
+pub async fn run(
+    Command::Ack { alarm }: &Command,
+    services: &Services,
+    output: Output,
+) -> anyhow::Result<bool> {
+    let conn = services.inspect_database().await?;
+    let name = alarm.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
+    let concerns = standing_concerns(&conn).await?;
+    let causes: Vec<_> = concerns
+        .iter()
+        .filter(|concern| alarm.topics().contains(&concern.topic))
+        .map(|concern| concern.cause.as_str())
+        .collect();
+    let count = incidents::acknowledge(&conn, alarm.incidents()).await?
+        + incidents::acknowledge_causes(&conn, &name, &causes).await?;
+    output.show(&json!({"alarm": name, "acknowledged": count}), || match count {
+        0 => format!("{name} was not raised."),
+        _ => format!("Acknowledged {name}."),
+    })?;
+    Ok(true)
+}
