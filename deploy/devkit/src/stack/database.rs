@@ -4,6 +4,7 @@ use anyhow::Context;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 use super::Stack;
+use super::process::tool;
 use crate::wait;
 
 /// What promise 3 says must not depend on order. A lead is named by its identities, since its id does.
@@ -59,6 +60,20 @@ impl Stack {
             Ok(())
         };
         wait::until(query, compare).await.with_context(|| self.log_tails())
+    }
+
+    pub async fn load_dump(&self, dump: &str, url: &str) -> anyhow::Result<()> {
+        let file = self.dir.join("backup.sql");
+        std::fs::write(&file, dump)?;
+        tool("psql", |psql| psql.args(["-X", "-v", "ON_ERROR_STOP=1", "-f"]).arg(file).arg(url))
+            .await
+            .map(drop)
+    }
+
+    /// Makes another database on the same server, and returns its URL.
+    pub async fn another_database(&self, name: &str) -> anyhow::Result<String> {
+        self.sql(&format!("create database {name}")).await?;
+        Ok(format!("{}{name}", self.postgres.url().trim_end_matches("postgres")))
     }
 
     pub async fn facts(&self) -> anyhow::Result<String> {

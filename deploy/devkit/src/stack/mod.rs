@@ -1,6 +1,7 @@
 //! A private PostgreSQL and NATS on loopback, and the product's binaries pointed at them.
 
 mod database;
+pub mod disk;
 pub mod nats;
 pub mod ports;
 pub mod postgres;
@@ -9,6 +10,7 @@ pub mod programs;
 pub mod proxy;
 mod service;
 pub mod source;
+pub mod status;
 mod stream;
 
 use std::collections::BTreeMap;

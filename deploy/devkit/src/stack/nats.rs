@@ -1,13 +1,14 @@
 //! A private NATS server, or a cluster of three.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Context;
 use async_nats::{ConnectOptions, jetstream};
 use futures_util::TryStreamExt;
 
-use super::process::{Process, Signal};
+use super::disk::Disk;
+use super::process::{Process, Signal, tool};
 use super::{ports, programs};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,12 +18,17 @@ pub enum NatsKind {
     /// 2.15 or later, with its default sync. So are the rest.
     Recent,
     SyncAlways,
+    /// The same, with its store on a [`Disk`].
+    OnOwnDisk,
     Cluster,
 }
 
 pub struct Nats {
     pub servers: Vec<Process>,
     pub ports: Vec<u16>,
+    /// After the servers, so that they have stopped when it is unmounted.
+    pub disk: Option<Disk>,
+    dir: PathBuf,
     token: String,
 }
 
@@ -36,7 +42,14 @@ impl Nats {
         } else {
             programs::recent_nats()
         }?;
-        let sync = if kind == NatsKind::SyncAlways { "sync_interval: always" } else { "" };
+        let sync = match kind {
+            NatsKind::SyncAlways => "sync_interval: always",
+            // With a stated limit NATS does not measure the small disk, and lets the stream reserve more.
+            NatsKind::OnOwnDisk => "sync_interval: always\n max_file_store: 4GB",
+            _ => "",
+        };
+        let disk =
+            if kind == NatsKind::OnOwnDisk { Some(Disk::mount_at(&dir.join("nats-0")).await?) } else { None };
 
         let mut servers = Vec::new();
         for (index, (port, route_port)) in ports.iter().zip(&route_ports).enumerate() {
@@ -55,7 +68,7 @@ impl Nats {
             server.current_dir(dir).env("TOKEN", format!("{token:?}")).args(["-c", &format!("{name}.conf")]);
             servers.push(Process::spawn(server, dir.join(format!("logs/{name}.log")), Signal::SIGINT)?);
         }
-        let mut nats = Self { servers, ports, token: token.into() };
+        let mut nats = Self { servers, ports, disk, dir: dir.into(), token: token.into() };
         nats.resume().await?;
         if kind == NatsKind::Cluster {
             nats.await_every_peer().await?;
@@ -103,6 +116,26 @@ impl Nats {
                 .await?;
         }
         Ok(())
+    }
+
+    /// Copies the files of every server, which are stopped meanwhile.
+    pub async fn back_up(&mut self) -> anyhow::Result<()> {
+        self.copy_stores("jetstream", "backup").await
+    }
+
+    pub async fn restore(&mut self) -> anyhow::Result<()> {
+        self.copy_stores("backup", "jetstream").await
+    }
+
+    async fn copy_stores(&mut self, from: &str, to: &str) -> anyhow::Result<()> {
+        self.servers.iter().for_each(|server| server.signal(Signal::SIGINT));
+        for (index, server) in self.servers.iter_mut().enumerate() {
+            server.exit().await?;
+            let store = self.dir.join(format!("nats-{index}"));
+            std::fs::remove_dir_all(store.join(to)).ok();
+            tool("cp", |cp| cp.current_dir(&store).args(["-R", from, to])).await?;
+        }
+        self.resume().await
     }
 
     /// The server that leads the stream of webhooks.

@@ -57,6 +57,23 @@ impl Postgres {
         self.process.end(Signal::SIGQUIT).await.map(drop)
     }
 
+    /// Takes a base backup: a replica that gets no more of the log from here on.
+    pub async fn start_lagging_replica(&self) -> anyhow::Result<()> {
+        let mut backup = unprivileged("pg_basebackup", &self.dir).await?;
+        backup
+            .args(["--checkpoint=fast", "--no-sync", "-d", &self.url(), "-D"])
+            .arg(self.dir.join("replica"));
+        process::run(backup).await?.succeeded().context("pg_basebackup").map(drop)
+    }
+
+    /// The primary crashes, and the replica takes its address.
+    pub async fn fail_over(&mut self) -> anyhow::Result<()> {
+        self.crash().await?;
+        std::fs::remove_dir_all(self.dir.join("data"))?;
+        std::fs::rename(self.dir.join("replica"), self.dir.join("data"))?;
+        self.resume().await
+    }
+
     pub async fn resume(&mut self) -> anyhow::Result<()> {
         let url = self.url();
         self.process.start()?;

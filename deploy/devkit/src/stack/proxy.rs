@@ -21,6 +21,8 @@ pub enum Link {
     Up(Duration),
     /// Closes every connection, and each new one.
     Cut,
+    /// The connections that are open stay open for ever, and carry nothing. New ones work.
+    Silent,
 }
 
 impl Link {
@@ -48,13 +50,22 @@ async fn relay(client: TcpStream, server_port: u16, link: watch::Receiver<Link>)
     let server = TcpStream::connect(("127.0.0.1", server_port)).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
-    let ((mut from_client, mut to_client), (from_server, to_server)) =
+    let ((mut from_client, mut to_client), (from_server, mut to_server)) =
         (client.into_split(), server.into_split());
     let mut cuts = link.clone();
+    cuts.mark_unchanged();
+    let mut silences = cuts.clone();
+    let falls_silent =
+        async { while silences.changed().await.is_ok() && !matches!(*silences.borrow(), Link::Silent) {} };
     tokio::select! {
         biased;
+        () = falls_silent => {
+            // Until the proxy itself goes.
+            while silences.changed().await.is_ok() {}
+            Ok(())
+        }
         _ = async { cuts.wait_for(|link| matches!(link, Link::Cut)).await.is_ok() } => Ok(()),
-        _ = async { tokio::io::copy(&mut from_client, &mut { to_server }).await } => Ok(()),
+        _ = async { tokio::io::copy(&mut from_client, &mut to_server).await } => Ok(()),
         ended = delayed(from_server, &mut to_client, &link) => ended,
     }
 }
@@ -69,7 +80,7 @@ async fn delayed(
     let reading = async move {
         let mut buffer = vec![0; 64 * 1024];
         while let Ok(count @ 1..) = from.read(&mut buffer).await {
-            let Link::Up(delay) = *link.borrow() else { break };
+            let delay = if let Link::Up(delay) = *link.borrow() { delay } else { Duration::ZERO };
             queue.send((Instant::now() + delay, buffer[..count].to_vec())).await.ok();
         }
         Ok(())

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
 
+use anyhow::Context;
 use bustia_devkit::meta::Meta;
 pub use bustia_devkit::meta::item::{Item, packed, resent, webhook};
 pub use bustia_devkit::meta::person::{Person, now};
@@ -69,17 +70,19 @@ impl System {
         Ok(types)
     }
 
-    /// The names of the alarms that `status` shows. Its exit code must agree.
+    /// Waits until `status` shows the alarm, and returns its detail.
+    pub async fn raises(&self, name: &str) -> anyhow::Result<String> {
+        let look = async || {
+            let alarms = self.stack.alarms().await?;
+            let found = alarms.iter().find(|alarm| alarm.name == name);
+            found.map(|alarm| alarm.detail.clone()).with_context(|| format!("{alarms:?}"))
+        };
+        wait::until(name, look).await.with_context(|| self.log_tails())
+    }
+
+    /// The names of the alarms that `status` shows.
     pub async fn alarms(&self) -> anyhow::Result<Vec<String>> {
-        let status = self.run(&["status", "--json"]).await?;
-        let names: Vec<_> = status.json()?["alarms"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|alarm| text(&alarm["name"]).to_owned())
-            .collect();
-        assert_eq!(status.code, Some(i32::from(!names.is_empty())));
-        Ok(names)
+        Ok(self.stack.alarms().await?.into_iter().map(|alarm| alarm.name).collect())
     }
 
     pub async fn backup(&self) -> anyhow::Result<String> {
@@ -89,12 +92,7 @@ impl System {
     /// With the processor stopped meanwhile. An empty backup gives an empty database.
     pub async fn restore(&mut self, backup: &str) -> Outcome {
         self.processor.end(Signal::SIGTERM).await?;
-        let file = self.dir.join("backup.sql");
-        std::fs::write(&file, format!("drop schema bustia cascade;\n{backup}"))?;
-        tool("psql", |psql| {
-            psql.args(["-X", "-v", "ON_ERROR_STOP=1", "-f"]).arg(file).arg(self.postgres.url())
-        })
-        .await?;
+        self.load_dump(&format!("drop schema bustia cascade;\n{backup}"), &self.postgres.url()).await?;
         self.processor.resume().await
     }
 }

@@ -1,0 +1,62 @@
+//! A stream serves one database.
+
+use crate::system::*;
+
+const MESSAGES: &str = "select count(*) from bustia.messages";
+
+/// Restores a dump of the system's database beside it, and returns the copy's URL.
+async fn copy_of(system: &System) -> anyhow::Result<String> {
+    let url = system.another_database("staging").await?;
+    system.load_dump(&system.backup().await?, &url).await?;
+    Ok(url)
+}
+
+#[tokio::test]
+async fn a_staging_copy_takes_nothing_and_changes_nothing_even_while_production_restarts() -> Outcome {
+    let mut system = System::start().await?;
+    let listener = system.listener(&["message.received"]).await?;
+    system.hear(&[customer(0).text("a", T, "hello")]).await?;
+    let (production, staging) = (system.postgres.url(), copy_of(&system).await?);
+    system.set("DATABASE_URL", &staging);
+    let intruder = system.launch(Role::Processor, 0)?;
+    intruder.logs("the stream serves the database at").await?;
+    for command in [&["erase", "--phone", "34600000000", "--yes"][..], &["stream", "--max-age", "1h"]] {
+        let refused = system.run(command).await?;
+        assert!(refused.code == Some(1) && refused.stderr.contains("DATABASE_URL is another"), "{refused:?}");
+    }
+
+    system.set("DATABASE_URL", &production);
+    system.raises("second_database").await?;
+    system.processor.end(Signal::SIGTERM).await?;
+    system
+        .meta
+        .send(&(1..20).map(|number| customer(number).text("a", T, "hello")).collect::<Vec<_>>())
+        .await?;
+    system.raises("no_processor").await?;
+    system.json(&["replay", "--database-url", &staging]).await?;
+    system.processor.resume().await?;
+    system.drained().await?;
+    assert_eq!(system.event_types(&listener).await?.len(), 20);
+    assert_eq!(system.sql(MESSAGES).await?, "20");
+    assert_eq!(intruder.metric("bustia_processor_webhooks_total").await?, Some(0.0));
+
+    drop(intruder);
+    assert_eq!(system.alarms().await?, [""; 0]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_restored_database_takes_over_once_the_old_ones_processors_are_gone() -> Outcome {
+    let mut system = System::start().await?;
+    let restored = copy_of(&system).await?;
+    system.hear(&[customer(1).text("a", T, "after the backup")]).await?;
+    system.processor.end(Signal::SIGKILL).await?;
+
+    system.set("DATABASE_URL", &restored);
+    let _successor = system.service(Role::Processor).await?;
+    system.hear(&[customer(2).text("a", T, "after the restore")]).await?;
+    assert_eq!(tool("psql", |psql| psql.args(["-XAtc", MESSAGES, &restored])).await?, "2\n");
+    system.json(&["erase", "--phone", "34600000001", "--yes"]).await?;
+    assert_eq!(system.alarms().await?, [""; 0]);
+    Ok(())
+}
