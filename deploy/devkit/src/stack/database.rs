@@ -62,6 +62,10 @@ impl Stack {
         wait::until(query, compare).await.with_context(|| self.log_tails())
     }
 
+    pub async fn backup(&self) -> anyhow::Result<String> {
+        tool("pg_dump", |dump| dump.arg(self.postgres.url())).await
+    }
+
     pub async fn load_dump(&self, dump: &str, url: &str) -> anyhow::Result<()> {
         let file = self.dir.join("backup.sql");
         std::fs::write(&file, dump)?;

@@ -1,7 +1,7 @@
 //! Looking into the stream.
 
 use anyhow::Context;
-use async_nats::jetstream::stream::Stream;
+use async_nats::jetstream::stream::{Config, Stream};
 
 use super::Stack;
 use crate::wait;
@@ -9,6 +9,16 @@ use crate::wait;
 impl Stack {
     pub async fn stream(&self) -> anyhow::Result<Stream> {
         Ok(self.nats.jetstream().await?.get_stream("WHATSAPP").await?)
+    }
+
+    /// `change` is also given the bytes that the stream holds.
+    pub async fn change_stream(&self, change: impl Fn(&mut Config, i64)) -> anyhow::Result<()> {
+        let attempt = async || {
+            let mut info = self.stream().await?.cached_info().clone();
+            change(&mut info.config, info.state.bytes as i64);
+            Ok(self.nats.jetstream().await?.update_stream(info.config).await.map(drop)?)
+        };
+        wait::until("a change of the stream", attempt).await
     }
 
     /// Waits until every webhook in the stream is acked.

@@ -85,10 +85,6 @@ impl System {
         Ok(self.stack.alarms().await?.into_iter().map(|alarm| alarm.name).collect())
     }
 
-    pub async fn backup(&self) -> anyhow::Result<String> {
-        tool("pg_dump", |dump| dump.arg(self.postgres.url())).await
-    }
-
     /// With the processor stopped meanwhile. An empty backup gives an empty database.
     pub async fn restore(&mut self, backup: &str) -> Outcome {
         self.processor.end(Signal::SIGTERM).await?;
