@@ -1,7 +1,8 @@
-//! The faults. Each is mended before the next begins, though its effects may still be in flight.
+//! The faults that must lose nothing. Each is mended before the next begins, though its effects may still be in flight.
 
 use std::time::Duration;
 
+use anyhow::Context;
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedMutRandom;
@@ -11,6 +12,7 @@ use super::rig::Rig;
 use crate::meta::Meta;
 use crate::stack::process::Signal;
 use crate::stack::proxy::{Link, Proxy};
+use crate::stack::{Role, Stack};
 use crate::wait;
 
 const PAST_THE_ACK_WAIT: Duration = Duration::from_secs(12);
@@ -32,10 +34,15 @@ pub enum Fault {
     ReadOnlyDatabase,
     LongOutage,
     Replay,
+    SilentDatabase,
+    LockedLeads,
+    SecondDatabase,
+    FullDisk,
+    PowerLoss,
 }
 
 impl Fault {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 20] = [
         Self::KillGateway,
         Self::PauseGateway,
         Self::KillProcessors,
@@ -51,7 +58,16 @@ impl Fault {
         Self::ReadOnlyDatabase,
         Self::LongOutage,
         Self::Replay,
+        Self::SilentDatabase,
+        Self::LockedLeads,
+        Self::SecondDatabase,
+        Self::FullDisk,
+        Self::PowerLoss,
     ];
+
+    pub fn needs_own_disk(self) -> bool {
+        matches!(self, Self::FullDisk | Self::PowerLoss)
+    }
 
     pub async fn strike(self, rig: &mut Rig, random: &mut StdRng) -> anyhow::Result<()> {
         sleep(Duration::from_millis(random.random_range(100..500))).await;
@@ -107,6 +123,36 @@ impl Fault {
             }
             // An operator would run it again if an earlier fault's wake made it fail.
             Self::Replay => _ = wait::until("a replay", async || stack.json(&["replay"]).await).await?,
+            Self::SilentDatabase => impair([&*database_link], Link::Silent, lasting).await,
+            Self::LockedLeads => {
+                let crm = stack.client().await?;
+                crm.batch_execute("begin; select from bustia.leads where id % 3 = 0 for update skip locked")
+                    .await?;
+                sleep(2 * lasting).await;
+            }
+            Self::SecondDatabase => point_staging_at_the_stream(stack, lasting).await?,
+            Self::FullDisk => {
+                let disk = stack.nats.disk.as_ref().context("NATS has no disk of its own")?;
+                disk.fill()?;
+                sleep(2 * lasting).await;
+                disk.make_room()?;
+                // NATS refuses writes to the stream until it is restarted.
+                stack.nats.servers[0].end(Signal::SIGKILL).await?;
+                stack.nats.resume().await?;
+            }
+            Self::PowerLoss => {
+                let (disk, server) = (
+                    stack.nats.disk.as_ref().context("NATS has no disk of its own")?,
+                    &mut stack.nats.servers[0],
+                );
+                server.signal(Signal::SIGSTOP);
+                // Lets a write that is under way reach the device or not, but not in part.
+                sleep(lasting).await;
+                disk.cut_power().await?;
+                server.end(Signal::SIGKILL).await?;
+                disk.power_on().await?;
+                stack.nats.resume().await?;
+            }
         }
         Ok(())
     }
@@ -118,27 +164,34 @@ async fn impair<'a>(links: impl IntoIterator<Item = &'a Proxy> + Clone, state: L
     links.into_iter().for_each(|link| link.set(Link::CLEAR));
 }
 
+/// A dump of the database, with its destination and its pending events, gets a processor of its own.
+async fn point_staging_at_the_stream(stack: &mut Stack, lasting: Duration) -> anyhow::Result<()> {
+    let (url, dump) = (stack.another_database("staging").await?, stack.backup().await?);
+    stack.load_dump(&dump, &url).await?;
+    // A stream whose processors are all away is free to be taken, as after a restore.
+    let is_served =
+        |status: serde_json::Value| status["nats"]["processors"].as_array().is_some_and(|all| all.len() == 3);
+    wait::holds("the processors", async || Ok(is_served(stack.run(&["status", "--json"]).await?.json()?)))
+        .await?;
+    let production = stack.env.insert("DATABASE_URL".into(), url).unwrap_or_default();
+    let intruder = stack.launch(Role::Processor, 0);
+    stack.set("DATABASE_URL", production);
+    let intruder = intruder?;
+    intruder.logs("the stream serves the database at").await?;
+    sleep(lasting).await;
+    Ok(())
+}
+
 /// With the processors paused nothing is trimmed, so gateways refuse. They then trim at the low limit.
 async fn fill_stream(rig: &Rig, lasting: Duration) -> anyhow::Result<()> {
-    let limit_to = async |limit: fn(i64) -> i64| {
-        let change = async || {
-            let info = rig.stack.stream().await?.cached_info().clone();
-            let config = async_nats::jetstream::stream::Config {
-                max_bytes: limit(info.state.bytes as i64),
-                ..info.config
-            };
-            Ok(rig.stack.nats.jetstream().await?.update_stream(config).await?)
-        };
-        wait::until("a new limit", change).await
-    };
     // Gateways look at the stream once a second, so its last twentieth must take longer than that to fill.
     let padding = |extra: usize| format!(r#"{{"entry":[]}}{}"#, "\n".repeat(3_000_000 + extra)).into();
     Meta::to(&rig.gateways).deliver_all((0..8).map(padding)).await?;
 
     rig.processors.iter().for_each(|processor| processor.signal(Signal::SIGSTOP));
-    limit_to(|bytes| bytes / 96 * 100).await?;
+    rig.stack.change_stream(|config, bytes| config.max_bytes = bytes / 96 * 100).await?;
     sleep(Duration::from_secs(1) + lasting).await;
     rig.processors.iter().for_each(|processor| processor.signal(Signal::SIGCONT));
     sleep(lasting).await;
-    limit_to(|_| 1 << 29).await.map(drop)
+    rig.stack.change_stream(|config, _| config.max_bytes = 1 << 29).await
 }

@@ -2,6 +2,7 @@
 
 pub mod check;
 mod fault;
+mod ordeal;
 mod rig;
 mod sabotage;
 
@@ -22,12 +23,11 @@ use self::rig::Rig;
 use self::sabotage::Sabotage;
 use crate::meta::Meta;
 use crate::meta::scenario::Scenario;
+use crate::stack::nats::NatsKind;
 use crate::stack::programs;
 
 const PEOPLE: usize = 600;
 const DISORDER: usize = 40;
-/// Seeds that this divides run on a NATS cluster, where a NATS fault strikes the stream's leader.
-const CLUSTER_EVERY: u64 = 5;
 const SEND_EVERY: Duration = Duration::from_millis(4);
 const IN_FLIGHT: usize = 64;
 
@@ -93,34 +93,60 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// On a cluster, a NATS fault strikes the stream's leader.
+fn nats_for(seed: u64) -> NatsKind {
+    match seed {
+        _ if seed.is_multiple_of(5) => NatsKind::Cluster,
+        _ if !seed.is_multiple_of(2) => NatsKind::Installed,
+        _ if nix::unistd::Uid::effective().is_root() => NatsKind::OnOwnDisk,
+        _ => {
+            // Straight to standard error, which a test's capture does not hide.
+            writeln!(
+                std::io::stderr(),
+                "seed {seed} runs without a full disk or power loss, which need root"
+            )
+            .ok();
+            NatsKind::SyncAlways
+        }
+    }
+}
+
 /// Every fault once, in the seed's order, each under its own share of the traffic.
 pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
     let mut random = StdRng::seed_from_u64(seed);
     let scenario = Scenario::new(seed, PEOPLE);
     let webhooks = scenario.webhooks(seed, DISORDER);
-    let mut faults = Fault::ALL;
+    let nats = nats_for(seed);
+    let mut faults = Vec::from(Fault::ALL);
+    faults.retain(|fault| !fault.needs_own_disk() || nats == NatsKind::OnOwnDisk);
     faults.shuffle(&mut random);
 
-    let mut rig = Rig::start(seed.is_multiple_of(CLUSTER_EVERY), binaries).await?;
+    let mut rig = Rig::start(nats, binaries).await?;
     let (meta, (queue, queued)) = (Meta::to(&rig.gateways), mpsc::unbounded_channel());
     let mut timeline = std::fs::File::create(rig.stack.dir.join("logs/faults.log"))?;
     let breaking = async {
         let queue = queue;
-        for (fault, share) in faults.into_iter().zip(webhooks.chunks(webhooks.len().div_ceil(faults.len()))) {
+        for (fault, share) in faults.iter().zip(webhooks.chunks(webhooks.len().div_ceil(faults.len()))) {
             share.iter().try_for_each(|webhook| queue.send(webhook.clone()))?;
             writeln!(timeline, "{} {fault:?}", chrono::Utc::now())?;
             fault.strike(&mut rig, &mut random).await.with_context(|| format!("{fault:?}"))?;
         }
         Ok(())
     };
-    let (failed_attempts, ()) =
-        tokio::try_join!(send_steadily(&meta, queued), breaking).with_context(|| rig.stack.log_tails())?;
-    let unsettled = rig.settle().await.err();
-    let mut violations =
-        Vec::from_iter(unsettled.map(|error| format!("it never settled: {}", error.root_cause())));
+    let (failed_attempts, ()) = tokio::try_join!(send_steadily(&meta, queued), breaking)
+        .with_context(|| format!("see {}", rig.stack.keep().display()))?;
+    // A failure to finish, and no violation: with work still waiting, the checks below would prove nothing.
+    rig.settle().await.with_context(|| format!("it never settled; see {}", rig.stack.keep().display()))?;
+    let mut violations = Vec::new();
     violations.extend(check::stored(&rig.stack, &scenario).await?);
     violations.extend(check::regressions(&rig.stack).await?);
     violations.extend(check::events(&rig.stack, &scenario, &rig.receiver.events()).await?);
+    if violations.is_empty() {
+        writeln!(timeline, "{} ordeals", chrono::Utc::now())?;
+        violations = ordeal::run(&mut rig, &mut random)
+            .await
+            .with_context(|| format!("see {}", rig.stack.keep().display()))?;
+    }
     let evidence = (!violations.is_empty()).then(|| rig.stack.keep());
     Ok(Report { webhooks: webhooks.len(), failed_attempts, violations, evidence })
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::check;
 use crate::receiver::Receiver;
 use crate::stack::nats::NatsKind;
+use crate::stack::process::Signal;
 use crate::stack::proxy::Proxy;
 use crate::stack::{Role, Service, Stack};
 
@@ -18,9 +19,8 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub async fn start(is_cluster: bool, binaries: &Path) -> anyhow::Result<Self> {
-        let mut stack =
-            Stack::start_on(if is_cluster { NatsKind::Cluster } else { NatsKind::Installed }).await?;
+    pub async fn start(nats: NatsKind, binaries: &Path) -> anyhow::Result<Self> {
+        let mut stack = Stack::start_on(nats).await?;
         stack.binaries = binaries.into();
         let (receiver, database_link) = (Receiver::start()?, Proxy::to(stack.postgres.port).await?);
         let nats_links =
@@ -34,6 +34,16 @@ impl Rig {
         let (gateways, processors) =
             tokio::try_join!(stack.services(Role::Gateway, 2), stack.services(Role::Processor, 3))?;
         Ok(Self { gateways, processors, receiver, database_link, nats_links, stack })
+    }
+
+    /// NATS 2.9.10 acks and stores nothing if the stream is made again while its old folder is being removed,
+    /// so nothing that would make it runs meanwhile.
+    pub async fn recreate_stream(&mut self) -> anyhow::Result<()> {
+        self.gateways.iter().for_each(|gateway| gateway.signal(Signal::SIGSTOP));
+        self.stack.nats.jetstream().await?.delete_stream("WHATSAPP").await?;
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        self.gateways.iter().for_each(|gateway| gateway.signal(Signal::SIGCONT));
+        Ok(())
     }
 
     pub async fn settle(&mut self) -> anyhow::Result<()> {

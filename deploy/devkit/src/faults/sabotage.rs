@@ -10,6 +10,8 @@ pub enum Sabotage {
     AckBeforeCommit,
     NoGuard,
     NoLock,
+    NoAlarm,
+    DoubledEvents,
 }
 
 impl Sabotage {
@@ -19,12 +21,21 @@ impl Sabotage {
             Self::AckBeforeCommit => &[
                 (
                     "consumer/mod.rs",
-                    "let is_committed =",
-                    "inbox.settle(&batch, AckKind::Ack).await; let is_committed =",
+                    "Some(webhooks) => worklist.add(webhooks),",
+                    "Some(webhooks) => {
+                        inbox.settle(webhooks.iter().filter_map(|one| one.stream_seq), AckKind::Ack).await;
+                        worklist.add(webhooks)
+                    }",
                 ),
                 // Left alone, catching up would take the loss for a restore, and mend it.
-                ("replay/catch_up.rs", "1..first_unacked(conn, stream, consumer).await?", "1..1"),
+                ("history/catch_up.rs", "if acked.is_empty() {", "if true {"),
             ],
+            Self::NoAlarm => &[("store/incidents.rs", "limit(STANDING_READ)", "limit(0)")],
+            Self::DoubledEvents => &[(
+                "ingest/apply.rs",
+                "outbox::add(conn, &events).await?;",
+                "outbox::add(conn, &events).await?; outbox::add(conn, &events).await?;",
+            )],
             Self::NoGuard => &[(
                 "store/status_guard.rs",
                 "status.is_null().or(",

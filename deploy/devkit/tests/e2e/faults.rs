@@ -4,12 +4,21 @@ use bustia_devkit::stack::programs;
 
 use crate::system::*;
 
-#[tokio::test]
-async fn every_promise_holds_through_every_fault() -> Outcome {
-    let report = run_seed(1, &programs::built()?).await?;
+async fn keeps_every_promise(seed: u64) -> Outcome {
+    let report = run_seed(seed, &programs::built()?).await?;
     assert_eq!(report.violations, [""; 0], "see {:?}", report.evidence);
     assert!(report.failed_attempts > 0, "no fault reached the traffic");
     Ok(())
+}
+
+#[tokio::test]
+async fn every_promise_holds_through_every_fault_on_the_installed_nats() -> Outcome {
+    keeps_every_promise(1).await
+}
+
+#[tokio::test]
+async fn every_promise_holds_through_every_fault_on_a_recent_nats_that_syncs() -> Outcome {
+    keeps_every_promise(2).await
 }
 
 #[tokio::test]
