@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::party::PersonId;
 use super::time::{Period, Time};
 
-#[derive(Clone, Deserialize, Serialize, PartialEq)]
+#[derive(Clone, Deserialize, Serialize, PartialEq, diesel::Queryable)]
 pub struct StoredKey {
     pub salt: String,
     pub proof: String,
@@ -21,7 +22,7 @@ pub struct Erasure {
     pub identities: Vec<(String, Period)>,
     /// Hashes of wamids and digests, which are dropped whatever their date.
     pub items: Vec<String>,
-    pub lead_ids: Vec<i64>,
+    pub lead_ids: Vec<PersonId>,
 }
 
 impl Erasure {

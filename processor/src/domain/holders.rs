@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::party::Key;
+use super::party::{Key, PersonId};
 use super::profile::{Dated, Profile, Sighting};
 use super::time::{Period, Time};
 
@@ -14,8 +14,8 @@ pub const GRACE_DAYS: i64 = 30;
 pub struct Identity {
     pub key: Key,
     pub period: Period,
-    /// 0 until the identity is first stored, and -1 once its holder was erased.
-    pub person: i64,
+    /// None until the identity is first stored, and once its holder was erased.
+    pub person: Option<PersonId>,
     pub is_lead: bool,
     pub profile: Profile,
 }
@@ -114,7 +114,7 @@ impl Holders {
         if !self.by_key.contains_key(key) {
             let (period, profile) = (Period::ALWAYS, Profile::default());
             self.add(Holder::new(
-                Identity { key: key.clone(), period, person: 0, is_lead: false, profile },
+                Identity { key: key.clone(), period, person: None, is_lead: false, profile },
                 true,
             ));
         }

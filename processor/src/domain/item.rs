@@ -2,7 +2,7 @@
 
 use super::delivery_status::DeliveryStatus;
 use super::digest::Digest;
-use super::message::Message;
+use super::message::MessageItem;
 use super::party::Key;
 use super::profile::Sighting;
 use super::time::Time;
@@ -24,7 +24,7 @@ pub struct Item {
 #[derive(Clone, Debug)]
 #[expect(clippy::large_enum_variant, reason = "nearly every record is a message")]
 pub enum Record {
-    Message(Message),
+    Message(MessageItem),
     MemberStatus(MemberStatus),
     Notice(Notice),
     DeadLetter(DeadLetter),

@@ -5,7 +5,7 @@ use super::party::Key;
 use super::time::{Time, earliest};
 
 #[derive(Clone, Debug)]
-pub struct Message {
+pub struct MessageItem {
     pub wamid: String,
     pub party: Option<Key>,
     pub phone_number_id: Option<String>,
@@ -58,9 +58,14 @@ pub struct Delivery {
     /// In the order of [`DeliveryStatus::ALL`]. History gives a status with no time.
     pub times: [Option<Time>; 5],
     pub pricing: Option<String>,
-    /// The errors as JSON, and the first one's code.
-    pub errors: Option<(String, Option<i32>)>,
+    pub errors: Option<Errors>,
     pub callback_data: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Errors {
+    pub json: String,
+    pub first_code: Option<i32>,
 }
 
 impl Content {
@@ -89,10 +94,11 @@ impl Delivery {
     }
 }
 
-/// All that one batch says about one wamid. The upsert applies the same rules to the stored row.
+/// All that one batch says about one wamid. `upsert_messages.sql` applies the same rules to the stored
+/// row, and the test `merging` holds the two equal.
 pub struct Merged<'a> {
     /// The copy whose content wins; with no content, the earliest.
-    pub best: &'a Message,
+    pub best: &'a MessageItem,
     pub stream_seq: Option<i64>,
     pub party: Option<&'a Key>,
     pub phone_number_id: Option<&'a str>,
@@ -101,12 +107,12 @@ pub struct Merged<'a> {
     pub status: Option<DeliveryStatus>,
     pub times: [Option<Time>; 5],
     pub pricing: Option<&'a str>,
-    pub errors: Option<&'a (String, Option<i32>)>,
+    pub errors: Option<&'a Errors>,
     pub callback_data: Option<&'a str>,
 }
 
 impl<'a> Merged<'a> {
-    pub fn new(message: &'a Message, stream_seq: Option<i64>) -> Self {
+    pub fn new(message: &'a MessageItem, stream_seq: Option<i64>) -> Self {
         Self {
             best: message,
             stream_seq,
@@ -123,7 +129,7 @@ impl<'a> Merged<'a> {
     }
 
     pub fn merge(&mut self, other: Self) {
-        let precedence = |message: &Message| {
+        let precedence = |message: &MessageItem| {
             let content = message.content.as_ref().map(|content| (content.rank, content.digest));
             (content, std::cmp::Reverse(message.occurred_at))
         };

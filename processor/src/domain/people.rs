@@ -3,28 +3,28 @@
 use std::collections::{HashMap, HashSet};
 
 use super::holders::{Holder, Holders, Identity};
-use super::party::Key;
+use super::party::{Key, PersonId};
 use super::profile::{Dated, Profile};
 use super::time::Time;
 
 /// Linked identities, and the stored ids that are theirs to keep.
 pub struct Group {
     holders: Vec<Holder>,
-    leads: Vec<i64>,
-    leadless_id: Option<i64>,
+    leads: Vec<PersonId>,
+    leadless_id: Option<PersonId>,
     /// Some identities that had its id went to another group.
     was_split: bool,
 }
 
 pub struct Person {
     /// The lead's id, if `is_lead`.
-    pub id: i64,
+    pub id: PersonId,
     pub is_lead: bool,
     pub is_new_lead: bool,
     /// Whether the lead's row may need writing.
     pub is_changed: bool,
     /// Leads that proved to be this person too.
-    pub absorbed: Vec<i64>,
+    pub absorbed: Vec<PersonId>,
     pub opt_out_changed: bool,
     pub news_at: Option<Time>,
     /// The greatest of their keys.
@@ -34,59 +34,68 @@ pub struct Person {
     pub changed_identities: Vec<Identity>,
 }
 
+/// A group's claim on a stored id. After a split two groups carry one id, and the least claim keeps it:
+/// it stays with whoever it was made for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Claim {
+    first_contact: Time,
+    held_since: Time,
+    group: usize,
+    is_lead: bool,
+}
+
 pub fn group(holders: Holders) -> Vec<Group> {
-    let people = holders.into_people();
-    // After a split, two groups carry one id. It stays with whoever it was made for.
-    let mut claims = HashMap::new();
-    for (index, holders) in people.iter().enumerate() {
-        for Holder { identity, earlier_contact, .. } in
-            holders.iter().filter(|holder| holder.identity.person > 0)
-        {
-            let claim =
-                (earlier_contact.unwrap_or(Time::END), identity.period.since, index, identity.is_lead);
-            let (best, is_contested) = claims.entry(identity.person).or_insert((claim, false));
-            *is_contested |= best.2 != index;
-            *best = claim.min(*best);
-        }
-    }
-    let mut groups: Vec<_> = people
-        .into_iter()
+    let mut groups: Vec<_> = (holders.into_people().into_iter())
         .map(|holders| Group { holders, leads: Vec::new(), leadless_id: None, was_split: false })
         .collect();
-    for (id, ((.., index, is_lead), is_contested)) in claims {
-        let Some(group) = groups.get_mut(index) else { continue };
-        group.was_split |= is_contested;
-        if is_lead { group.leads.push(id) } else { group.leadless_id = group.leadless_id.max(Some(id)) }
+    let mut claims = HashMap::<PersonId, Vec<Claim>>::new();
+    for (index, group) in groups.iter().enumerate() {
+        for Holder { identity, earlier_contact, .. } in &group.holders {
+            let Some(id) = identity.person else { continue };
+            let (first_contact, held_since) = (earlier_contact.unwrap_or(Time::END), identity.period.since);
+            claims.entry(id).or_default().push(Claim {
+                first_contact,
+                held_since,
+                group: index,
+                is_lead: identity.is_lead,
+            });
+        }
+    }
+    for (id, claims) in claims {
+        let Some(best) = claims.iter().min() else { continue };
+        let Some(group) = groups.get_mut(best.group) else { continue };
+        group.was_split |= claims.iter().any(|claim| claim.group != best.group);
+        if best.is_lead { group.leads.push(id) } else { group.leadless_id = group.leadless_id.max(Some(id)) }
     }
     groups
 }
 
 impl Group {
     /// Leads among which a survivor must be chosen.
-    pub fn rival_leads(&self) -> &[i64] {
+    pub fn rival_leads(&self) -> &[PersonId] {
         if self.leads.len() > 1 { &self.leads } else { &[] }
     }
 
     /// `standing` orders rival leads: the lowest survives.
-    pub fn settle(mut self, standing: &HashMap<i64, usize>, next_id: &mut i64) -> Person {
+    pub fn settle(mut self, standing: &HashMap<PersonId, usize>, next_id: &mut PersonId) -> Person {
         self.leads.sort_by_key(|id| (standing.get(id).copied().unwrap_or(usize::MAX), *id));
         let profile = self.profile();
         let survivor = self.leads.first().copied();
         let is_new_lead = survivor.is_none() && profile.first_contact.is_some();
         let is_lead = is_new_lead || survivor.is_some();
         let id = survivor.or(self.leadless_id.filter(|_| !is_lead)).unwrap_or_else(|| {
-            *next_id += 1;
+            next_id.0 += 1;
             *next_id
         });
 
         let known_before =
-            self.holders.iter().filter(|holder| survivor.is_none_or(|id| holder.identity.person == id));
+            self.holders.iter().filter(|holder| survivor.is_none_or(|id| holder.identity.person == Some(id)));
         let was_opted_out = matches!(
             known_before.filter_map(|holder| holder.earlier_opt_out.as_ref()).max(),
             Some(Dated(.., true))
         );
         let is_changed = |holder: &Holder| {
-            holder.is_changed || (holder.identity.person, holder.identity.is_lead) != (id, is_lead)
+            holder.is_changed || (holder.identity.person, holder.identity.is_lead) != (Some(id), is_lead)
         };
         Person {
             id,
@@ -100,7 +109,7 @@ impl Group {
             profile,
             changed_identities: (self.holders.into_iter())
                 .filter(is_changed)
-                .map(|holder| Identity { person: id, is_lead, ..holder.identity })
+                .map(|holder| Identity { person: Some(id), is_lead, ..holder.identity })
                 .collect(),
         }
     }

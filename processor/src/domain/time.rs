@@ -1,9 +1,14 @@
 //! Meta's time: whole seconds.
 
 use chrono::{DateTime, Utc};
+use diesel::deserialize::FromSqlRow;
+use diesel::expression::AsExpression;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, AsExpression, FromSqlRow,
+)]
+#[diesel(sql_type = diesel::sql_types::Timestamptz)]
 pub struct Time(pub i64);
 
 impl Time {
@@ -31,7 +36,7 @@ impl From<DateTime<Utc>> for Time {
 }
 
 /// After `since`, up to and including `until`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, diesel::Queryable)]
 pub struct Period {
     pub since: Time,
     pub until: Time,

@@ -14,8 +14,10 @@ use diesel_async::{AsyncConnection, SimpleAsyncConnection};
 use futures_util::FutureExt;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::task::AbortHandle;
-use tokio_postgres::Client;
 use tokio_postgres::config::Host;
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::{Client, Connection, Socket};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{Conn, server_check, tls, watchdog};
 
@@ -134,6 +136,30 @@ impl Database {
         self.server.session(purpose).await
     }
 
+    /// Calls `on_notice` for each notification on the channel, until the connection fails.
+    pub async fn listen(&self, channel: &str, on_notice: impl Fn()) -> anyhow::Result<()> {
+        let (client, mut connection) = self.server.connect().await?;
+        let hearing = async {
+            while std::future::poll_fn(|context| connection.poll_message(context))
+                .await
+                .transpose()?
+                .is_some()
+            {
+                on_notice();
+            }
+            Ok(())
+        };
+        // Repeating it does nothing, except show that the connection still answers.
+        let asking = async {
+            loop {
+                tokio::time::timeout(CONNECT_DEADLINE, client.batch_execute(&format!("listen {channel}")))
+                    .await??;
+                tokio::time::sleep(2 * CONNECT_DEADLINE).await;
+            }
+        };
+        tokio::select! { ended = hearing => ended, ended = asking => ended }
+    }
+
     /// Host, port and name, with no credentials.
     pub fn address(&self) -> String {
         let config = &self.server.config;
@@ -164,7 +190,12 @@ impl Server {
         let opening = async {
             let mut conn = Conn::try_from(client).await?;
             conn.set_instrumentation(calls);
-            let own = if matches!(purpose, Purpose::Ingest | Purpose::Import) { INGEST_SESSION } else { "" };
+            let own = match purpose {
+                Purpose::Ingest | Purpose::Import => INGEST_SESSION,
+                // A queue's table is often empty when it is analysed, and long a moment later.
+                Purpose::Short => "set enable_seqscan = off",
+                Purpose::Command | Purpose::Migration => "",
+            };
             conn.batch_execute(&format!("{SESSION}; set statement_timeout = {}; {own}", timeout.as_millis()))
                 .await?;
             Ok(conn)
@@ -176,12 +207,20 @@ impl Server {
 
     /// Also returns the task that drives the connection. Aborting it fails every call that is waiting.
     async fn client(&self) -> anyhow::Result<(Client, AbortHandle)> {
+        let (client, connection) = self.connect().await?;
+        Ok((client, tokio::spawn(connection).abort_handle()))
+    }
+
+    async fn connect(
+        &self,
+    ) -> anyhow::Result<(Client, Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>)>
+    {
         let mut failure = None;
         for mode in self.tls.modes {
             let mut config = self.config.clone();
             let connecting = config.ssl_mode(*mode).connect(self.tls.connector.clone());
             match tokio::time::timeout(CONNECT_DEADLINE, connecting).await.context(NO_ANSWER)? {
-                Ok((client, connection)) => return Ok((client, tokio::spawn(connection).abort_handle())),
+                Ok(connected) => return Ok(connected),
                 Err(error) => failure = failure.or(Some(error)),
             }
         }

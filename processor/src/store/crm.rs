@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 
-use diesel::QueryResult;
-use serde::Deserialize;
+use diesel::dsl::now;
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
 
 use super::Conn;
-use super::sql::sql;
-use crate::domain::party::Key;
+use super::functions::coalesce;
+use super::schema::{identities, leads};
+use super::statement::statement;
+use crate::domain::party::{Key, PersonId};
 
 #[derive(Clone, Default)]
 pub struct CrmFields {
@@ -35,53 +38,46 @@ pub enum Overwrite {
     UnsetOnly,
 }
 
-#[derive(Deserialize)]
+#[derive(Queryable)]
 pub struct Current {
-    pub key: Key,
-    pub id: i64,
+    pub id: PersonId,
     pub external_id: Option<String>,
 }
 
 /// The lead that now holds each key.
-pub async fn current_leads(conn: &Conn, keys: Vec<&Key>) -> QueryResult<HashMap<Key, Current>> {
-    let rows = sql(
-        "select i.key, l.id, l.external_id from bustia.identities i join bustia.leads l on l.id = i.person
-                    where i.key = any($1) and i.is_lead and now() > i.since and now() <= i.until",
-    );
-    Ok(rows
-        .bind(keys)
-        .records::<Current>(conn)
+pub async fn current_leads(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<HashMap<Key, Current>> {
+    let held = identities::table.inner_join(leads::table.on(leads::id.eq(identities::person)));
+    let held_now = held
+        .filter(identities::key.eq_any(keys))
+        .filter(identities::since.lt(now))
+        .filter(identities::until.ge(now));
+    Ok(held_now
+        .select((identities::key, (leads::id, leads::external_id)))
+        .load::<(Key, Current)>(&mut conn)
         .await?
         .into_iter()
-        .map(|row| (row.key.clone(), row))
         .collect())
 }
 
-/// For each external id in use: the lead that carries it, and the living lead that this stands for.
-pub async fn carriers(conn: &Conn, external_ids: Vec<&str>) -> QueryResult<HashMap<String, (i64, i64)>> {
-    let rows = sql(
-        "select external_id, id, coalesce(merged_into, id) from bustia.leads where external_id = any($1)",
-    );
-    Ok(rows.bind(external_ids).load::<(String, (i64, i64))>(conn).await?.into_iter().collect())
+/// For each external id in use, the living lead that it stands for. A merged lead may be the one that carries it.
+pub async fn carriers(mut conn: &Conn, external_ids: Vec<&str>) -> QueryResult<HashMap<String, PersonId>> {
+    let carrying = leads::table.filter(leads::external_id.eq_any(external_ids));
+    let rows =
+        carrying.select((leads::external_id.assume_not_null(), coalesce(leads::merged_into, leads::id)));
+    Ok(rows.load::<(String, PersonId)>(&mut conn).await?.into_iter().collect())
 }
 
-pub async fn set(conn: &Conn, rows: &[(i64, CrmFields)], overwrite: Overwrite) -> QueryResult<usize> {
-    sql("update bustia.leads l
-         set external_id = new.external_id, name = new.name, status = new.status, pinned = new.pinned,
-             updated_at = now(), revision = l.revision + 1
-         from (select l.id, coalesce(given.external_id, l.external_id) as external_id,
-                      coalesce(case when $5 or 'name' <> all(l.pinned) then given.name end, l.name) as name,
-                      coalesce(case when $5 or l.status = 'new' then given.status end, l.status) as status,
-                      case when given.name is null or 'name' = any(l.pinned) then l.pinned else l.pinned || '{name}' end as pinned
-               from unnest($1, $2, $3, $4) given (id, external_id, name, status) join bustia.leads l using (id)
-               for no key update of l) new
-         where l.id = new.id
-           and (l.external_id, l.name, l.status, l.pinned) is distinct from (new.external_id, new.name, new.status, new.pinned)")
-    .column(rows, |(id, _)| *id)
-    .column(rows, |(_, fields)| fields.external_id.as_deref())
-    .column(rows, |(_, fields)| fields.name.as_deref())
-    .column(rows, |(_, fields)| fields.status.as_deref())
-    .bind(overwrite == Overwrite::Always)
-    .execute(conn)
-    .await
+pub async fn set(
+    mut conn: &Conn,
+    rows: &[(PersonId, CrmFields)],
+    overwrite: Overwrite,
+) -> QueryResult<usize> {
+    statement!("set_crm_fields")
+        .column("id", rows, |(id, _)| *id)
+        .column("external_id", rows, |(_, fields)| fields.external_id.as_deref())
+        .column("name", rows, |(_, fields)| fields.name.as_deref())
+        .column("status", rows, |(_, fields)| fields.status.as_deref())
+        .bind("overwrite", overwrite == Overwrite::Always)
+        .execute(&mut conn)
+        .await
 }

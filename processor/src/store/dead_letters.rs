@@ -1,83 +1,79 @@
 //! Items that could not be applied.
 
 use chrono::{DateTime, Utc};
-use diesel::QueryResult;
-use serde::{Deserialize, Serialize};
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
+use serde::Serialize;
 
 use super::Conn;
-use super::sql::{sql, to_json};
+use super::functions::{length_of_bytes, part_of_bytes};
+use super::schema::dead_letter_rows::{
+    self as letters, digest, id, mentions, occurred_at, parked_at, raw, reason, stream_seq,
+};
 use crate::domain::item::{DeadLetter, Item};
 
-#[derive(Deserialize, Serialize)]
+/// PostgreSQL takes at most 65,535 parameters, and each letter has six.
+const LETTERS_PER_INSERT: usize = 5000;
+
+#[derive(Queryable, Serialize)]
 pub struct Parked {
     pub id: i64,
     pub stream_seq: Option<i64>,
     pub reason: String,
     pub parked_at: DateTime<Utc>,
     pub occurred_at: DateTime<Utc>,
-    pub bytes: i64,
+    pub bytes: i32,
 }
 
 /// `rows` must be sorted by digest. Returns the stream sequence of each that is new.
-pub async fn park(conn: &Conn, rows: &[(&Item, &DeadLetter)]) -> QueryResult<Vec<Option<i64>>> {
-    if rows.is_empty() {
-        return Ok(Vec::new());
+pub async fn park(mut conn: &Conn, rows: &[(&Item, &DeadLetter)]) -> QueryResult<Vec<Option<i64>>> {
+    let mut new = Vec::new();
+    for rows in rows.chunks(LETTERS_PER_INSERT) {
+        let values = rows.iter().map(|(item, letter)| {
+            let about = (stream_seq.eq(item.stream_seq), occurred_at.eq(item.at), mentions.eq(&item.keys));
+            (digest.eq(letter.digest.0.as_slice()), reason.eq(&letter.reason), raw.eq(&letter.raw), about)
+        });
+        let insert = diesel::insert_into(letters::table)
+            .values(values.collect::<Vec<_>>())
+            .on_conflict(digest)
+            .do_nothing();
+        new.extend(insert.returning(stream_seq).load::<Option<i64>>(&mut conn).await?);
     }
-    let mentions = rows.iter().map(|(item, _)| to_json(&item.keys)).collect::<QueryResult<Vec<_>>>()?;
-    sql("insert into bustia.dead_letter_rows (digest, stream_seq, reason, raw, occurred_at, mentions)
-         select digest, stream_seq, reason, raw, occurred_at, array(select json_array_elements_text(mentions::json))
-         from unnest($1, $2, $3, $4, $5, $6) batch (digest, stream_seq, reason, raw, occurred_at, mentions)
-         on conflict (digest) do nothing
-         returning stream_seq")
-    .column(rows, |(_, letter)| letter.digest.0.as_slice())
-    .column(rows, |(item, _)| item.stream_seq)
-    .column(rows, |(_, letter)| letter.reason.as_str())
-    .column(rows, |(_, letter)| letter.raw.as_slice())
-    .column(rows, |(item, _)| item.at)
-    .bind(mentions)
-    .load(conn)
-    .await
+    Ok(new)
 }
 
-/// Newest first, from `id` down.
-pub async fn list(conn: &Conn, id: i64, limit: i64) -> QueryResult<Vec<Parked>> {
-    sql("select id, stream_seq, reason, parked_at, occurred_at, length(raw) as bytes
-         from bustia.dead_letter_rows where raw is not null and id <= $1 order by id desc limit $2")
-    .bind(id)
-    .bind(limit)
-    .records(conn)
-    .await
-}
-
-pub async fn find(conn: &Conn, id: i64) -> QueryResult<Option<Parked>> {
-    Ok(list(conn, id, 1).await?.pop().filter(|letter| letter.id == id))
-}
-
-pub async fn raw(conn: &Conn, id: i64, max_bytes: i32) -> QueryResult<Vec<u8>> {
-    sql("select substring(raw for $2) from bustia.dead_letters where id = $1")
-        .bind(id)
-        .bind(max_bytes)
-        .one(conn)
+/// Newest first, from `highest` down.
+pub async fn list(mut conn: &Conn, highest: i64, limit: i64) -> QueryResult<Vec<Parked>> {
+    let page = letters::table.filter(raw.is_not_null()).filter(id.le(highest)).order(id.desc()).limit(limit);
+    page.select((id, stream_seq, reason, parked_at, occurred_at, length_of_bytes(raw).assume_not_null()))
+        .load(&mut conn)
         .await
 }
 
-pub async fn ids(conn: &Conn) -> QueryResult<Vec<i64>> {
-    sql("select id from bustia.dead_letters order by id").load(conn).await
+pub async fn find(conn: &Conn, wanted: i64) -> QueryResult<Option<Parked>> {
+    Ok(list(conn, wanted, 1).await?.pop().filter(|letter| letter.id == wanted))
+}
+
+pub async fn bytes(mut conn: &Conn, wanted: i64, at_most: i32) -> QueryResult<Vec<u8>> {
+    let letter = letters::table.find(wanted).filter(raw.is_not_null());
+    letter.select(part_of_bytes(raw, 1, at_most).assume_not_null()).get_result(&mut conn).await
+}
+
+pub async fn ids(mut conn: &Conn) -> QueryResult<Vec<i64>> {
+    letters::table.filter(raw.is_not_null()).order(id).select(id).load(&mut conn).await
 }
 
 /// After a retry: removes the letter unless it is among those refused again.
-pub async fn settle(conn: &Conn, id: i64, refused_again: &[DeadLetter]) -> QueryResult<usize> {
-    sql("delete from bustia.dead_letter_rows where id = $1 and digest <> all($2)")
-        .bind(id)
-        .column(refused_again, |letter| letter.digest.0.as_slice())
-        .execute(conn)
-        .await
+pub async fn settle(mut conn: &Conn, retried: i64, refused_again: &[DeadLetter]) -> QueryResult<usize> {
+    let refused: Vec<_> = refused_again.iter().map(|letter| letter.digest.0.as_slice()).collect();
+    diesel::delete(letters::table.find(retried).filter(digest.ne_all(refused))).execute(&mut conn).await
 }
 
 /// The digest stays, so that a replay does not park the item again.
-pub async fn discard(conn: &Conn, ids: Vec<i64>) -> QueryResult<usize> {
-    sql("update bustia.dead_letter_rows set raw = null, reason = 'discarded', mentions = '{}' where id = any($1) and raw is not null")
-        .bind(ids)
-        .execute(conn)
+pub async fn discard(mut conn: &Conn, ids: Vec<i64>) -> QueryResult<usize> {
+    let emptied = (raw.eq(None::<Vec<u8>>), reason.eq("discarded"), mentions.eq(Vec::<String>::new()));
+    diesel::update(letters::table.filter(id.eq_any(ids)).filter(raw.is_not_null()))
+        .set(emptied)
+        .execute(&mut conn)
         .await
 }

@@ -1,13 +1,16 @@
 //! Where events go. Kept in the database, so that every processor agrees.
 
-use diesel::QueryResult;
-use serde::{Deserialize, Serialize};
+use diesel::prelude::*;
+use diesel::upsert::excluded;
+use diesel_async::RunQueryDsl;
+use serde::Serialize;
 
 use super::locks::Lock;
-use super::sql::sql;
+use super::schema::destinations::{self, name, secret, types, url};
+use super::schema::outbox;
 use super::{Conn, End, transaction};
 
-#[derive(Clone, Deserialize, PartialEq)]
+#[derive(Clone, PartialEq, Insertable, Queryable, Selectable)]
 pub struct Destination {
     pub name: String,
     pub url: String,
@@ -15,7 +18,7 @@ pub struct Destination {
     pub types: Vec<String>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Queryable, Serialize)]
 pub struct Summary {
     pub name: String,
     pub url: String,
@@ -24,36 +27,43 @@ pub struct Summary {
     pub exhausted: i64,
 }
 
-pub async fn all(conn: &Conn) -> QueryResult<Vec<Destination>> {
-    sql("select * from bustia.destinations order by name").records(conn).await
+pub async fn all(mut conn: &Conn) -> QueryResult<Vec<Destination>> {
+    destinations::table.order(name).select(Destination::as_select()).load(&mut conn).await
 }
 
-pub async fn summaries(conn: &Conn) -> QueryResult<Vec<Summary>> {
-    sql("select d.name, d.url, d.types, count(o.next_attempt_at) as waiting, count(o.id) - count(o.next_attempt_at) as exhausted
-         from bustia.destinations d left join bustia.outbox o on o.destination = d.name group by d.name order by d.name")
-    .records(conn)
-    .await
+pub async fn summaries(mut conn: &Conn) -> QueryResult<Vec<Summary>> {
+    let its_events = outbox::table.filter(outbox::destination.eq(name));
+    let waiting =
+        its_events.filter(outbox::next_attempt_at.is_not_null()).count().single_value().assume_not_null();
+    let exhausted =
+        its_events.filter(outbox::next_attempt_at.is_null()).count().single_value().assume_not_null();
+    destinations::table.order(name).select((name, url, types, waiting, exhausted)).load(&mut conn).await
 }
 
-pub async fn save(conn: &Conn, destination: &Destination) -> QueryResult<usize> {
-    sql("insert into bustia.destinations values ($1, $2, $3, $4) on conflict (name) do update set url = $2, secret = $3, types = $4")
-        .bind(destination.name.as_str())
-        .bind(destination.url.as_str())
-        .bind(destination.secret.as_str())
-        .bind(destination.types.clone())
-        .execute(conn)
+/// Every type of event that some destination wants.
+pub async fn wanted_types(mut conn: &Conn) -> QueryResult<Vec<String>> {
+    Ok(destinations::table.select(types).load::<Vec<String>>(&mut conn).await?.concat())
+}
+
+pub async fn save(mut conn: &Conn, destination: &Destination) -> QueryResult<usize> {
+    let change = (url.eq(excluded(url)), secret.eq(excluded(secret)), types.eq(excluded(types)));
+    diesel::insert_into(destinations::table)
+        .values(destination)
+        .on_conflict(name)
+        .do_update()
+        .set(change)
+        .execute(&mut conn)
         .await
 }
 
 /// Returns how many undelivered events went with it, if it existed.
-pub async fn remove(conn: &mut Conn, name: &str) -> QueryResult<Option<usize>> {
-    transaction(conn, End::Commit, async |conn| {
+pub async fn remove(conn: &mut Conn, unwanted: &str) -> QueryResult<Option<usize>> {
+    transaction(conn, End::Commit, async |mut conn| {
         // Events are written under this lock, so none can be left behind.
         Lock::People.hold_until_commit(conn).await?;
-        let existed =
-            sql("delete from bustia.destinations where name = $1").bind(name).execute(conn).await? > 0;
+        let existed = diesel::delete(destinations::table.find(unwanted)).execute(&mut conn).await? > 0;
         let dropped =
-            sql("delete from bustia.outbox where destination = $1").bind(name).execute(conn).await?;
+            diesel::delete(outbox::table.filter(outbox::destination.eq(unwanted))).execute(&mut conn).await?;
         Ok(existed.then_some(dropped))
     })
     .await

@@ -1,62 +1,59 @@
 //! The database's copy of the erasure log.
 
-use chrono::{DateTime, Utc};
-use diesel::QueryResult;
+use diesel::dsl::exists;
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
+use serde_json::{Value, json};
 
 use super::Conn;
-use super::sql::{Json, sql, to_json};
-use crate::domain::erasure::Erasure;
+use super::schema::{erased_marks, erasure_keys, erasures};
+use super::statement::statement;
+use super::types::to_json;
+use crate::domain::erasure::{Erasure, StoredKey};
+use crate::domain::party::PersonId;
 use crate::domain::time::Period;
 
-pub async fn save(conn: &Conn, erasure: &Erasure) -> QueryResult<usize> {
+pub async fn save(mut conn: &Conn, erasure: &Erasure) -> QueryResult<usize> {
     let marks: Vec<_> = erasure.marks().collect();
-    sql("with key as (insert into bustia.erasure_keys (proof, salt) values ($1, $2) on conflict do nothing),
-              marks as (insert into bustia.erased_marks select * from unnest($3, $4, $5) on conflict do nothing)
-         insert into bustia.erasures values ($6, $7::jsonb) on conflict do nothing")
-    .bind(erasure.key.proof.as_str())
-    .bind(erasure.key.salt.as_str())
-    .column(&marks, |(hash, _)| hash.as_slice())
-    .column(&marks, |(_, period)| period.since)
-    .column(&marks, |(_, period)| period.until)
-    .bind(erasure.id.as_str())
-    .bind(to_json(erasure)?)
-    .execute(conn)
-    .await
-}
-
-pub async fn count(conn: &Conn) -> QueryResult<i64> {
-    sql("select count(*) from bustia.erasures").one(conn).await
-}
-
-pub async fn has(conn: &Conn, id: &str) -> QueryResult<bool> {
-    sql("select exists (select from bustia.erasures where id = $1)").bind(id).one(conn).await
-}
-
-pub async fn ids(conn: &Conn) -> QueryResult<Vec<String>> {
-    sql("select id from bustia.erasures").load(conn).await
-}
-
-pub async fn get(conn: &Conn, id: &str) -> QueryResult<Erasure> {
-    let Json(erasure) =
-        sql("select record::json from bustia.erasures where id = $1").bind(id).one(conn).await?;
-    Ok(erasure)
-}
-
-pub async fn covers_lead(conn: &Conn, id: i64) -> QueryResult<bool> {
-    sql("select exists (select from bustia.erasures where record -> 'lead_ids' @> to_jsonb($1))")
-        .bind(id)
-        .one(conn)
+    statement!("save_erasure")
+        .bind("proof", erasure.key.proof.as_str())
+        .bind("salt", erasure.key.salt.as_str())
+        .column("hash", &marks, |(hash, _)| hash.as_slice())
+        .column("since", &marks, |(_, period)| period.since)
+        .column("until", &marks, |(_, period)| period.until)
+        .bind("id", erasure.id.as_str())
+        .bind("record", to_json(erasure)?)
+        .execute(&mut conn)
         .await
 }
 
-pub async fn marks_among(conn: &Conn, hashes: Vec<&[u8]>) -> QueryResult<Vec<(Vec<u8>, Period)>> {
-    let rows: Vec<(Vec<u8>, DateTime<Utc>, DateTime<Utc>)> =
-        sql("select hash, since, until from bustia.erased_marks where hash = any($1)")
-            .bind(hashes)
-            .load(conn)
-            .await?;
-    Ok(rows
-        .into_iter()
-        .map(|(hash, since, until)| (hash, Period { since: since.into(), until: until.into() }))
-        .collect())
+pub async fn keys(mut conn: &Conn) -> QueryResult<Vec<StoredKey>> {
+    erasure_keys::table.select((erasure_keys::salt, erasure_keys::proof)).load(&mut conn).await
+}
+
+pub async fn count(mut conn: &Conn) -> QueryResult<i64> {
+    erasures::table.count().get_result(&mut conn).await
+}
+
+pub async fn has(mut conn: &Conn, id: &str) -> QueryResult<bool> {
+    diesel::select(exists(erasures::table.find(id))).get_result(&mut conn).await
+}
+
+pub async fn ids(mut conn: &Conn) -> QueryResult<Vec<String>> {
+    erasures::table.select(erasures::id).load(&mut conn).await
+}
+
+pub async fn get(mut conn: &Conn, id: &str) -> anyhow::Result<Erasure> {
+    let record: Value = erasures::table.find(id).select(erasures::record).get_result(&mut conn).await?;
+    Ok(serde_json::from_value(record)?)
+}
+
+pub async fn covers_lead(mut conn: &Conn, id: PersonId) -> QueryResult<bool> {
+    let naming_it = erasures::table.filter(erasures::record.contains(json!({"lead_ids": [id]})));
+    diesel::select(exists(naming_it)).get_result(&mut conn).await
+}
+
+pub async fn marks_among(mut conn: &Conn, hashes: Vec<&[u8]>) -> QueryResult<Vec<(Vec<u8>, Period)>> {
+    use erased_marks::{hash, since, table, until};
+    table.filter(hash.eq_any(hashes)).select((hash, (since, until))).load(&mut conn).await
 }

@@ -1,108 +1,114 @@
 //! Identities and their profiles. Callers hold [`Lock::People`](super::locks::Lock::People).
 
 use chrono::{DateTime, Utc};
-use diesel::QueryResult;
+use diesel::dsl::max;
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
 
 use super::Conn;
-use super::sql::{Json, sql, to_json};
+use super::functions::clock_timestamp;
+use super::schema::{identities, phone_sightings};
+use super::statement::statement;
+use super::types::{Json, to_json};
 use crate::domain::digest::Digest;
 use crate::domain::holders::Identity;
-use crate::domain::party::Key;
+use crate::domain::party::{Key, PersonId};
 use crate::domain::profile::{Profile, Sighting};
-use crate::domain::time::Period;
+use crate::domain::time::{Period, Time};
 
-type Row = (String, DateTime<Utc>, DateTime<Utc>, i64, bool, Json<Profile>);
+/// Stored in place of the person of an identity whose holder was erased.
+pub const ERASED: PersonId = PersonId(-1);
 
-fn identity((key, since, until, person, is_lead, Json(profile)): Row) -> Identity {
-    Identity {
-        key: Key(key),
-        period: Period { since: since.into(), until: until.into() },
-        person,
-        is_lead,
-        profile,
+#[derive(Queryable, Selectable)]
+#[diesel(table_name = identities)]
+struct Row {
+    key: Key,
+    since: Time,
+    until: Time,
+    person: PersonId,
+    is_lead: bool,
+    profile: Json<Profile>,
+}
+
+impl From<Row> for Identity {
+    fn from(Row { key, since, until, person, is_lead, profile: Json(profile) }: Row) -> Self {
+        Self {
+            key,
+            period: Period { since, until },
+            person: (person != ERASED).then_some(person),
+            is_lead,
+            profile,
+        }
     }
 }
 
 /// Every identity of every person who ever held one of the keys.
-pub async fn around(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<Identity>> {
+pub async fn around(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<Identity>> {
     if keys.is_empty() {
         return Ok(Vec::new());
     }
-    let rows = sql("select key, since, until, person, is_lead, profile from bustia.identities
-                    where person = any(array(select person from bustia.identities where key = any($1)))");
-    Ok(rows.bind(keys).load(conn).await?.into_iter().map(identity).collect())
+    let named = diesel::alias!(identities as named);
+    let holders =
+        named.filter(named.field(identities::key).eq_any(keys)).select(named.field(identities::person));
+    let rows = identities::table.filter(identities::person.eq_any(holders)).select(Row::as_select());
+    Ok(rows.load(&mut conn).await?.into_iter().map(Identity::from).collect())
 }
 
-pub async fn of_person(conn: &Conn, person: i64) -> QueryResult<Vec<Identity>> {
-    let rows = sql(
-        "select key, since, until, person, is_lead, profile from bustia.identities where person = $1 order by key, since",
-    );
-    Ok(rows.bind(person).load(conn).await?.into_iter().map(identity).collect())
+pub async fn of_person(mut conn: &Conn, person: PersonId) -> QueryResult<Vec<Identity>> {
+    let rows =
+        identities::table.filter(identities::person.eq(person)).order((identities::key, identities::since));
+    Ok(rows.select(Row::as_select()).load(&mut conn).await?.into_iter().map(Identity::from).collect())
 }
 
 /// Ids follow the clock rather than a sequence, which a restore would wind back.
-pub async fn last_used_id(conn: &Conn) -> QueryResult<i64> {
-    sql("select greatest((extract(epoch from clock_timestamp()) * 1000000)::bigint, max(person)) from bustia.identities")
-        .one(conn)
-        .await
+pub async fn last_used_id(mut conn: &Conn) -> QueryResult<PersonId> {
+    let highest = identities::table.select(max(identities::person)).single_value();
+    let (now, highest): (DateTime<Utc>, Option<i64>) =
+        diesel::select((clock_timestamp(), highest)).get_result(&mut conn).await?;
+    Ok(PersonId(now.timestamp_micros().max(highest.unwrap_or_default())))
 }
 
-pub async fn save(conn: &Conn, rows: &[&Identity]) -> QueryResult<usize> {
+pub async fn save(mut conn: &Conn, rows: &[&Identity]) -> QueryResult<usize> {
     if rows.is_empty() {
         return Ok(0);
     }
-    sql("insert into bustia.identities (key, since, until, person, is_lead, profile)
-         select key, since, until, person, is_lead, profile::json
-         from unnest($1, $2, $3, $4, $5, $6) batch (key, since, until, person, is_lead, profile)
-         on conflict (key, since) do update
-         set until = excluded.until, person = excluded.person, is_lead = excluded.is_lead, profile = excluded.profile")
-    .column(rows, |row| &row.key)
-    .column(rows, |row| row.period.since)
-    .column(rows, |row| row.period.until)
-    .column(rows, |row| row.person)
-    .column(rows, |row| row.is_lead)
-    .bind(rows.iter().map(|row| to_json(&row.profile)).collect::<QueryResult<Vec<_>>>()?)
-    .execute(conn)
-    .await
+    statement!("save_identities")
+        .column("key", rows, |row| &row.key)
+        .column("since", rows, |row| row.period.since)
+        .column("until", rows, |row| row.period.until)
+        .column("person", rows, |row| row.person.unwrap_or(ERASED))
+        .column("is_lead", rows, |row| row.is_lead)
+        .bind("profile", rows.iter().map(|row| to_json(&row.profile)).collect::<QueryResult<Vec<_>>>()?)
+        .execute(&mut conn)
+        .await
 }
 
 /// Needs no lock: whoever logs a sighting also applies it, later, under the lock.
-pub async fn log_phone_sightings(conn: &Conn, sightings: &[&Sighting]) -> QueryResult<usize> {
+pub async fn log_phone_sightings(mut conn: &Conn, sightings: &[&Sighting]) -> QueryResult<usize> {
     let mut rows = Vec::new();
     for sighting in sightings.iter().filter(|sighting| sighting.key.is_phone()) {
-        let profile = to_json(&sighting.profile)?;
-        rows.push((&sighting.key, sighting.at, Digest::of(&[profile.as_bytes()]).short(), profile));
+        rows.push((&sighting.key, sighting.at, to_json(&sighting.profile)?));
     }
     if rows.is_empty() {
         return Ok(0);
     }
     rows.sort_unstable();
-    sql("insert into bustia.phone_sightings (key, at, digest, profile)
-         select key, at, digest, profile::json from unnest($1, $2, $3, $4) batch (key, at, digest, profile)
-         on conflict do nothing")
-    .column(&rows, |row| row.0)
-    .column(&rows, |row| row.1)
-    .column(&rows, |row| row.2)
-    .column(&rows, |row| row.3.as_str())
-    .execute(conn)
-    .await
+    statement!("log_phone_sightings")
+        .column("key", &rows, |(key, ..)| *key)
+        .column("at", &rows, |(_, at, _)| *at)
+        .column("digest", &rows, |(.., profile)| Digest::of(&[profile.as_bytes()]).short())
+        .column("profile", &rows, |(.., profile)| profile.as_str())
+        .execute(&mut conn)
+        .await
 }
 
-pub async fn phone_sightings(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<Sighting>> {
+pub async fn phone_sightings(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<Sighting>> {
+    use phone_sightings as log;
     if keys.is_empty() {
         return Ok(Vec::new());
     }
-    let rows: Vec<(String, DateTime<Utc>, Json<Profile>)> =
-        sql("select key, at, profile from bustia.phone_sightings where key = any($1)")
-            .bind(keys)
-            .load(conn)
-            .await?;
-    let sighting = |(key, at, Json(profile))| Sighting {
-        key: Key(key),
-        at: From::from(at),
-        profile,
-        retires_key: false,
-        is_news: false,
-    };
-    Ok(rows.into_iter().map(sighting).collect())
+    let rows = log::table.filter(log::key.eq_any(keys)).select((log::key, log::at, log::profile));
+    let sighting =
+        |(key, at, Json(profile))| Sighting { key, at, profile, retires_key: false, is_news: false };
+    Ok(rows.load(&mut conn).await?.into_iter().map(sighting).collect())
 }

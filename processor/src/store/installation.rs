@@ -1,43 +1,50 @@
 //! What holds for the whole database.
 
-use chrono::{DateTime, Utc};
-use diesel::QueryResult;
-use serde::Deserialize;
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::sql::sql;
+use super::schema::installation::{
+    namespace as owner, nats_alarm_raised, purged_before, table as installation,
+};
+use super::{Conn, destinations, erasures, in_order};
 use crate::domain::erasure::StoredKey;
+use crate::domain::time::Time;
 
 /// What every ingest transaction must respect.
-#[derive(Deserialize)]
 pub struct Rules {
-    pub purged_before: Option<DateTime<Utc>>,
+    pub purged_before: Option<Time>,
     pub wanted_events: Vec<String>,
     pub erasure_keys: Vec<StoredKey>,
 }
 
 pub async fn rules(conn: &Conn) -> QueryResult<Rules> {
-    let query = "select purged_before,
-                        array(select distinct unnest(types) from bustia.destinations) as wanted_events,
-                        array(select k from bustia.erasure_keys k) as erasure_keys
-                 from bustia.installation";
-    sql(query).records(conn).await?.pop().ok_or(diesel::NotFound)
+    let (horizon, wanted_events, erasure_keys) =
+        in_order!(horizon(conn), destinations::wanted_types(conn), erasures::keys(conn))?;
+    Ok(Rules { purged_before: horizon, wanted_events, erasure_keys })
 }
 
-pub async fn namespace(conn: &Conn) -> QueryResult<Option<String>> {
-    sql("select namespace from bustia.installation").one(conn).await
+async fn horizon(mut conn: &Conn) -> QueryResult<Option<Time>> {
+    installation.select(purged_before).get_result(&mut conn).await
 }
 
-/// Returns the owner, which is `namespace` unless another came first.
-pub async fn claim_for(conn: &Conn, namespace: &str) -> QueryResult<String> {
-    sql("update bustia.installation set namespace = coalesce(namespace, $1) returning namespace")
-        .bind(namespace)
-        .one(conn)
-        .await
+/// It only moves forward, so what was purged stays purged if the period is later lengthened.
+pub async fn advance_horizon(mut conn: &Conn, to: Time) -> QueryResult<usize> {
+    let earlier = installation.filter(purged_before.is_null().or(purged_before.lt(to)));
+    diesel::update(earlier).set(purged_before.eq(to)).execute(&mut conn).await
+}
+
+pub async fn namespace(mut conn: &Conn) -> QueryResult<Option<String>> {
+    installation.select(owner).get_result(&mut conn).await
+}
+
+/// Does nothing if another namespace came first.
+pub async fn claim_for(mut conn: &Conn, namespace: &str) -> QueryResult<usize> {
+    diesel::update(installation.filter(owner.is_null())).set(owner.eq(namespace)).execute(&mut conn).await
 }
 
 /// True for the one caller that changed it.
-pub async fn set_nats_alarm(conn: &Conn, is_raised: bool) -> QueryResult<bool> {
-    let change = sql("update bustia.installation set nats_alarm_raised = $1 where nats_alarm_raised <> $1");
-    Ok(change.bind(is_raised).execute(conn).await? > 0)
+pub async fn set_nats_alarm(mut conn: &Conn, is_raised: bool) -> QueryResult<bool> {
+    let change = diesel::update(installation.filter(nats_alarm_raised.ne(is_raised)))
+        .set(nats_alarm_raised.eq(is_raised));
+    Ok(change.execute(&mut conn).await? > 0)
 }

@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use diesel::QueryResult;
+use diesel::{QueryResult, select};
+use diesel_async::RunQueryDsl;
 
 use super::Conn;
 use super::fault::Fault;
-use super::sql::sql;
+use super::functions::*;
 
 /// "bust" in ASCII, to keep clear of a CRM's locks in the same database.
 const OWNER: i32 = 0x6275_7374;
@@ -28,13 +29,13 @@ pub enum Lock {
 
 /// From here to the end of the transaction, a locked row fails it almost at once. Whoever holds a lock that
 /// all ingest needs must not wait for a CRM.
-pub async fn stop_waiting_for_rows(conn: &Conn) -> QueryResult<()> {
-    sql("select set_config('lock_timeout', '50ms', true)").execute(conn).await.map(drop)
+pub async fn stop_waiting_for_rows(mut conn: &Conn) -> QueryResult<()> {
+    select(set_config("lock_timeout", "50ms", true)).execute(&mut conn).await.map(drop)
 }
 
 /// Undoes [`stop_waiting_for_rows`], for rows that only Bustia's own short transactions lock.
-pub async fn wait_for_rows(conn: &Conn) -> QueryResult<()> {
-    sql("select set_config('lock_timeout', '3s', true)").execute(conn).await.map(drop)
+pub async fn wait_for_rows(mut conn: &Conn) -> QueryResult<()> {
+    select(set_config("lock_timeout", "3s", true)).execute(&mut conn).await.map(drop)
 }
 
 /// Runs a transaction again for as long as it fails on a lock, up to `patience`.
@@ -57,28 +58,24 @@ pub async fn until_free<T>(
 }
 
 impl Lock {
-    pub async fn hold_until_commit(self, conn: &Conn) -> QueryResult<()> {
-        self.call("select pg_advisory_xact_lock($1, $2)", conn).await
+    pub async fn hold_until_commit(self, mut conn: &Conn) -> QueryResult<()> {
+        select(pg_advisory_xact_lock(OWNER, self as i32)).execute(&mut conn).await.map(drop)
     }
 
-    pub async fn share_until_commit(self, conn: &Conn) -> QueryResult<()> {
-        self.call("select pg_advisory_xact_lock_shared($1, $2)", conn).await
+    pub async fn share_until_commit(self, mut conn: &Conn) -> QueryResult<()> {
+        select(pg_advisory_xact_lock_shared(OWNER, self as i32)).execute(&mut conn).await.map(drop)
     }
 
     /// Held across transactions, until released or the connection ends.
-    pub async fn try_hold(self, conn: &Conn) -> QueryResult<bool> {
-        sql("select pg_try_advisory_lock($1, $2)").bind(OWNER).bind(self as i32).one(conn).await
+    pub async fn try_hold(self, mut conn: &Conn) -> QueryResult<bool> {
+        select(pg_try_advisory_lock(OWNER, self as i32)).get_result(&mut conn).await
     }
 
-    pub async fn hold(self, conn: &Conn) -> QueryResult<()> {
-        self.call("select pg_advisory_lock($1, $2)", conn).await
+    pub async fn hold(self, mut conn: &Conn) -> QueryResult<()> {
+        select(pg_advisory_lock(OWNER, self as i32)).execute(&mut conn).await.map(drop)
     }
 
-    pub async fn release(self, conn: &Conn) -> QueryResult<()> {
-        self.call("select pg_advisory_unlock($1, $2)", conn).await
-    }
-
-    async fn call(self, statement: &str, conn: &Conn) -> QueryResult<()> {
-        sql(statement).bind(OWNER).bind(self as i32).execute(conn).await.map(drop)
+    pub async fn release(self, mut conn: &Conn) -> QueryResult<()> {
+        select(pg_advisory_unlock(OWNER, self as i32)).execute(&mut conn).await.map(drop)
     }
 }

@@ -1,67 +1,35 @@
-//! Reading one lead or its messages, always through an index.
+//! Reading leads and messages, always through an index.
 
-use chrono::{DateTime, Utc};
-use diesel::QueryResult;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use std::collections::HashMap;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
+use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Conn;
-use super::sql::sql;
-use crate::domain::party::Key;
+use super::functions::coalesce;
+use super::rows::{LeadRow, Message};
+use super::schema::{identities, leads, message_rows, messages};
+use super::statement::statement;
+use super::{Conn, identities::ERASED};
+use crate::domain::party::{Key, PersonId};
 use crate::domain::time::Time;
 use crate::domain::wamid::Anatomy;
 
-#[derive(Deserialize, Serialize, ToSchema)]
+const CHOICES: i64 = 20;
+
+#[derive(Serialize, ToSchema)]
 pub struct Lead {
-    pub id: i64,
-    pub phone: Option<String>,
-    pub name: Option<String>,
-    pub username: Option<String>,
+    #[serde(flatten)]
+    pub row: LeadRow,
     /// Their business-scoped user ids.
     pub user_ids: Vec<String>,
-    pub status: String,
-    pub source: String,
-    pub external_id: Option<String>,
     /// Leads that were merged into this one.
-    pub merged_ids: Vec<i64>,
-    pub ad_id: Option<String>,
-    pub ctwa_clid: Option<String>,
-    pub marketing_opt_out: bool,
-    pub last_inbound_at: Option<DateTime<Utc>>,
+    #[schema(value_type = Vec<i64>)]
+    pub merged_ids: Vec<PersonId>,
     /// When the 24-hour window for free-form replies closes, or closed.
     pub window_closes_at: Option<DateTime<Utc>>,
-    pub created_at: DateTime<Utc>,
-    pub updated_at: DateTime<Utc>,
-}
-
-#[derive(Deserialize, Serialize, ToSchema)]
-pub struct Message {
-    pub wamid: String,
-    pub lead_id: Option<i64>,
-    pub phone_number_id: Option<String>,
-    pub group_id: Option<String>,
-    /// `inbound` or `outbound`.
-    pub direction: String,
-    /// Null while only statuses are known.
-    pub r#type: Option<String>,
-    pub body: Option<String>,
-    pub reply_to: Option<String>,
-    pub occurred_at: DateTime<Utc>,
-    pub status: Option<String>,
-    pub sent_at: Option<DateTime<Utc>>,
-    pub delivered_at: Option<DateTime<Utc>>,
-    pub read_at: Option<DateTime<Utc>>,
-    pub played_at: Option<DateTime<Utc>>,
-    pub failed_at: Option<DateTime<Utc>>,
-    pub error_code: Option<i32>,
-    pub errors: Value,
-    pub pricing: Value,
-    pub callback_data: Option<String>,
-    pub edited_at: Option<DateTime<Utc>>,
-    pub revoked_at: Option<DateTime<Utc>>,
-    pub reactions: Option<Vec<String>>,
-    pub payload: Value,
 }
 
 /// A place in a timeline, which runs newest first.
@@ -70,68 +38,129 @@ pub struct Position {
     pub wamid: String,
 }
 
+#[derive(QueryableByName)]
+#[diesel(table_name = message_rows)]
+pub(super) struct WamidRow {
+    pub wamid: String,
+}
+
+/// The living lead that an id stands for, following a merge.
+pub async fn living(mut conn: &Conn, id: PersonId) -> QueryResult<Option<LeadRow>> {
+    let survivor = leads::table.find(id).select(coalesce(leads::merged_into, leads::id));
+    let Some(id) = survivor.get_result::<PersonId>(&mut conn).await.optional()? else { return Ok(None) };
+    leads::table
+        .find(id)
+        .filter(leads::erased_at.is_null())
+        .select(LeadRow::as_select())
+        .get_result(&mut conn)
+        .await
+        .optional()
+}
+
 /// Follows a merge.
-pub async fn lead(conn: &Conn, id: i64) -> QueryResult<Option<Lead>> {
-    let query = sql("select l.*, l.last_inbound_at + interval '24 hours' as window_closes_at,
-                            array(select substr(key, 6) from bustia.identities where person = l.id and key ^@ 'user:' order by 1) as user_ids,
-                            array(select id from bustia.leads where merged_into = l.id order by 1) as merged_ids
-                     from bustia.leads asked join bustia.leads l on l.id = coalesce(asked.merged_into, asked.id)
-                     where asked.id = $1 and l.erased_at is null");
-    Ok(query.bind(id).records(conn).await?.pop())
+pub async fn lead(mut conn: &Conn, id: PersonId) -> QueryResult<Option<Lead>> {
+    let Some(row) = living(conn, id).await? else { return Ok(None) };
+    let keys = identities::table
+        .filter(identities::person.eq(row.id))
+        .order(identities::key)
+        .select(identities::key);
+    let user_ids =
+        keys.load::<Key>(&mut conn).await?.iter().filter_map(Key::user_id).map(str::to_owned).collect();
+    let merged_ids = leads::table
+        .filter(leads::merged_into.eq(row.id))
+        .order(leads::id)
+        .select(leads::id)
+        .load(&mut conn)
+        .await?;
+    Ok(Some(Lead {
+        user_ids,
+        merged_ids,
+        window_closes_at: row.last_inbound_at.map(|at| at + TimeDelta::hours(24)),
+        row,
+    }))
+}
+
+pub async fn leads(mut conn: &Conn, ids: Vec<PersonId>) -> QueryResult<HashMap<PersonId, LeadRow>> {
+    if ids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let rows = leads::table.filter(leads::id.eq_any(ids)).select((leads::id, LeadRow::as_select()));
+    Ok(rows.load::<(PersonId, LeadRow)>(&mut conn).await?.into_iter().collect())
+}
+
+/// By wamid, for those of the messages that have a lead.
+pub async fn leads_of_messages(mut conn: &Conn, wamids: Vec<&str>) -> QueryResult<HashMap<String, LeadRow>> {
+    if wamids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let joined = messages::table.inner_join(leads::table.on(leads::id.nullable().eq(messages::lead_id)));
+    let rows = joined
+        .filter(messages::wamid.eq_any(wamids))
+        .select((messages::wamid.assume_not_null(), LeadRow::as_select()));
+    Ok(rows.load::<(String, LeadRow)>(&mut conn).await?.into_iter().collect())
 }
 
 /// The person who holds a key now. If nobody has written from a retired number since, its last holder.
-pub async fn holder(conn: &Conn, key: &Key) -> QueryResult<Option<i64>> {
-    let query = sql(
-        "select person from bustia.identities where key = $1 and person > 0 order by is_lead desc, since desc limit 1",
-    );
-    Ok(query.bind(key).load(conn).await?.pop())
+pub async fn holder(mut conn: &Conn, key: &Key) -> QueryResult<Option<PersonId>> {
+    let holders = identities::table.filter(identities::key.eq(key)).filter(identities::person.ne(ERASED));
+    holders
+        .order((identities::is_lead.desc(), identities::since.desc()))
+        .select(identities::person)
+        .first(&mut conn)
+        .await
+        .optional()
 }
 
 /// For a number typed without its country code: leads whose phone is one of these.
-pub async fn leads_by_keys(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<i64>> {
-    sql("select distinct on (key) person from bustia.identities where key = any($1) and is_lead order by key, since desc limit 20")
-        .bind(keys)
-        .load(conn)
-        .await
+pub async fn leads_by_keys(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<PersonId>> {
+    let held = identities::table.filter(identities::key.eq_any(keys)).filter(identities::is_lead);
+    let latest = held.distinct_on(identities::key).order((identities::key, identities::since.desc()));
+    latest.select(identities::person).limit(CHOICES).load(&mut conn).await
+}
+
+/// By wamid.
+pub async fn messages(mut conn: &Conn, wamids: Vec<&str>) -> QueryResult<HashMap<String, Message>> {
+    if wamids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let rows = messages::table
+        .filter(messages::wamid.eq_any(wamids))
+        .select(Message::as_select())
+        .load(&mut conn)
+        .await?;
+    Ok(rows.into_iter().map(|row| (row.wamid.clone(), row)).collect())
 }
 
 /// By either form of its wamid.
-pub async fn message(conn: &Conn, wamid: &str) -> QueryResult<Option<Message>> {
-    let query = sql("select * from bustia.messages
-                     where wamid = (select wamid from bustia.message_rows where wamid = $1 or alias = $2 order by wamid = $1 desc limit 1)");
-    let alias = Anatomy::of(wamid).map(|anatomy| anatomy.alias_of_other_form());
-    Ok(query.bind(wamid).bind(alias).records(conn).await?.pop())
+pub async fn message(mut conn: &Conn, wamid: &str) -> QueryResult<Option<Message>> {
+    let (is_exact, alias) =
+        (message_rows::wamid.eq(wamid), Anatomy::of(wamid).map(|anatomy| anatomy.alias_of_other_form()));
+    let forms = message_rows::table.filter(is_exact.or(message_rows::alias.eq(alias))).order(is_exact.desc());
+    let stored: Option<String> = forms.select(message_rows::wamid).first(&mut conn).await.optional()?;
+    Ok(messages(conn, Vec::from_iter(stored.as_deref())).await?.into_values().next())
 }
 
 /// The messages of a person, or of a key that has no person, older than `before`.
 pub async fn timeline(
-    conn: &Conn,
-    person: Option<i64>,
+    mut conn: &Conn,
+    person: Option<PersonId>,
     key: Option<&Key>,
     before: Option<&Position>,
     limit: i64,
 ) -> QueryResult<Vec<Message>> {
-    sql(r#"select * from bustia.messages where wamid = any(array(
-               select page.wamid
-               from (select key, since, until from bustia.identities where person = $1
-                     union all select $2 collate "C", '-infinity', 'infinity' where $1 is null) held,
-                    lateral (select wamid, occurred_at from bustia.message_rows
-                             where party = key and occurred_at > since and occurred_at <= least(until, $3) and (occurred_at, wamid) < ($3, $4)
-                             order by occurred_at desc, wamid desc limit $5) page
-               order by occurred_at desc, wamid desc limit $5))
-           order by occurred_at desc, wamid desc"#)
-    .bind(person)
-    .bind(key)
-    .bind(before.map_or(Time::END, |position| position.at))
-    .bind(before.map_or("", |position| position.wamid.as_str()))
-    .bind(limit)
-    .records(conn)
-    .await
+    let page = statement!("timeline")
+        .bind("person", person)
+        .bind("key", key)
+        .bind("before_time", before.map_or(Time::END, |position| position.at))
+        .bind("before_wamid", before.map_or("", |position| position.wamid.as_str()))
+        .bind("limit", limit);
+    let page: Vec<WamidRow> = page.load(&mut conn).await?;
+    let mut found = messages(conn, page.iter().map(|row| row.wamid.as_str()).collect()).await?;
+    Ok(page.iter().filter_map(|row| found.remove(&row.wamid)).collect())
 }
 
-pub async fn stream_seq(conn: &Conn, wamid: &str) -> QueryResult<Option<i64>> {
-    let found: Vec<Option<i64>> =
-        sql("select stream_seq from bustia.message_rows where wamid = $1").bind(wamid).load(conn).await?;
-    Ok(found.into_iter().next().flatten())
+pub async fn stream_seq(mut conn: &Conn, wamid: &str) -> QueryResult<Option<i64>> {
+    let found =
+        message_rows::table.find(wamid).select(message_rows::stream_seq).get_result::<Option<i64>>(&mut conn);
+    Ok(found.await.optional()?.flatten())
 }

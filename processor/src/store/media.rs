@@ -2,15 +2,20 @@
 
 use std::time::Duration;
 
-use diesel::QueryResult;
-use serde::Deserialize;
+use diesel::data_types::PgInterval;
+use diesel::dsl::{exists, now};
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
 
 use super::Conn;
-use super::sql::sql;
+use super::claims::{Claim, DEPTH_COUNTED, Depth, WAKE_CHANNEL};
+use super::schema::{media, media_trash};
+use super::statement::statement;
 use crate::domain::digest::Digest;
-use crate::domain::message::{Media, Message};
+use crate::domain::message::{Media, MessageItem};
 
-#[derive(Deserialize)]
+#[derive(Queryable, QueryableByName, Selectable)]
+#[diesel(table_name = media)]
 pub struct MediaRow {
     pub wamid: String,
     pub media_id: String,
@@ -20,9 +25,23 @@ pub struct MediaRow {
     pub path: String,
     pub state: String,
     pub size: Option<i64>,
-
     pub attempts: i32,
     pub last_error: Option<String>,
+    claim: Option<i64>,
+}
+
+pub struct Copied {
+    pub size: u64,
+    /// In hex.
+    pub sha256: String,
+}
+
+pub struct NotCopied {
+    pub error: String,
+    /// It is no fault of the file, so the attempt is not counted.
+    pub token_refused: bool,
+    /// None if it has failed for good.
+    pub retry_in: Option<Duration>,
 }
 
 /// Nothing that a sender chose becomes a path, and the same message always has the same one.
@@ -33,78 +52,87 @@ pub fn path_of(wamid: &str) -> String {
 }
 
 /// `rows` must be sorted by wamid.
-pub async fn enqueue(conn: &Conn, rows: &[(&Message, &Media)]) -> QueryResult<usize> {
+pub async fn enqueue(mut conn: &Conn, rows: &[(&MessageItem, &Media)]) -> QueryResult<usize> {
     if rows.is_empty() {
         return Ok(0);
     }
-    sql("insert into bustia.media (wamid, path, occurred_at, media_id, mime_type, filename, sha256)
-         select * from unnest($1, $2, $3, $4, $5, $6, $7) on conflict do nothing")
-    .column(rows, |(message, _)| message.wamid.as_str())
-    .column(rows, |(message, _)| path_of(&message.wamid))
-    .column(rows, |(message, _)| message.occurred_at)
-    .column(rows, |(_, media)| media.id.as_str())
-    .column(rows, |(_, media)| media.mime_type.as_deref())
-    .column(rows, |(_, media)| media.filename.as_deref())
-    .column(rows, |(_, media)| media.sha256.as_deref())
-    .execute(conn)
-    .await
+    statement!("add_media")
+        .column("wamid", rows, |(message, _)| message.wamid.as_str())
+        .column("path", rows, |(message, _)| path_of(&message.wamid))
+        .column("occurred_at", rows, |(message, _)| message.occurred_at)
+        .column("media_id", rows, |(_, media)| media.id.as_str())
+        .column("mime_type", rows, |(_, media)| media.mime_type.as_deref())
+        .column("filename", rows, |(_, media)| media.filename.as_deref())
+        .column("checksum", rows, |(_, media)| media.sha256.as_deref())
+        .bind("channel", WAKE_CHANNEL)
+        .execute(&mut conn)
+        .await
 }
 
-/// Leases one due row. If the worker dies it comes due again by itself.
-pub async fn claim(conn: &Conn, lease: Duration) -> QueryResult<Option<MediaRow>> {
-    let claim = sql("update bustia.media set attempts = attempts + 1, next_attempt_at = now() + make_interval(secs => $1)
-                     where wamid = (select wamid from bustia.media where state = 'pending' and next_attempt_at <= now()
-                                    order by next_attempt_at limit 1 for update skip locked)
-                     returning *");
-    Ok(claim.bind(lease.as_secs_f64()).records(conn).await?.pop())
+pub async fn claim(mut conn: &Conn, claim: Claim, limit: i64) -> QueryResult<Vec<MediaRow>> {
+    let claiming =
+        statement!("claim_media").bind("claim", claim.number).bind("seconds", claim.length.as_secs_f64());
+    claiming.bind("limit", limit).load(&mut conn).await
 }
 
 /// If the message was erased while its file was being copied, the file goes to the trash instead.
-pub async fn mark_stored(conn: &Conn, row: &MediaRow, size: u64, sha256: &str) -> QueryResult<usize> {
-    sql("with stored as (update bustia.media set state = 'stored', size = $2, sha256 = $3, last_error = null, token_refused = false
-                         where wamid = $1 returning 1)
-         insert into bustia.media_trash select $4 where not exists (select from stored) on conflict do nothing")
-    .bind(row.wamid.as_str())
-    .bind(size as i64)
-    .bind(sha256)
-    .bind(row.path.as_str())
-    .execute(conn)
-    .await
+pub async fn mark_stored(mut conn: &Conn, row: &MediaRow, copied: &Copied) -> QueryResult<()> {
+    use media::{claim, last_error, sha256, size, state, token_refused};
+    let file = (state.eq("stored"), size.eq(copied.size.cast_signed()), sha256.eq(&copied.sha256));
+    let settled = (claim.eq(None::<i64>), last_error.eq(None::<&str>), token_refused.eq(false));
+    diesel::update(media::table.find(&row.wamid).filter(claim.eq(row.claim)))
+        .set((file, settled))
+        .execute(&mut conn)
+        .await?;
+    if !diesel::select(exists(media::table.find(&row.wamid))).get_result::<bool>(&mut conn).await? {
+        let trashed = diesel::insert_into(media_trash::table).values(media_trash::path.eq(&row.path));
+        trashed.on_conflict_do_nothing().execute(&mut conn).await?;
+    }
+    Ok(())
 }
 
-/// With no `retry_in`, the copy has failed for good.
-pub async fn postpone(
-    conn: &Conn,
-    wamid: &str,
-    error: &str,
-    token_refused: bool,
-    retry_in: Option<Duration>,
-) -> QueryResult<usize> {
-    sql("update bustia.media
-         set last_error = $2, token_refused = $3, attempts = attempts - $3::int, state = case when $4 is null then 'failed' else state end,
-             next_attempt_at = now() + make_interval(secs => coalesce($4, 0))
-         where wamid = $1")
-    .bind(wamid)
-    .bind(error)
-    .bind(token_refused)
-    .bind(retry_in.map(|wait| wait.as_secs_f64()))
-    .execute(conn)
-    .await
+pub async fn postpone(mut conn: &Conn, row: &MediaRow, failure: &NotCopied) -> QueryResult<()> {
+    use media::{attempts, claim, last_error, next_attempt_at, state, token_refused};
+    let wait = PgInterval::from_microseconds(failure.retry_in.unwrap_or_default().as_micros() as i64);
+    let change = (
+        claim.eq(None::<i64>),
+        last_error.eq(&failure.error),
+        token_refused.eq(failure.token_refused),
+        attempts.eq(attempts - i32::from(failure.token_refused)),
+        state.eq(if failure.retry_in.is_some() { "pending" } else { "failed" }),
+        next_attempt_at.eq(now.into_sql::<diesel::sql_types::Timestamptz>() + wait),
+    );
+    diesel::update(media::table.find(&row.wamid).filter(claim.eq(row.claim)))
+        .set(change)
+        .execute(&mut conn)
+        .await
+        .map(drop)
 }
 
 /// A restart may have brought a new token.
-pub async fn retry_refused_now(conn: &Conn) -> QueryResult<usize> {
-    sql("update bustia.media set next_attempt_at = now() where token_refused").execute(conn).await
+pub async fn retry_refused_now(mut conn: &Conn) -> QueryResult<usize> {
+    let refused = media::table.filter(media::token_refused).filter(media::claim.is_null());
+    diesel::update(refused).set(media::next_attempt_at.eq(now)).execute(&mut conn).await
 }
 
-pub async fn of_messages(conn: &Conn, wamids: Vec<&str>) -> QueryResult<Vec<MediaRow>> {
-    sql("select * from bustia.media where wamid = any($1)").bind(wamids).records(conn).await
+pub async fn depth(mut conn: &Conn) -> QueryResult<Depth> {
+    // A file that was never tried is due from when it was queued, so the index gives the oldest first.
+    let waiting = media::table.filter(media::state.eq("pending")).order(media::next_attempt_at);
+    let count = waiting.select(media::attempts).limit(DEPTH_COUNTED).execute(&mut conn).await?;
+    Ok(Depth {
+        waiting: count as i64,
+        oldest: waiting.select(media::occurred_at).first(&mut conn).await.optional()?,
+    })
 }
 
-pub async fn trash(conn: &Conn, limit: i64) -> QueryResult<Vec<String>> {
-    sql("select path from bustia.media_trash limit $1").bind(limit).load(conn).await
+pub async fn of_messages(mut conn: &Conn, wamids: Vec<&str>) -> QueryResult<Vec<MediaRow>> {
+    media::table.filter(media::wamid.eq_any(wamids)).select(MediaRow::as_select()).load(&mut conn).await
 }
 
-pub async fn forget_trash(conn: &Conn, paths: Vec<String>) -> QueryResult<usize> {
-    sql("delete from bustia.media_trash where path = any($1)").bind(paths).execute(conn).await
+pub async fn trash(mut conn: &Conn, limit: i64) -> QueryResult<Vec<String>> {
+    media_trash::table.select(media_trash::path).limit(limit).load(&mut conn).await
+}
+
+pub async fn forget_trash(mut conn: &Conn, paths: Vec<String>) -> QueryResult<usize> {
+    diesel::delete(media_trash::table.filter(media_trash::path.eq_any(paths))).execute(&mut conn).await
 }

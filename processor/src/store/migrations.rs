@@ -2,29 +2,46 @@
 
 use diesel::migration::MigrationSource;
 use diesel::pg::Pg;
-use diesel_async::{AsyncMigrationHarness, SimpleAsyncConnection};
+use diesel::prelude::*;
+use diesel::sql_types::Bool;
+use diesel_async::{AsyncMigrationHarness, RunQueryDsl, SimpleAsyncConnection};
 use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
 
 use super::Conn;
 use super::connect::{Database, Purpose};
 use super::locks::Lock;
-use super::sql::sql;
+use super::statement::statement;
 
 const MIGRATIONS: EmbeddedMigrations = embed_migrations!("../migrations");
 
+diesel::table! {
+    bustia.__diesel_schema_migrations (version) {
+        version -> Text,
+    }
+}
+
+#[derive(QueryableByName)]
+struct SchemaState {
+    #[diesel(sql_type = Bool)]
+    has_schema: bool,
+    #[diesel(sql_type = Bool)]
+    has_history: bool,
+    #[diesel(sql_type = Bool)]
+    has_keys: bool,
+}
+
 /// The names of those not yet applied. Changes nothing.
-pub async fn pending(conn: &Conn) -> anyhow::Result<Vec<String>> {
-    let has_table: bool =
-        sql("select to_regclass('bustia.__diesel_schema_migrations') is not null").one(conn).await?;
-    // A dump adds keys after all its rows, so until then tables may be half filled.
-    let has_key = "select exists (select from pg_index where indrelid = to_regclass('bustia.__diesel_schema_migrations'))";
-    anyhow::ensure!(
-        !has_table || sql(has_key).one::<bool>(conn).await?,
-        "the database is still being restored"
-    );
-    let applied: Vec<String> = match has_table {
-        true => sql("select version::text from bustia.__diesel_schema_migrations").load(conn).await?,
-        false => Vec::new(),
+pub async fn pending(mut conn: &Conn) -> anyhow::Result<Vec<String>> {
+    let state: SchemaState = statement!("schema_state").get_result(&mut conn).await?;
+    let applied: Vec<String> = match state {
+        SchemaState { has_history: false, .. } => Vec::new(),
+        SchemaState { has_keys: false, .. } => anyhow::bail!("the database is still being restored"),
+        _ => {
+            __diesel_schema_migrations::table
+                .select(__diesel_schema_migrations::version)
+                .load(&mut conn)
+                .await?
+        }
     };
     let all = MigrationSource::<Pg>::migrations(&MIGRATIONS).map_err(anyhow::Error::from_boxed)?;
     let names = all.iter().map(|migration| migration.name());
@@ -38,7 +55,7 @@ pub async fn run(database: &Database) -> anyhow::Result<Vec<String>> {
     Lock::Migrations.hold(&conn).await?;
     let names = pending(&conn).await?;
     // `if not exists` would need the right to create schemas even when this one is there.
-    if sql("select to_regnamespace('bustia') is null").one(&conn).await? {
+    if !statement!("schema_state").get_result::<SchemaState>(&mut conn).await?.has_schema {
         conn.batch_execute("create schema bustia").await?;
     }
     conn.batch_execute("set search_path = bustia").await?;

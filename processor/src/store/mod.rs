@@ -1,11 +1,14 @@
-//! All the SQL. Functions borrow the caller's connection, so that a change commits with its cause.
+//! The only door to PostgreSQL. Plain queries use diesel's DSL over `schema.rs`; what that cannot say is in
+//! `sql/`. Functions borrow the caller's connection, so that a change commits with its cause.
 
+pub mod claims;
 pub mod connect;
 pub mod crm;
 pub mod dead_letters;
 pub mod destinations;
 pub mod erasures;
 pub mod fault;
+mod functions;
 pub mod group_statuses;
 pub mod identities;
 pub mod incidents;
@@ -20,18 +23,24 @@ pub mod notices;
 pub mod outbox;
 pub mod overview;
 pub mod personal_data;
+pub mod pipeline;
 pub mod progress;
 pub mod retention;
-pub mod schema;
+pub mod rows;
+mod schema;
 pub mod server_check;
-mod sql;
+pub mod setup;
+mod statement;
 pub mod status_guard;
 mod tls;
 pub mod traffic;
+mod types;
 mod watchdog;
 pub mod whereabouts;
 
 use diesel_async::{AnsiTransactionManager, TransactionManager};
+
+pub(crate) use self::pipeline::in_order;
 
 pub type Conn = diesel_async::AsyncPgConnection;
 
@@ -42,8 +51,7 @@ pub enum End {
     RollBack,
 }
 
-/// Lends the connection by shared reference, which lets statements be pipelined: those joined with
-/// `try_join!` are sent at once and run in the order written.
+/// Lends the connection by shared reference, so that statements can go through [`in_order`].
 pub async fn transaction<T, E: From<diesel::result::Error>>(
     conn: &mut Conn,
     end: End,

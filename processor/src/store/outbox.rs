@@ -1,23 +1,53 @@
 //! Events waiting for delivery. They are written in the transaction that caused them.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use diesel::QueryResult;
-use serde::{Deserialize, Serialize};
+use diesel::dsl::now;
+use diesel::pg::Pg;
+use diesel::prelude::*;
+use diesel::sql_types::{BigInt, Bool};
+use diesel_async::RunQueryDsl;
+use serde::Serialize;
 
 use super::Conn;
-use super::sql::sql;
-use crate::domain::event::{Event, EventType};
+use super::claims::{Claim, DEPTH_COUNTED, Depth, WAKE_CHANNEL};
+use super::schema::outbox;
+use super::statement::statement;
+use crate::domain::event::EventType;
+use crate::domain::party::{Key, PersonId};
 
-pub struct Claimed {
-    pub id: i64,
-    pub event_id: String,
+/// An event, written out once for all destinations.
+pub struct Outgoing<'a> {
+    pub id: String,
+    pub kind: EventType,
     pub payload: String,
-    pub attempts: i32,
+    /// These three say whom it concerns: for its order, and for export and erasure.
+    pub lead_id: Option<PersonId>,
+    pub party: Option<&'a Key>,
+    pub wamid: Option<&'a str>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(QueryableByName)]
+#[diesel(table_name = outbox)]
+pub struct Delivery {
+    id: i64,
+    #[diesel(sql_type = BigInt)]
+    claim: i64,
+    pub attempts: i32,
+    pub event_id: String,
+    pub payload: String,
+}
+
+pub struct Failed {
+    pub error: String,
+    /// None once attempts are exhausted.
+    pub retry_in: Option<Duration>,
+}
+
+#[derive(Queryable, Selectable, Serialize)]
+#[diesel(table_name = outbox)]
 pub struct Exhausted {
     pub id: i64,
     pub destination: String,
@@ -27,101 +57,91 @@ pub struct Exhausted {
     pub last_error: Option<String>,
 }
 
-/// Adds a row for each destination that wants each event, with the lead and the message as they now stand.
-pub async fn add(conn: &Conn, events: &[Event<'_>]) -> QueryResult<usize> {
+impl Outgoing<'_> {
+    fn order_key(&self) -> String {
+        let person = self.lead_id.map(|id| id.to_string()).or_else(|| self.party.map(|key| key.0.clone()));
+        person.unwrap_or_else(|| self.wamid.unwrap_or(&self.id).to_owned())
+    }
+}
+
+pub async fn add(mut conn: &Conn, events: &[Outgoing<'_>]) -> QueryResult<usize> {
     if events.is_empty() {
         return Ok(0);
     }
-    sql("with event as materialized (
-             select e.*, 'evt_' || replace(gen_random_uuid()::text, '-', '') as id,
-                    (select to_jsonb(m) from bustia.messages m where m.wamid = e.wamid) as message
-             from unnest($1, $2, $3, $4, $5, $6, $7, $8) e (type, is_bulk, at, lead_id, wamid, is_amendment, party, extra))
-         insert into bustia.outbox (event_id, destination, type, is_bulk, lead_id, wamid, party, payload)
-         select e.id, d.name, e.type, e.is_bulk, l.id, e.wamid, e.party, jsonb_build_object(
-                    'id', e.id, 'type', e.type, 'timestamp', e.at,
-                    'data', jsonb_build_object('lead', to_jsonb(l) - array['pinned', 'revision', 'erased_at'])
-                            || case when e.is_amendment then jsonb_build_object('change', e.message, 'message',
-                                        (select to_jsonb(t) from bustia.messages t where t.wamid = e.message ->> 'reply_to'))
-                                    when e.message is not null then jsonb_build_object('message', e.message)
-                                    else '{}' end
-                            || coalesce(e.extra::jsonb, '{}'))::text
-         from event e
-         join bustia.destinations d on e.type = any(d.types)
-         left join bustia.leads l on l.id = coalesce(e.lead_id, (e.message ->> 'lead_id')::bigint)")
-    .column(events, |event| event.kind.name())
-    .column(events, |event| event.kind == EventType::MessageStatusChanged)
-    .column(events, |event| event.at)
-    .column(events, |event| event.lead_id)
-    .column(events, |event| event.wamid)
-    .column(events, |event| event.is_amendment)
-    .column(events, |event| event.party)
-    .column(events, |event| event.extra.as_ref().map(ToString::to_string))
-    .execute(conn)
-    .await
+    let is_urgent = |event: &&Outgoing| event.kind != EventType::MessageStatusChanged;
+    let urgent: HashSet<_> = events.iter().filter(is_urgent).map(Outgoing::order_key).collect();
+    statement!("add_events")
+        .column("event_id", events, |event| event.id.as_str())
+        .column("type", events, |event| event.kind.name())
+        .column("is_bulk", events, |event| !urgent.contains(&event.order_key()))
+        .column("order_key", events, Outgoing::order_key)
+        .column("lead_id", events, |event| event.lead_id)
+        .column("wamid", events, |event| event.wamid)
+        .column("party", events, |event| event.party)
+        .column("payload", events, |event| event.payload.as_str())
+        .bind("channel", WAKE_CHANNEL)
+        .execute(&mut conn)
+        .await
 }
 
-/// Leases due rows by moving their time forward. If the worker dies they come due again by themselves.
 pub async fn claim(
-    conn: &Conn,
+    mut conn: &Conn,
     destination: &str,
     is_bulk: bool,
+    claim: Claim,
     limit: i64,
-    lease: Duration,
-) -> QueryResult<Vec<Claimed>> {
-    let rows: Vec<((i64, i32), (String, String))> = sql(
-        "update bustia.outbox set attempts = attempts + 1, next_attempt_at = now() + make_interval(secs => $4)
-         where id = any(array(select id from bustia.outbox where destination = $1 and is_bulk = $2 and next_attempt_at <= now()
-                              order by next_attempt_at, id limit $3 for update skip locked))
-         returning id, attempts, event_id, payload",
-    )
-    .bind(destination)
-    .bind(is_bulk)
-    .bind(limit)
-    .bind(lease.as_secs_f64())
-    .load(conn)
-    .await?;
-    let mut claimed: Vec<_> = rows
-        .into_iter()
-        .map(|((id, attempts), (event_id, payload))| Claimed { id, event_id, payload, attempts })
-        .collect();
-    claimed.sort_by_key(|row| row.id);
+) -> QueryResult<Vec<Delivery>> {
+    let claiming = statement!("claim_events")
+        .bind("destination", destination)
+        .bind("is_bulk", is_bulk)
+        .bind("claim", claim.number)
+        .bind("seconds", claim.length.as_secs_f64())
+        .bind("limit", limit);
+    let mut claimed: Vec<Delivery> = claiming.load(&mut conn).await?;
+    claimed.sort_by_key(|delivery| delivery.id);
     Ok(claimed)
 }
 
-pub async fn remove(conn: &Conn, ids: Vec<i64>) -> QueryResult<usize> {
-    sql("delete from bustia.outbox where id = any($1)").bind(ids).execute(conn).await
-}
-
-/// With no `retry_in`, the delivery is exhausted.
-pub async fn postpone(conn: &Conn, id: i64, error: &str, retry_in: Option<Duration>) -> QueryResult<usize> {
-    sql("update bustia.outbox set last_error = $2, next_attempt_at = now() + make_interval(secs => $3) where id = $1")
-        .bind(id)
-        .bind(error)
-        .bind(retry_in.map(|wait| wait.as_secs_f64()))
-        .execute(conn)
+pub async fn settle(mut conn: &Conn, outcomes: &[(Delivery, Result<(), Failed>)]) -> QueryResult<usize> {
+    statement!("settle_events")
+        .column("id", outcomes, |(delivery, _)| delivery.id)
+        .column("claim", outcomes, |(delivery, _)| delivery.claim)
+        .column("error", outcomes, |(_, outcome)| Some(outcome.as_ref().err()?.error.as_str()))
+        .column("wait", outcomes, |(_, outcome)| Some(outcome.as_ref().err()?.retry_in?.as_secs_f64()))
+        .execute(&mut conn)
         .await
 }
 
-pub async fn exhausted(conn: &Conn, destination: Option<&str>, limit: i64) -> QueryResult<Vec<Exhausted>> {
-    sql("select id, destination, type, created_at, attempts, last_error from bustia.outbox
-         where next_attempt_at is null and destination = coalesce($1, destination) order by id desc limit $2")
-    .bind(destination)
-    .bind(limit)
-    .records(conn)
-    .await
+pub async fn depth(mut conn: &Conn) -> QueryResult<Depth> {
+    let waiting = outbox::table.filter(outbox::next_attempt_at.is_not_null());
+    let count = waiting.select(true.into_sql::<Bool>()).limit(DEPTH_COUNTED).execute(&mut conn).await?;
+    let oldest = waiting.order(outbox::id).select(outbox::created_at).first(&mut conn).await.optional()?;
+    Ok(Depth { waiting: count as i64, oldest })
 }
 
-pub async fn retry_exhausted(conn: &Conn, destination: Option<&str>) -> QueryResult<usize> {
-    sql("update bustia.outbox set attempts = 0, next_attempt_at = now()
-         where next_attempt_at is null and destination = coalesce($1, destination)")
-    .bind(destination)
-    .execute(conn)
-    .await
+pub async fn exhausted(
+    mut conn: &Conn,
+    destination: Option<&str>,
+    limit: i64,
+) -> QueryResult<Vec<Exhausted>> {
+    let latest = outbox::table.filter(is_exhausted(destination)).order(outbox::id.desc()).limit(limit);
+    latest.select(Exhausted::as_select()).load(&mut conn).await
 }
 
-pub async fn discard_exhausted(conn: &Conn, destination: Option<&str>) -> QueryResult<usize> {
-    sql("delete from bustia.outbox where next_attempt_at is null and destination = coalesce($1, destination)")
-        .bind(destination)
-        .execute(conn)
-        .await
+pub async fn retry_exhausted(mut conn: &Conn, destination: Option<&str>) -> QueryResult<usize> {
+    let afresh = (outbox::attempts.eq(0), outbox::next_attempt_at.eq(now));
+    diesel::update(outbox::table.filter(is_exhausted(destination))).set(afresh).execute(&mut conn).await
+}
+
+pub async fn discard_exhausted(mut conn: &Conn, destination: Option<&str>) -> QueryResult<usize> {
+    diesel::delete(outbox::table.filter(is_exhausted(destination))).execute(&mut conn).await
+}
+
+fn is_exhausted(
+    destination: Option<&str>,
+) -> Box<dyn BoxableExpression<outbox::table, Pg, SqlType = Bool> + '_> {
+    match destination {
+        Some(name) => Box::new(outbox::next_attempt_at.is_null().and(outbox::destination.eq(name))),
+        None => Box::new(outbox::next_attempt_at.is_null()),
+    }
 }

@@ -1,14 +1,17 @@
 //! Figures for `status`, the alarms and the console. Each query reads a bounded part of an index.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::dsl::{exists, max};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Conn;
 use super::schema::{dead_letter_rows as letters, media, message_rows, notices, outbox};
-use super::sql::sql;
+use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::item::AccountNotice;
 
 pub const COUNT_UP_TO: i64 = 10_000;
@@ -34,15 +37,22 @@ pub struct WaitingEvent {
     pub last_error: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default)]
 pub struct Funnel {
     pub outbound: u64,
     pub sent: u64,
     pub delivered: u64,
     pub read: u64,
     pub failed: u64,
-    /// The commonest failure codes: code, Meta's title, count.
-    pub failures: Vec<(Option<i32>, Option<String>, u64)>,
+    /// The commonest first.
+    pub failures: Vec<Failures>,
+}
+
+pub struct Failures {
+    pub code: Option<i32>,
+    /// Meta's own.
+    pub title: Option<String>,
+    pub count: u64,
 }
 
 pub async fn troubles(mut conn: &Conn) -> QueryResult<Troubles> {
@@ -77,18 +87,37 @@ pub async fn failing_media(mut conn: &Conn, limit: i64) -> QueryResult<Vec<(Stri
 }
 
 /// Over the outbound messages among the latest [`FUNNEL_SAMPLE`]. A later status implies the earlier ones.
-pub async fn funnel(conn: &Conn) -> QueryResult<Funnel> {
-    let query = sql("with latest as (select direction, status, error_code, errors from bustia.message_rows order by occurred_at desc limit $1),
-                          outbound as (select * from latest where direction = 'outbound' and status is not null)
-                     select count(*) as outbound,
-                            count(*) filter (where status <> 'failed') as sent,
-                            count(*) filter (where status in ('delivered', 'read', 'played')) as delivered,
-                            count(*) filter (where status in ('read', 'played')) as read,
-                            count(*) filter (where status = 'failed') as failed,
-                            array(select json_build_array(error_code, min(errors)::json #>> '{0,title}', count(*)) from outbound
-                                  where status = 'failed' group by error_code order by count(*) desc, error_code limit 5) as failures
-                     from outbound");
-    query.bind(FUNNEL_SAMPLE).records(conn).await?.pop().ok_or(diesel::NotFound)
+pub async fn funnel(mut conn: &Conn) -> QueryResult<Funnel> {
+    use message_rows::{error_code, errors, occurred_at, status};
+    let latest = message_rows::table
+        .order(occurred_at.desc())
+        .limit(FUNNEL_SAMPLE)
+        .select((status, error_code, errors));
+    let (mut funnel, mut by_code) = (Funnel::default(), BTreeMap::new());
+    for (name, code, json) in latest.load::<(Option<String>, Option<i32>, Option<String>)>(&mut conn).await? {
+        let Some(reached) = name.as_deref().and_then(DeliveryStatus::parse) else { continue };
+        funnel.outbound += 1;
+        if reached == DeliveryStatus::Failed {
+            funnel.failed += 1;
+            let title = || {
+                Some(
+                    serde_json::from_str::<serde_json::Value>(&json?)
+                        .ok()?
+                        .pointer("/0/title")?
+                        .as_str()?
+                        .to_owned(),
+                )
+            };
+            by_code.entry(code).or_insert_with(|| Failures { code, title: title(), count: 0 }).count += 1;
+        } else {
+            funnel.sent += 1;
+            funnel.delivered += u64::from(reached >= DeliveryStatus::Delivered);
+            funnel.read += u64::from(reached >= DeliveryStatus::Read);
+        }
+    }
+    funnel.failures = by_code.into_values().collect();
+    funnel.failures.sort_by_key(|failures| Reverse(failures.count));
+    Ok(funnel)
 }
 
 /// Newest first; of one field, if it is given.

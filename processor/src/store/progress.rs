@@ -9,7 +9,7 @@ use diesel_async::RunQueryDsl;
 
 use super::Conn;
 use super::schema::stream_progress::{self as progress, applied, landmark_at, landmark_seq};
-use super::sql::sql;
+use super::statement::statement;
 use crate::domain::sequences::{self, Sequences};
 
 #[derive(Default, PartialEq)]
@@ -97,24 +97,19 @@ pub async fn write_off(conn: &Conn, stream: &str, runs: &[Sequences]) -> QueryRe
 }
 
 async fn add(
-    conn: &Conn,
+    mut conn: &Conn,
     stream: &str,
     runs: &[Sequences],
     landmark: Option<Landmark>,
 ) -> QueryResult<usize> {
-    sql("insert into bustia.stream_progress as p
-         select $1, range_agg(int8range(first, beyond)), $4, $5 from unnest($2, $3) r (first, beyond)
-         on conflict (stream) do update
-         set applied = p.applied + excluded.applied,
-             landmark_seq = greatest(p.landmark_seq, excluded.landmark_seq),
-             landmark_at = case when excluded.landmark_seq > coalesce(p.landmark_seq, 0) then excluded.landmark_at else p.landmark_at end")
-    .bind(stream)
-    .column(runs, |range| range.start)
-    .column(runs, |range| range.end)
-    .bind(landmark.map(|landmark| landmark.sequence))
-    .bind(landmark.map(|landmark| landmark.received_at))
-    .execute(conn)
-    .await
+    statement!("record_progress")
+        .bind("stream", stream)
+        .column("first", runs, |run| run.start)
+        .column("beyond", runs, |run| run.end)
+        .bind("landmark_seq", landmark.map(|landmark| landmark.sequence))
+        .bind("landmark_at", landmark.map(|landmark| landmark.received_at))
+        .execute(&mut conn)
+        .await
 }
 
 /// After a rewind, the sequences from `first` on name other webhooks. The caller holds [`lock`].

@@ -1,47 +1,12 @@
 //! Purging what is older than the horizon.
 
-use diesel::QueryResult;
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
 
 use super::Conn;
-use super::sql::sql;
-use crate::domain::time::Time;
+use super::statement::statement;
 
-/// It only moves forward, so what was purged stays purged if the period is later lengthened.
-pub async fn advance_horizon(conn: &Conn, to: Time) -> QueryResult<usize> {
-    sql("update bustia.installation set purged_before = $1 where purged_before is null or purged_before < $1")
-        .bind(to)
-        .execute(conn)
-        .await
-}
-
-/// Purges up to `limit` rows of each kind, skipping any that ingest holds. Returns how many went.
-pub async fn purge(conn: &Conn, limit: i64) -> QueryResult<i64> {
-    // A message with a status since the horizon shrinks to the row that this status alone would make.
-    // Deleting it would let a replay of the status bring a row back.
-    sql("with horizon as (select purged_before as at from bustia.installation),
-         old as (select wamid, (select min(t) from unnest(array[sent_at, delivered_at, read_at, played_at, failed_at]) t
-                                where t >= (select at from horizon)) as later_status
-                 from bustia.message_rows where occurred_at < (select at from horizon)
-                 order by occurred_at limit $1 for update skip locked),
-         shrunk as (update bustia.message_rows m
-                    set (type, body, payload, reply_to, reply_alias, activity_id) = (null, null, null, null, null, null),
-                        content_rank = 0, content_digest = 0, is_live = false, occurred_at = later_status
-                    from old where m.wamid = old.wamid and later_status is not null),
-         deleted as (delete from bustia.message_rows where wamid = any(array(select wamid from old where later_status is null))),
-         members as (delete from bustia.group_status_rows where wamid = any(array(select wamid from old))),
-         files as (delete from bustia.media where wamid = any(array(select wamid from old)) returning path, attempts),
-         trashed as (insert into bustia.media_trash select path from files where attempts > 0 on conflict do nothing),
-         notices as (delete from bustia.notices where id = any(array(
-                         select id from bustia.notices where last_seen_at < (select at from horizon)
-                         limit $1 for update skip locked)) returning 1),
-         letters as (delete from bustia.dead_letter_rows where id = any(array(
-                         select id from bustia.dead_letter_rows where occurred_at < (select at from horizon)
-                         limit $1 for update skip locked)) returning 1),
-         events as (delete from bustia.outbox where id = any(array(
-                         select id from bustia.outbox where next_attempt_at is null and created_at < (select at from horizon)
-                         limit $1 for update skip locked)) returning 1)
-         select (select count(*) from old) + (select count(*) from notices) + (select count(*) from letters) + (select count(*) from events)")
-    .bind(limit)
-    .one(conn)
-    .await
+/// Purges up to `limit` rows of each kind. Returns how many went.
+pub async fn purge(mut conn: &Conn, limit: i64) -> QueryResult<usize> {
+    statement!("purge").bind("limit", limit).execute(&mut conn).await
 }

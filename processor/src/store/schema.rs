@@ -162,6 +162,7 @@ diesel::table! {
         next_attempt_at -> Timestamptz,
         last_error -> Nullable<Text>,
         token_refused -> Bool,
+        claim -> Nullable<Int8>,
     }
 }
 
@@ -263,6 +264,8 @@ diesel::table! {
         attempts -> Int4,
         next_attempt_at -> Nullable<Timestamptz>,
         last_error -> Nullable<Text>,
+        claim -> Nullable<Int8>,
+        order_key -> Nullable<Text>,
     }
 }
 

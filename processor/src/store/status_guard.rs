@@ -4,15 +4,9 @@ use diesel::prelude::{BoolExpressionMethods, ExpressionMethods, QueryDsl, QueryR
 use diesel_async::RunQueryDsl;
 
 use super::Conn;
-use super::sql::PreparedOnce;
+use super::schema::message_rows;
+use super::statement::PreparedOnce;
 use crate::domain::delivery_status::DeliveryStatus;
-
-diesel::table! {
-    bustia.message_rows (wamid) {
-        wamid -> Text,
-        status -> Nullable<Text>,
-    }
-}
 
 /// Returns the wamids that moved to `new`. The caller must already hold their row locks, since an
 /// update takes them in no set order.

@@ -1,21 +1,22 @@
 //! Counts for each minute, so that charts never scan messages.
 
-use chrono::{DateTime, Utc};
-use diesel::QueryResult;
-use serde::Deserialize;
+use chrono::{DateTime, DurationRound, TimeDelta, Utc};
+use diesel::prelude::*;
+use diesel::upsert::excluded;
+use diesel_async::RunQueryDsl;
 
 use super::Conn;
-use super::sql::sql;
+use super::schema::traffic::{leads, messages, minute, statuses, table as traffic};
+use super::statement::PreparedOnce;
 
-#[derive(Deserialize)]
+const KEPT_FOR: TimeDelta = TimeDelta::days(2);
+
 pub struct Bucket {
     pub start: DateTime<Utc>,
-    pub messages: u64,
-    pub statuses: u64,
-    pub leads: u64,
+    pub counts: Counts,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Queryable)]
 pub struct Counts {
     pub messages: i64,
     pub statuses: i64,
@@ -26,48 +27,57 @@ impl std::ops::Add for Counts {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        let (messages, statuses) = (self.messages + other.messages, self.statuses + other.statuses);
-        Self { messages, statuses, leads: self.leads + other.leads }
+        Self {
+            messages: self.messages + other.messages,
+            statuses: self.statuses + other.statuses,
+            leads: self.leads + other.leads,
+        }
     }
 }
 
-pub async fn add(conn: &Conn, counts: Counts) -> QueryResult<usize> {
+pub async fn add(mut conn: &Conn, counts: Counts) -> QueryResult<usize> {
     if counts == Counts::default() {
         return Ok(0);
     }
-    sql("insert into bustia.traffic as t values (date_trunc('minute', now()), $1, $2, $3)
-         on conflict (minute) do update
-         set messages = t.messages + $1, statuses = t.statuses + $2, leads = t.leads + $3")
-    .bind(counts.messages)
-    .bind(counts.statuses)
-    .bind(counts.leads)
-    .execute(conn)
-    .await
+    let now = minute.eq(start_of(TimeDelta::minutes(1)));
+    let row = (now, messages.eq(counts.messages), statuses.eq(counts.statuses), leads.eq(counts.leads));
+    let sums = (
+        messages.eq(messages + excluded(messages)),
+        statuses.eq(statuses + excluded(statuses)),
+        leads.eq(leads + excluded(leads)),
+    );
+    PreparedOnce(diesel::insert_into(traffic).values(row).on_conflict(minute).do_update().set(sums))
+        .execute(&mut conn)
+        .await
 }
 
-/// Since the start of yesterday, so that for a day it only rises.
+/// Since the start of the last hour, so that for an hour at a time it only rises.
 pub async fn totals(conn: &Conn) -> QueryResult<Counts> {
-    let totals = sql("select coalesce(sum(messages), 0)::bigint, coalesce(sum(statuses), 0)::bigint, coalesce(sum(leads), 0)::bigint
-                      from bustia.traffic where minute >= current_date - 1");
-    let (messages, statuses, leads) = totals.one(conn).await?;
-    Ok(Counts { messages, statuses, leads })
+    Ok(recent(conn, TimeDelta::hours(1), 2)
+        .await?
+        .into_iter()
+        .fold(Counts::default(), |sum, hour| sum + hour.counts))
 }
 
-/// The last `count` minutes or hours, oldest first.
-pub async fn recent(conn: &Conn, unit: &str, count: i32) -> QueryResult<Vec<Bucket>> {
-    sql("select start, counts.*
-         from cast('1 ' || $1 as interval) step,
-              generate_series(date_trunc($1, now()) - ($2 - 1) * step, now(), step) start,
-              lateral (select coalesce(sum(messages), 0) as messages, coalesce(sum(statuses), 0) as statuses,
-                              coalesce(sum(leads), 0) as leads
-                       from bustia.traffic where minute >= start and minute < start + step) counts
-         order by start")
-    .bind(unit)
-    .bind(count)
-    .records(conn)
-    .await
+/// The last `count` periods of length `step`, oldest first.
+pub async fn recent(mut conn: &Conn, step: TimeDelta, count: i32) -> QueryResult<Vec<Bucket>> {
+    let first = start_of(step) - step * (count - 1);
+    let rows: Vec<(DateTime<Utc>, Counts)> = traffic
+        .filter(minute.ge(first))
+        .select((minute, (messages, statuses, leads)))
+        .load(&mut conn)
+        .await?;
+    let bucket = |start: DateTime<Utc>| {
+        let within = rows.iter().filter(|(at, _)| (start..start + step).contains(at));
+        Bucket { start, counts: within.fold(Counts::default(), |sum, (_, counts)| sum + *counts) }
+    };
+    Ok((0..count).map(|index| bucket(first + step * index)).collect())
 }
 
-pub async fn forget_old(conn: &Conn) -> QueryResult<usize> {
-    sql("delete from bustia.traffic where minute < now() - interval '2 days'").execute(conn).await
+pub async fn forget_old(mut conn: &Conn) -> QueryResult<usize> {
+    diesel::delete(traffic.filter(minute.lt(Utc::now() - KEPT_FOR))).execute(&mut conn).await
+}
+
+fn start_of(step: TimeDelta) -> DateTime<Utc> {
+    Utc::now().duration_trunc(step).unwrap_or_default()
 }

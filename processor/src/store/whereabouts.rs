@@ -1,11 +1,14 @@
 //! Which database, and which of its server's processes, a connection has reached.
 
 use bustia_shared::roll_call::DatabaseId;
-use diesel::QueryResult;
+use chrono::{DateTime, Utc};
+use diesel::prelude::*;
+use diesel::sql_types::{Bool, Integer, Text, Timestamptz};
+use diesel_async::RunQueryDsl;
 
 use super::Conn;
 use super::connect::Database;
-use super::sql::sql;
+use super::statement::statement;
 
 pub struct Whereabouts {
     pub id: DatabaseId,
@@ -14,11 +17,21 @@ pub struct Whereabouts {
     pub is_read_only: bool,
 }
 
-pub async fn of(database: &Database, conn: &Conn) -> QueryResult<Whereabouts> {
-    let query = sql("select system_identifier || '/' || (select oid from pg_database where datname = current_database()),
-                            pg_postmaster_start_time(), pg_backend_pid(), current_setting('transaction_read_only')::boolean
-                     from pg_control_system()");
-    let ((origin, server_started_at), (backend, is_read_only)) = query.one(conn).await?;
+#[derive(QueryableByName)]
+struct Row {
+    #[diesel(sql_type = Text)]
+    origin: String,
+    #[diesel(sql_type = Timestamptz)]
+    server_started_at: DateTime<Utc>,
+    #[diesel(sql_type = Integer)]
+    backend: i32,
+    #[diesel(sql_type = Bool)]
+    is_read_only: bool,
+}
+
+pub async fn of(database: &Database, mut conn: &Conn) -> QueryResult<Whereabouts> {
+    let Row { origin, server_started_at, backend, is_read_only } =
+        statement!("whereabouts").get_result(&mut conn).await?;
     Ok(Whereabouts {
         id: DatabaseId { origin, server_started_at, address: database.address() },
         backend,

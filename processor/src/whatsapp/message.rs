@@ -7,7 +7,7 @@ use super::part::{List, Part};
 use super::{content, number_change};
 use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::item::{Item, Record};
-use crate::domain::message::{Delivery, Direction, Message};
+use crate::domain::message::{Delivery, Direction, MessageItem};
 use crate::domain::party::Party;
 use crate::domain::phone::Phone;
 use crate::domain::profile::{Ad, Dated, Sighting, Source, Trust};
@@ -46,7 +46,7 @@ pub fn read(part: &Part, json: &Value) -> Result<Item, String> {
     let content = content::read(json, direction, is_history);
     let unknown = (!content::is_known(&content.kind)).then_some("type");
     let status = history_status(json).filter(|_| direction == Direction::Outbound);
-    let message = Message {
+    let message = MessageItem {
         wamid,
         party: party.key(),
         phone_number_id: part.change.phone_number_id(),

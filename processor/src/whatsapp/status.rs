@@ -8,7 +8,7 @@ use super::notice;
 use super::part::Part;
 use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::item::{Item, MemberStatus, Record};
-use crate::domain::message::{Delivery, Message};
+use crate::domain::message::{Delivery, Errors, MessageItem};
 use crate::domain::party::Party;
 use crate::domain::profile::{Dated, Sighting, Trust};
 use crate::domain::time::Time;
@@ -31,7 +31,7 @@ pub fn read(part: &Part, json: &Value, items: &mut Vec<Item>) -> Result<(), Stri
     let member = party.key().filter(|_| is_group);
     let about_party = |record| Item { keys: party.keys().collect(), ..Item::new(at, record) };
 
-    let message = Message {
+    let message = MessageItem {
         wamid: wamid.clone(),
         party: party.key().filter(|_| !is_group),
         phone_number_id: part.change.phone_number_id(),
@@ -78,7 +78,10 @@ fn delivery(json: &Value, status: Option<DeliveryStatus>, at: Time) -> Delivery 
     let code = |error: &Value| error.text("code")?.parse().ok();
     Delivery {
         pricing: pricing.map(Value::to_string),
-        errors: json.list("errors").first().map(|first| (json.at("errors").to_string(), code(first))),
+        errors: json
+            .list("errors")
+            .first()
+            .map(|first| Errors { json: json.at("errors").to_string(), first_code: code(first) }),
         callback_data: json.text("biz_opaque_callback_data"),
         ..status.map(|status| Delivery::reached(status, at)).unwrap_or_default()
     }

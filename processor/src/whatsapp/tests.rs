@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::domain::message::Message;
+use crate::domain::message::MessageItem;
 
 const NOW: Time = Time(1_800_000_000);
 
@@ -19,7 +19,7 @@ fn items(body: &Value) -> Vec<Item> {
     parse(body.to_string().as_bytes(), NOW)
 }
 
-fn message(mut content: Value) -> Message {
+fn message(mut content: Value) -> MessageItem {
     (content["id"], content["from"]) = (json!("wamid.1"), json!("34600000001"));
     match items(&webhook("messages", json!({"messages": [content]}))).remove(0).record {
         Record::Message(message) => message,

@@ -1,0 +1,65 @@
+//! A lead and a message as the API and the events show them. A column shows only once it is named here.
+
+use chrono::{DateTime, Utc};
+use diesel::prelude::*;
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::schema::{leads, messages};
+use crate::domain::party::PersonId;
+
+#[derive(Clone, Queryable, Selectable, Serialize, ToSchema)]
+#[diesel(table_name = leads)]
+pub struct LeadRow {
+    #[schema(value_type = i64)]
+    pub id: PersonId,
+    pub phone: Option<String>,
+    pub name: Option<String>,
+    pub username: Option<String>,
+    pub address_book_name: Option<String>,
+    pub status: String,
+    pub source: String,
+    pub external_id: Option<String>,
+    #[schema(value_type = Option<i64>)]
+    pub merged_into: Option<PersonId>,
+    pub ad_id: Option<String>,
+    pub ctwa_clid: Option<String>,
+    pub marketing_opt_out: bool,
+    pub last_inbound_at: Option<DateTime<Utc>>,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+}
+
+#[derive(Clone, Queryable, Selectable, Serialize, ToSchema)]
+pub struct Message {
+    #[diesel(select_expression = messages::wamid.assume_not_null())]
+    pub wamid: String,
+    #[schema(value_type = Option<i64>)]
+    pub lead_id: Option<PersonId>,
+    pub phone_number_id: Option<String>,
+    pub group_id: Option<String>,
+    /// `inbound` or `outbound`.
+    #[diesel(select_expression = messages::direction.assume_not_null())]
+    pub direction: String,
+    /// Null while only statuses are known.
+    pub r#type: Option<String>,
+    pub body: Option<String>,
+    pub reply_to: Option<String>,
+    #[diesel(select_expression = messages::occurred_at.assume_not_null())]
+    pub occurred_at: DateTime<Utc>,
+    pub status: Option<String>,
+    pub sent_at: Option<DateTime<Utc>>,
+    pub delivered_at: Option<DateTime<Utc>>,
+    pub read_at: Option<DateTime<Utc>>,
+    pub played_at: Option<DateTime<Utc>>,
+    pub failed_at: Option<DateTime<Utc>>,
+    pub error_code: Option<i32>,
+    pub errors: Option<Value>,
+    pub pricing: Option<Value>,
+    pub callback_data: Option<String>,
+    pub edited_at: Option<DateTime<Utc>>,
+    pub revoked_at: Option<DateTime<Utc>>,
+    pub reactions: Option<Vec<String>>,
+    pub payload: Option<Value>,
+}

@@ -1,0 +1,26 @@
+-- Removes every row about the holder of some identities, except their leads, and counts each kind.
+with held (key, since, until) as (select * from unnest($key, $since, $until)),
+     messages as (delete from bustia.message_rows using held
+                  where party = key and occurred_at > since and occurred_at <= until returning wamid),
+     events as (delete from bustia.outbox
+                where lead_id = any($lead_ids) or party = any($key) or wamid = any(array(select wamid from messages)) returning 1),
+     media as (delete from bustia.media where wamid = any(array(select wamid from messages)) returning path, attempts),
+     trashed as (insert into bustia.media_trash select path from media where attempts > 0 on conflict do nothing),
+     members as (delete from bustia.group_status_rows using held
+                 where member = key and occurred_at > since and occurred_at <= until returning 1),
+     notices as (delete from bustia.notices using held
+                 where mentions @> array[key] and occurred_at > since and occurred_at <= until returning 1),
+     letters as (delete from bustia.dead_letter_rows using held
+                 where mentions @> array[key] and occurred_at > since and occurred_at <= until returning 1),
+     sightings as (delete from bustia.phone_sightings s using held where s.key = held.key and at > since and at <= until returning 1),
+     -- The periods of a key must cover all time, so theirs is blanked and not deleted.
+     blanked as (update bustia.identities i set profile = '{}', is_lead = false, person = $erased
+                 from held where i.key = held.key and i.since < held.until and i.until > held.since returning 1)
+select 'messages' as place, count(*) as rows from messages
+union all select 'pending_events', count(*) from events
+union all select 'media', count(*) from media
+union all select 'group_statuses', count(*) from members
+union all select 'notices', count(*) from notices
+union all select 'dead_letters', count(*) from letters
+union all select 'phone_sightings', count(*) from sightings
+union all select 'identities', count(*) from blanked

@@ -1,0 +1,7 @@
+-- A key goes altogether, unless it has another holder of whom something is known.
+delete from bustia.identities i
+where key = any($key) and not exists (
+    select from bustia.identities other
+    where other.key = i.key and other.person <> $erased
+      and (other.profile::text <> '{}'
+           or exists (select from bustia.identities kin where kin.person = other.person and kin.key <> i.key)))

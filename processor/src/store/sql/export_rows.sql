@@ -1,0 +1,28 @@
+-- Every row about the holder of some identities. It must name each place that erase_rows.sql names.
+with held (key, since, until) as (select * from unnest($key, $since, $until)),
+     theirs as (select wamid from held join bustia.message_rows on party = key and occurred_at > since and occurred_at <= until)
+select 'leads' as place, to_json(l) as row from (select * from bustia.leads where id = any($lead_ids) order by id) l
+union all
+select 'identities', to_json(i) from held join bustia.identities i using (key, since)
+union all
+select 'phone_sightings', to_json(s) from held join bustia.phone_sightings s on s.key = held.key and at > since and at <= until
+union all
+select 'messages', to_json(m) from theirs join bustia.messages m using (wamid)
+union all
+select 'activities', to_json(a) from (select a.* from theirs join bustia.activities a using (wamid) order by occurred_at) a
+union all
+select 'media', to_json(m) from theirs join bustia.media m using (wamid)
+union all
+select 'group_statuses', to_json(s) from held join bustia.group_statuses s on member = key and occurred_at > since and occurred_at <= until
+union all
+select 'notices', to_json(n)
+from (select id, field, kind, occurred_at, payload from bustia.notices
+      where id in (select id from held join bustia.notices on mentions @> array[key] and occurred_at > since and occurred_at <= until)) n
+union all
+select 'dead_letters', to_json(d)
+from (select id, reason, parked_at, encode(raw, 'escape') as raw from bustia.dead_letters
+      where id in (select id from held join bustia.dead_letter_rows on mentions @> array[key] and occurred_at > since and occurred_at <= until)) d
+union all
+select 'pending_events', to_json(e)
+from (select id, lead_id, wamid, party, destination, payload::jsonb from bustia.outbox
+      where lead_id = any($lead_ids) or party = any($key) or wamid = any(array(select wamid from theirs))) e

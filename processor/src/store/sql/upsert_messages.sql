@@ -1,0 +1,68 @@
+-- Makes the rows that are missing, and merges new facts into the rest by the rules of `Merged::merge`.
+-- It never changes the status of a row that exists: the status guard does that.
+insert into bustia.message_rows as stored (
+    wamid, alias, party, phone_number_id, group_id, occurred_at, stream_seq, is_live,
+    direction, content_rank, content_digest, type, body, reply_to, reply_alias, payload,
+    status, sent_at, delivered_at, read_at, played_at, failed_at, pricing, errors, error_code, callback_data,
+    activity_id, last_effect)
+select *,
+       case when content_rank > 0 then nextval('bustia.activity_ids') end,
+       $inserted + $first_content * (content_rank > 0)::int + $first_live * is_live::int
+from (select unnest($wamid), unnest($alias), unnest($party), unnest($phone_number_id), unnest($group_id),
+             unnest($occurred_at), unnest($stream_seq), unnest($is_live) as is_live,
+             unnest($direction), unnest($content_rank) as content_rank, unnest($content_digest), unnest($type),
+             unnest($body), unnest($reply_to), unnest($reply_alias), unnest($payload)::jsonb,
+             unnest($status), unnest($sent_at), unnest($delivered_at), unnest($read_at), unnest($played_at),
+             unnest($failed_at), unnest($pricing), unnest($errors), unnest($error_code), unnest($callback_data)) batch
+on conflict (wamid) do update set
+    -- The better copy of the content replaces the other whole. In a rewrite a copy also replaces itself.
+    (content_rank, content_digest, direction, type, body, reply_to, reply_alias, payload, occurred_at) = (
+        select excluded.content_rank, excluded.content_digest, excluded.direction, excluded.type, excluded.body,
+               excluded.reply_to, excluded.reply_alias, excluded.payload, excluded.occurred_at
+        where (excluded.content_rank, excluded.content_digest) > (stored.content_rank, stored.content_digest)
+           or ($rewrite and excluded.content_rank > 0 and excluded.content_digest = stored.content_digest)
+        union all
+        select stored.content_rank, stored.content_digest, stored.direction, stored.type, stored.body,
+               stored.reply_to, stored.reply_alias, stored.payload,
+               case when stored.content_rank > 0 then stored.occurred_at else least(stored.occurred_at, excluded.occurred_at) end
+        limit 1),
+    stream_seq = case when excluded.content_rank > stored.content_rank then excluded.stream_seq else stored.stream_seq end,
+    activity_id = coalesce(stored.activity_id, excluded.activity_id),
+    alias = coalesce(stored.alias, excluded.alias),
+    -- Status times take the earliest.
+    sent_at = least(stored.sent_at, excluded.sent_at),
+    delivered_at = least(stored.delivered_at, excluded.delivered_at),
+    read_at = least(stored.read_at, excluded.read_at),
+    played_at = least(stored.played_at, excluded.played_at),
+    failed_at = least(stored.failed_at, excluded.failed_at),
+    -- The rest take the greatest, which is only a way to choose that does not depend on order.
+    party = greatest(stored.party, excluded.party),
+    phone_number_id = greatest(stored.phone_number_id, excluded.phone_number_id),
+    group_id = greatest(stored.group_id, excluded.group_id),
+    is_live = stored.is_live or excluded.is_live,
+    pricing = greatest(stored.pricing, excluded.pricing),
+    callback_data = greatest(stored.callback_data, excluded.callback_data),
+    errors = greatest(stored.errors, excluded.errors),
+    error_code = case when stored.errors is null or excluded.errors >= stored.errors then excluded.error_code else stored.error_code end,
+    last_effect = $first_content * (excluded.content_rank > 0 and stored.content_rank = 0)::int
+                + $first_live * (excluded.is_live and not stored.is_live)::int
+                + $better_content * (excluded.content_rank > stored.content_rank)::int
+-- A redelivery writes nothing.
+where (excluded.content_rank, excluded.content_digest) > (stored.content_rank, stored.content_digest)
+   or (stored.content_rank = 0 and excluded.occurred_at < stored.occurred_at)
+   or ($rewrite and excluded.content_rank > 0 and excluded.content_digest = stored.content_digest
+       and (excluded.content_rank, excluded.direction, excluded.type, excluded.body, excluded.reply_to, excluded.reply_alias, excluded.occurred_at)
+           is distinct from (stored.content_rank, stored.direction, stored.type, stored.body, stored.reply_to, stored.reply_alias, stored.occurred_at))
+   or excluded.sent_at < coalesce(stored.sent_at, 'infinity')
+   or excluded.delivered_at < coalesce(stored.delivered_at, 'infinity')
+   or excluded.read_at < coalesce(stored.read_at, 'infinity')
+   or excluded.played_at < coalesce(stored.played_at, 'infinity')
+   or excluded.failed_at < coalesce(stored.failed_at, 'infinity')
+   or excluded.party > coalesce(stored.party, '')
+   or excluded.phone_number_id > coalesce(stored.phone_number_id, '')
+   or excluded.group_id > coalesce(stored.group_id, '')
+   or excluded.is_live > stored.is_live
+   or excluded.pricing > coalesce(stored.pricing, '')
+   or excluded.callback_data > coalesce(stored.callback_data, '')
+   or excluded.errors > coalesce(stored.errors, '')
+returning wamid, last_effect

@@ -1,0 +1,5 @@
+select system_identifier || '/' || (select oid from pg_database where datname = current_database()) as origin,
+       pg_postmaster_start_time() as server_started_at,
+       pg_backend_pid() as backend,
+       current_setting('transaction_read_only')::boolean as is_read_only
+from pg_control_system()
