@@ -1,8 +1,8 @@
 //! Outgoing events.
 
-use serde_json::Value;
+use serde::Serialize;
 
-use super::party::Key;
+use super::party::{Key, PersonId};
 use super::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,21 +43,54 @@ impl EventType {
     }
 }
 
-/// What happened and to whom. The outbox adds the lead and the message as they then stand.
+/// What happened and to whom. The lead and the message are added as they stand at the commit.
 pub struct Event<'a> {
     pub kind: EventType,
     pub at: Time,
-    pub lead_id: Option<i64>,
+    pub lead_id: Option<PersonId>,
     pub wamid: Option<&'a str>,
     /// The wamid is an edit, a revoke or a reaction, and the event is about its target.
     pub is_amendment: bool,
     pub party: Option<&'a Key>,
-    /// More members for `data`.
-    pub extra: Option<Value>,
+    pub particulars: Option<Particulars<'a>>,
+}
+
+/// What only one type of event has in its `data`.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Particulars<'a> {
+    Merge {
+        merged_id: PersonId,
+    },
+    OptOut {
+        marketing_opt_out: bool,
+        phone: Option<&'a str>,
+        user_id: Option<&'a str>,
+    },
+    GroupStatus {
+        member: Member<'a>,
+    },
+    /// Its `lead` takes the place of the whole row.
+    Erasure {
+        lead: ErasedLead,
+        merged_ids: Vec<PersonId>,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Member<'a> {
+    pub key: &'a Key,
+    pub status: &'static str,
+}
+
+#[derive(Serialize)]
+pub struct ErasedLead {
+    pub id: PersonId,
+    pub external_id: Option<String>,
 }
 
 impl Event<'_> {
     pub fn new(kind: EventType, at: Time) -> Self {
-        Self { kind, at, lead_id: None, wamid: None, is_amendment: false, party: None, extra: None }
+        Self { kind, at, lead_id: None, wamid: None, is_amendment: false, party: None, particulars: None }
     }
 }

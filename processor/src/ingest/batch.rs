@@ -1,7 +1,7 @@
 //! Sorts items by table and by key, with each key once, as the upserts need them.
 
 use crate::domain::item::{DeadLetter, Item, MemberStatus, Record};
-use crate::domain::message::{Media, Merged, Message};
+use crate::domain::message::{Media, Merged, MessageItem};
 use crate::domain::profile::Sighting;
 use crate::domain::time::{Period, Time};
 use crate::store::notices::Seen;
@@ -9,7 +9,7 @@ use crate::store::notices::Seen;
 #[derive(Default)]
 pub struct Batch<'a> {
     pub messages: Vec<Merged<'a>>,
-    pub media: Vec<(&'a Message, &'a Media)>,
+    pub media: Vec<(&'a MessageItem, &'a Media)>,
     pub member_statuses: Vec<(Time, &'a MemberStatus)>,
     pub notices: Vec<Seen<'a>>,
     pub dead_letters: Vec<(&'a Item, &'a DeadLetter)>,

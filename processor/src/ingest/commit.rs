@@ -2,13 +2,11 @@
 
 use std::collections::HashSet;
 
-use futures_util::try_join;
-
 use super::lot::Lot;
 use super::{Mode, Outcome, apply};
 use crate::domain::party::Key;
 use crate::store::locks::Lock;
-use crate::store::{Conn, End, leads, progress, traffic, transaction};
+use crate::store::{Conn, End, in_order, leads, progress, traffic, transaction};
 
 /// The record of which webhooks are done commits with their rows, so a restore rolls both back together.
 pub async fn commit(conn: &mut Conn, lot: &Lot, mode: &Mode) -> anyhow::Result<Outcome> {
@@ -19,7 +17,7 @@ pub async fn commit(conn: &mut Conn, lot: &Lot, mode: &Mode) -> anyhow::Result<O
         let outcome = apply(conn, &items, mode).await?;
         let counts = if mode.is_live { outcome.counts() } else { traffic::Counts::default() };
         if let Some(stream) = &mode.stream {
-            try_join!(progress::record(conn, stream, &done), traffic::add(conn, counts))?;
+            in_order!(progress::record(conn, stream, &done), traffic::add(conn, counts))?;
         }
         Ok(outcome)
     })

@@ -3,27 +3,25 @@
 
 use std::collections::HashSet;
 
-use futures_util::try_join;
-
-use super::{Mode, apply};
+use super::{Mode, apply, payloads};
 use crate::domain::event::{Event, EventType};
 use crate::domain::item::{Item, Record};
-use crate::domain::party::{Key, Party};
+use crate::domain::party::{Key, Party, PersonId};
 use crate::domain::phone::Phone;
 use crate::domain::profile::{Sighting, Source, Trust};
 use crate::domain::time::Time;
 use crate::store::crm::{self, CrmFields, Overwrite};
 use crate::store::locks::Lock;
-use crate::store::{Conn, outbox};
+use crate::store::{Conn, in_order};
 
 pub struct CrmLead {
     pub phone: Phone,
     pub fields: CrmFields,
 }
 
-pub enum Verdict {
-    Created(i64),
-    Matched(i64),
+pub enum Upserted {
+    Created(PersonId),
+    Matched(PersonId),
     /// An earlier lead of the same call is the same person.
     Repeated,
     Refused(&'static str),
@@ -35,10 +33,10 @@ pub async fn upsert_leads(
     leads: &[&CrmLead],
     source: Source,
     mode: &Mode,
-) -> anyhow::Result<Vec<Verdict>> {
+) -> anyhow::Result<Vec<Upserted>> {
     let keys: Vec<_> = leads.iter().map(|lead| Key::phone(&lead.phone)).collect();
     let external_ids = leads.iter().filter_map(|lead| lead.fields.external_id.as_deref()).collect();
-    let ((), (), before, carriers) = try_join!(
+    let ((), (), before, carriers) = in_order!(
         Lock::Erasure.share_until_commit(conn),
         Lock::People.hold_until_commit(conn),
         crm::current_leads(conn, keys.iter().collect()),
@@ -48,7 +46,7 @@ pub async fn upsert_leads(
     let conflict = |lead: &CrmLead, key: &Key| {
         let current = before.get(key);
         match carriers.get(lead.fields.external_id.as_ref()?) {
-            Some((_, living)) => (Some(*living) != current.map(|lead| lead.id))
+            Some(living) => (Some(*living) != current.map(|lead| lead.id))
                 .then_some("its id belongs to a lead with another phone"),
             None => (overwrite == Overwrite::UnsetOnly && current?.external_id.is_some())
                 .then_some("its phone belongs to a lead with another id"),
@@ -63,20 +61,20 @@ pub async fn upsert_leads(
     apply(conn, &Vec::from_iter(&items), &Mode { emits_events: false, ..mode.clone() }).await?;
     let after = crm::current_leads(conn, keys.iter().collect()).await?;
 
-    let (mut verdicts, mut updates, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut results, mut updates, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for (lead, key) in leads.iter().zip(&keys) {
-        verdicts.push(match (conflict(lead, key), after.get(key)) {
-            (Some(conflict), _) => Verdict::Refused(conflict),
-            (None, None) => Verdict::Refused("this person was erased"),
-            (None, Some(current)) if !seen.insert(current.id) => Verdict::Repeated,
+        results.push(match (conflict(lead, key), after.get(key)) {
+            (Some(conflict), _) => Upserted::Refused(conflict),
+            (None, None) => Upserted::Refused("this person was erased"),
+            (None, Some(current)) if !seen.insert(current.id) => Upserted::Repeated,
             (None, Some(current)) => {
                 // An id that a merged lead carries stays there, and leads to the survivor.
                 let external_id = lead.fields.external_id.clone().filter(|id| !carriers.contains_key(id));
                 updates.push((current.id, CrmFields { external_id, ..lead.fields.clone() }));
                 if before.contains_key(key) {
-                    Verdict::Matched(current.id)
+                    Upserted::Matched(current.id)
                 } else {
-                    Verdict::Created(current.id)
+                    Upserted::Created(current.id)
                 }
             }
         });
@@ -84,13 +82,13 @@ pub async fn upsert_leads(
     crm::set(conn, &updates, overwrite).await?;
     if mode.emits_events {
         // Only now, so that the event shows the CRM's own name and id.
-        let created = verdicts
+        let created = results
             .iter()
-            .filter_map(|verdict| if let Verdict::Created(id) = verdict { Some(*id) } else { None });
+            .filter_map(|verdict| if let Upserted::Created(id) = verdict { Some(*id) } else { None });
         let event = |id| Event { lead_id: Some(id), ..Event::new(EventType::LeadCreated, Time::now()) };
-        outbox::add(conn, &created.map(event).collect::<Vec<_>>()).await?;
+        payloads::announce(conn, &created.map(event).collect::<Vec<_>>()).await?;
     }
-    Ok(verdicts)
+    Ok(results)
 }
 
 fn announcement(phone: &Phone, source: Source) -> Item {

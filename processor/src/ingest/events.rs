@@ -1,12 +1,23 @@
 //! Turns what changed into events. What did not change, or came as history, makes none.
 
-use serde_json::json;
-
 use super::outcome::{Row, Written};
-use crate::domain::event::{Event, EventType};
+use crate::domain::event::{Event, EventType, Member, Particulars};
 use crate::domain::message::Direction;
 use crate::domain::party::Key;
 use crate::domain::people::Person;
+
+/// The wamids that may get an event. Which statuses do is known only after the guard has run.
+pub fn messages_to_show<'a>(written: &Written<'a>, wanted: &[String]) -> Vec<&'a str> {
+    let is_wanted = |kind: EventType| wanted.iter().any(|name| name == kind.name());
+    let wants_statuses = is_wanted(EventType::MessageStatusChanged);
+    let may_show = |row: &&Row| {
+        (wants_statuses && row.message.status.is_some())
+            || about_content(row).is_some_and(|event| is_wanted(event.kind))
+    };
+    let of_members =
+        written.new_member_statuses.iter().filter(|_| wants_statuses).map(|(_, row)| row.wamid.as_str());
+    written.rows.iter().filter(may_show).map(|row| row.message.wamid()).chain(of_members).collect()
+}
 
 pub fn describe<'a>(written: &Written<'a>, people: &'a [Person], wanted: &[String]) -> Vec<Event<'a>> {
     if wanted.is_empty() {
@@ -15,7 +26,9 @@ pub fn describe<'a>(written: &Written<'a>, people: &'a [Person], wanted: &[Strin
     let about_members = written.new_member_statuses.iter().map(|(at, row)| Event {
         wamid: Some(&row.wamid),
         party: Some(&row.member),
-        extra: Some(json!({"member": {"key": row.member, "status": row.status.name()}})),
+        particulars: Some(Particulars::GroupStatus {
+            member: Member { key: &row.member, status: row.status.name() },
+        }),
         ..Event::new(EventType::MessageStatusChanged, *at)
     });
     (people.iter().flat_map(about_person))
@@ -29,20 +42,28 @@ pub fn describe<'a>(written: &Written<'a>, people: &'a [Person], wanted: &[Strin
 fn about_person(person: &Person) -> Vec<Event<'_>> {
     let Some(at) = person.news_at else { return Vec::new() };
     let lead_id = person.is_lead.then_some(person.id);
-    let event =
-        |kind, at, extra| Event { lead_id, party: person.key.as_ref(), extra, ..Event::new(kind, at) };
+    let event = |kind, at, particulars| Event {
+        lead_id,
+        party: person.key.as_ref(),
+        particulars,
+        ..Event::new(kind, at)
+    };
     let mut events = Vec::new();
     if person.is_new_lead && person.profile.source.is_some_and(|source| source.is_news()) {
         events.push(event(EventType::LeadCreated, person.profile.first_contact.unwrap_or(at), None));
     }
     events.extend(
-        person.absorbed.iter().map(|id| event(EventType::LeadMerged, at, Some(json!({"merged_id": id})))),
+        person
+            .absorbed
+            .iter()
+            .map(|id| event(EventType::LeadMerged, at, Some(Particulars::Merge { merged_id: *id }))),
     );
     if let Some(choice) = person.profile.opt_out.as_ref().filter(|_| person.opt_out_changed) {
         // Most who opt out of a campaign never wrote, and have no lead to name them.
-        let phone = person.profile.phone.as_ref().map(|phone| &phone.2);
-        let extra = json!({"marketing_opt_out": choice.2, "phone": phone, "user_id": person.key.as_ref().and_then(Key::user_id)});
-        events.push(event(EventType::LeadOptOutChanged, choice.1, Some(extra)));
+        let phone = person.profile.phone.as_ref().map(|phone| phone.2.digits());
+        let user_id = person.key.as_ref().and_then(Key::user_id);
+        let choice_made = Particulars::OptOut { marketing_opt_out: choice.2, phone, user_id };
+        events.push(event(EventType::LeadOptOutChanged, choice.1, Some(choice_made)));
     }
     events
 }
@@ -50,16 +71,17 @@ fn about_person(person: &Person) -> Vec<Event<'_>> {
 fn about_content<'a>(row: &Row<'a>) -> Option<Event<'a>> {
     let (effect, content) = (row.effect?, row.message.content()?);
     let is_amendment = content.amends_another();
-    let is_news = effect.first_live() || (effect.better_content() && content.is_live());
+    let is_news = effect.first_live || (effect.better_content && content.is_live());
     let kind = match content.direction {
         _ if !is_news => return None,
-        _ if is_amendment || !effect.first_live() => EventType::MessageUpdated,
+        _ if is_amendment || !effect.first_live => EventType::MessageUpdated,
         Direction::Inbound => EventType::MessageReceived,
         Direction::Outbound => EventType::MessageSent,
     };
     Some(Event {
         wamid: Some(row.message.wamid()),
         is_amendment,
+        party: row.message.party,
         ..Event::new(kind, row.message.best.occurred_at)
     })
 }
@@ -67,5 +89,9 @@ fn about_content<'a>(row: &Row<'a>) -> Option<Event<'a>> {
 fn about_status<'a>(row: &Row<'a>) -> Option<Event<'a>> {
     // A status from history has no time, and so no event.
     let at = row.message.time_of(row.message.status.filter(|_| row.status_advanced)?)?;
-    Some(Event { wamid: Some(row.message.wamid()), ..Event::new(EventType::MessageStatusChanged, at) })
+    Some(Event {
+        wamid: Some(row.message.wamid()),
+        party: row.message.party,
+        ..Event::new(EventType::MessageStatusChanged, at)
+    })
 }

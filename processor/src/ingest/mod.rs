@@ -10,6 +10,7 @@ pub mod crm;
 mod events;
 mod lot;
 mod outcome;
+pub mod payloads;
 mod people;
 pub mod screen;
 mod worklist;

@@ -1,14 +1,17 @@
 //! What a transaction changed.
 
+use std::collections::HashSet;
+
 use super::batch::Batch;
 use super::screen::Screened;
 use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::item::{DeadLetter, MemberStatus};
 use crate::domain::message::Merged;
-use crate::domain::party::Key;
+use crate::domain::party::{Key, PersonId};
 use crate::domain::people::Person;
 use crate::domain::time::Time;
-use crate::store::messages::Effect;
+use crate::store::group_statuses::NewStatus;
+use crate::store::messages::{Changed, Effect};
 use crate::store::traffic::Counts;
 
 /// A batch's messages, each with what became of it.
@@ -33,8 +36,8 @@ pub struct Outcome {
     pub updated_messages: Vec<String>,
     /// Each by the person's greatest key, which unlike an id is the same in every dry run.
     pub new_leads: Vec<Key>,
-    pub updated_leads: Vec<i64>,
-    pub merged_leads: Vec<i64>,
+    pub updated_leads: Vec<PersonId>,
+    pub merged_leads: Vec<PersonId>,
     pub new_notices: usize,
     pub new_member_statuses: usize,
     /// The stream sequence of each new dead letter.
@@ -46,20 +49,11 @@ pub struct Outcome {
 }
 
 impl<'a> Written<'a> {
-    pub fn new(
-        batch: &'a Batch<'a>,
-        changed: Vec<(String, Effect)>,
-        mut new_statuses: Vec<(String, String, String)>,
-    ) -> Self {
-        new_statuses.sort_unstable();
-        let is_new = |row: &MemberStatus| {
-            let sought = (row.wamid.as_str(), row.member.0.as_str(), row.status.name());
-            new_statuses
-                .binary_search_by(|(wamid, member, status)| {
-                    (wamid.as_str(), member.as_str(), status.as_str()).cmp(&sought)
-                })
-                .is_ok()
-        };
+    pub fn new(batch: &'a Batch<'a>, changed: Vec<Changed>, new_statuses: Vec<NewStatus>) -> Self {
+        let new_statuses: HashSet<_> =
+            new_statuses.iter().map(|new| (&new.wamid, &new.member, new.status.as_str())).collect();
+        let is_new =
+            |row: &MemberStatus| new_statuses.contains(&(&row.wamid, &row.member, row.status.name()));
         let mut written = Self {
             rows: batch
                 .messages
@@ -73,11 +67,12 @@ impl<'a> Written<'a> {
                 .filter(|(_, row)| is_new(row))
                 .collect(),
         };
-        for (wamid, effect) in changed {
-            if let Some(row) = written.row(&wamid) {
+        for changed in changed {
+            if let Some(row) = written.row(&changed.wamid) {
+                let effect = changed.effect();
                 row.effect = Some(effect);
                 // A new row has no status to guard, so it was inserted with its first.
-                row.status_advanced = effect.inserted() && row.message.status.is_some();
+                row.status_advanced = effect.inserted && row.message.status.is_some();
             }
         }
         written
@@ -109,26 +104,30 @@ impl Outcome {
         screened: &Screened,
         written: &Written,
         people: &[Person],
-        changed_leads: &[i64],
+        changed_leads: &[PersonId],
     ) -> Self {
         let wamids = |wanted: fn(&Row) -> bool| {
             written.rows.iter().filter(|row| wanted(row)).map(|row| row.message.wamid().to_owned()).collect()
         };
         let new_leads = || people.iter().filter(|person| person.is_new_lead);
-        let first_new_id = new_leads().map(|person| person.id).min().unwrap_or(i64::MAX);
+        let first_new_id = new_leads().map(|person| person.id).min();
         let without_bytes = |letter: &DeadLetter| DeadLetter {
             digest: letter.digest,
             reason: letter.reason.clone(),
             raw: Vec::new(),
         };
         Self {
-            new_messages: wamids(|row| row.effect.is_some_and(Effect::first_content)),
+            new_messages: wamids(|row| row.effect.is_some_and(|effect| effect.first_content)),
             advanced_statuses: wamids(|row| row.status_advanced),
             updated_messages: wamids(|row| {
-                !row.status_advanced && row.effect.is_some_and(|effect| !effect.first_content())
+                !row.status_advanced && row.effect.is_some_and(|effect| !effect.first_content)
             }),
             new_leads: new_leads().filter_map(|person| person.key.clone()).collect(),
-            updated_leads: changed_leads.iter().copied().filter(|id| *id < first_new_id).collect(),
+            updated_leads: changed_leads
+                .iter()
+                .copied()
+                .filter(|id| first_new_id.is_none_or(|first| *id < first))
+                .collect(),
             merged_leads: people.iter().flat_map(|person| &person.absorbed).copied().collect(),
             new_member_statuses: written.new_member_statuses.len(),
             refused: batch.dead_letters.iter().map(|(_, letter)| without_bytes(letter)).collect(),

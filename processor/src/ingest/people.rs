@@ -1,18 +1,17 @@
 //! Reads the identities that a batch touches, lets the domain decide, and writes what changed.
 
 use diesel::QueryResult;
-use futures_util::future::try_join_all;
-use futures_util::try_join;
 
 use crate::domain::holders::{Holders, Identity};
+use crate::domain::party::PersonId;
 use crate::domain::people::{self, Group, Person};
 use crate::domain::profile::Sighting;
-use crate::store::{Conn, identities, leads, locks};
+use crate::store::{Conn, identities, in_order, leads, locks, pipeline};
 
 pub struct Known {
     identities: Vec<Identity>,
     past_sightings: Vec<Sighting>,
-    last_used_id: i64,
+    last_used_id: PersonId,
 }
 
 pub async fn read(conn: &Conn, sightings: &[&Sighting]) -> QueryResult<Known> {
@@ -21,7 +20,7 @@ pub async fn read(conn: &Conn, sightings: &[&Sighting]) -> QueryResult<Known> {
     keys.sort_unstable();
     keys.dedup();
     let retired = sightings.iter().filter(|sighting| sighting.retires_key).map(|sighting| &sighting.key);
-    let (identities, mut past_sightings, last_used_id) = try_join!(
+    let (identities, mut past_sightings, last_used_id) = in_order!(
         identities::around(conn, keys),
         identities::phone_sightings(conn, retired.collect()),
         identities::last_used_id(conn),
@@ -41,17 +40,17 @@ pub async fn decide(conn: &Conn, mut known: Known, sightings: &[&Sighting]) -> Q
 }
 
 /// Returns the ids of the leads that were created or changed.
-pub async fn write(conn: &Conn, people: &[Person], rewrites: bool) -> QueryResult<Vec<i64>> {
+pub async fn write(conn: &Conn, people: &[Person], rewrites: bool) -> QueryResult<Vec<PersonId>> {
     let identities: Vec<_> = people.iter().flat_map(|person| &person.changed_identities).collect();
     let leads: Vec<_> =
         people.iter().filter(|person| person.is_lead && (rewrites || person.is_changed)).collect();
     let merges =
         people.iter().flat_map(|person| person.absorbed.iter().map(|absorbed| (person.id, *absorbed)));
-    let ((), _, changed) = try_join!(
+    let ((), _, changed) = in_order!(
         locks::stop_waiting_for_rows(conn),
         identities::save(conn, &identities),
-        leads::save(conn, &leads)
+        leads::save(conn, &leads),
     )?;
-    try_join_all(merges.map(|(survivor, absorbed)| leads::absorb(conn, survivor, absorbed))).await?;
+    pipeline::each(merges.map(|(survivor, absorbed)| leads::absorb(conn, survivor, absorbed))).await?;
     Ok(changed)
 }

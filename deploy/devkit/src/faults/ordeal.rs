@@ -107,9 +107,7 @@ impl Loss {
         let stream = wait::until("the stream", async || rig.stack.stream().await).await?;
         match self {
             Self::Purge => drop(stream.purge().await?),
-            Self::Deletion => {
-                drop(stream.delete_message(stream.cached_info().state.last_sequence - 3).await?)
-            }
+            Self::Deletion => _ = stream.delete_message(stream.cached_info().state.last_sequence - 3).await?,
             Self::RecreatedStream => rig.recreate_stream().await?,
             Self::RestoredNats => rig.stack.nats.restore().await?,
             Self::LaggingReplica => rig.stack.postgres.fail_over().await?,

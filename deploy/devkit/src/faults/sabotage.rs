@@ -33,8 +33,8 @@ impl Sabotage {
             Self::NoAlarm => &[("store/incidents.rs", "limit(STANDING_READ)", "limit(0)")],
             Self::DoubledEvents => &[(
                 "ingest/apply.rs",
-                "outbox::add(conn, &events).await?;",
-                "outbox::add(conn, &events).await?; outbox::add(conn, &events).await?;",
+                "payloads::queue(conn, &events, shown).await?;",
+                "payloads::queue(conn, &events, shown).await?; payloads::announce(conn, &events).await?;",
             )],
             Self::NoGuard => &[(
                 "store/status_guard.rs",

@@ -176,7 +176,7 @@ async fn a_lead_that_a_crm_holds_is_emptied_and_its_pending_events_give_way_to_l
     let listener = system.listener(&[]).await?;
     listener.answer_with(500);
     system.hear(&[customer(1).named(WORD).text("a", T, WORD)]).await?;
-    system.shows("select count(last_error) from bustia.outbox", "2").await?;
+    system.shows("select count(last_error), count(*) from bustia.outbox", "1|2").await?;
     system.sql("create table deals (lead bigint references bustia.leads on delete cascade)").await?;
     let id = system.sql("insert into deals select id from bustia.leads returning lead").await?;
 

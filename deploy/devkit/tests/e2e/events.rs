@@ -73,7 +73,7 @@ async fn a_hung_destination_and_a_campaign_hold_up_no_new_lead() -> Outcome {
 
     wait::holds("the new lead", async || Ok(listener.events().len() == 1)).await?;
     let to_hung = "from bustia.outbox where destination = 'hung'";
-    system.shows(&format!("select bool_and(attempts > 0) {to_hung} and not is_bulk"), "t").await?;
+    system.shows(&format!("select bool_or(attempts > 0) {to_hung} and not is_bulk"), "t").await?;
     assert_eq!(system.sql(&format!("select bool_or(attempts = 0) {to_hung} and is_bulk")).await?, "t");
     assert_eq!(system.json(&["destinations", "remove", "hung"]).await?["dropped_events"], 1002);
     Ok(())

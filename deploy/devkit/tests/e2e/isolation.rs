@@ -131,6 +131,7 @@ async fn a_batch_that_is_too_slow_shrinks() -> Outcome {
 async fn a_body_of_17_000_refused_items_holds_up_no_live_traffic() -> Outcome {
     let system = System::start().await?;
     system.sql("alter table bustia.message_rows add check (body <> 'no')").await?;
+    system.configure_postgres("log_min_messages", "fatal").await?;
     let refused =
         |key: usize| Item { contact: None, ..customer(1).text("a", T, "no").with("id", key.to_string()) };
     system.meta.deliver(packed(&(0..17_000).map(refused).collect::<Vec<_>>())).await?;
@@ -138,7 +139,7 @@ async fn a_body_of_17_000_refused_items_holds_up_no_live_traffic() -> Outcome {
     system.meta.send(&[customer(2).text("a", T, "live")]).await?;
     system.shows(&saying("live"), "1").await?;
     assert_ne!(system.sql(LETTERS).await?, "17000", "the live message waited for all of them");
-    for at_least in [6000, 12_000, 17_000] {
+    for at_least in (1000..=17_000).step_by(1000) {
         system.shows(&format!("select count(*) >= {at_least} from bustia.dead_letters"), "t").await?;
     }
     system.drained().await

@@ -1,0 +1,135 @@
+//! Writes each event out as JSON, once, with the lead and the message that it is about.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+use diesel::QueryResult;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::domain::event::{Event, Particulars};
+use crate::domain::party::PersonId;
+use crate::store::outbox::{self, Outgoing};
+use crate::store::rows::{LeadRow, Message};
+use crate::store::{Conn, in_order, lookup};
+
+#[derive(Serialize)]
+struct Payload<'a> {
+    id: &'a str,
+    r#type: &'static str,
+    timestamp: String,
+    data: Value,
+}
+
+/// A member that is None is left out, and one that is `Some(None)` is null.
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+struct Data<'a> {
+    lead: Option<Option<&'a LeadRow>>,
+    message: Option<Option<&'a Message>>,
+    change: Option<&'a Message>,
+    #[serde(flatten)]
+    particulars: Option<&'a Particulars<'a>>,
+}
+
+/// The messages that events may show, by wamid. Each is read once, however many events show it.
+#[derive(Default)]
+pub struct Messages(HashMap<String, Message>);
+
+/// The leads that events show.
+struct Leads {
+    by_id: HashMap<PersonId, LeadRow>,
+    by_wamid: HashMap<String, LeadRow>,
+}
+
+impl Messages {
+    /// It needs only the locks on their rows, so it is done before the lock on people is taken.
+    pub async fn read(conn: &Conn, wamids: Vec<&str>) -> QueryResult<Self> {
+        lookup::messages(conn, wamids).await.map(Self)
+    }
+
+    /// Adds the targets of edits, revokes and reactions.
+    async fn read_targets(&mut self, conn: &Conn, events: &[Event<'_>]) -> QueryResult<()> {
+        let targets =
+            events.iter().filter(|event| event.is_amendment).filter_map(|event| self.target_of(event));
+        let found =
+            lookup::messages(conn, targets.filter(|target| !self.0.contains_key(*target)).collect()).await?;
+        self.0.extend(found);
+        Ok(())
+    }
+
+    fn target_of(&self, event: &Event) -> Option<&str> {
+        self.0.get(event.wamid?)?.reply_to.as_deref()
+    }
+}
+
+impl Leads {
+    async fn read(conn: &Conn, events: &[Event<'_>], messages: &Messages) -> QueryResult<Self> {
+        let (ids, wamids) =
+            (events.iter().filter_map(|event| event.lead_id), messages.0.keys().map(String::as_str));
+        let (by_id, by_wamid) =
+            in_order!(lookup::leads(conn, ids.collect()), lookup::leads_of_messages(conn, wamids.collect()))?;
+        Ok(Self { by_id, by_wamid })
+    }
+}
+
+/// The caller has written the leads, and holds the lock on people.
+pub async fn queue(conn: &Conn, events: &[Event<'_>], mut messages: Messages) -> anyhow::Result<()> {
+    if events.is_empty() {
+        return Ok(());
+    }
+    messages.read_targets(conn, events).await?;
+    let leads = &Leads::read(conn, events, &messages).await?;
+    for (wamid, message) in &mut messages.0 {
+        message.lead_id = leads.by_wamid.get(wamid).map(|lead| lead.id);
+    }
+    let outgoing: Vec<_> =
+        events.iter().map(|event| write_out(event, &messages, leads)).collect::<Result<_, _>>()?;
+    Ok(outbox::add(conn, &outgoing).await.map(drop)?)
+}
+
+/// For events that are about leads alone.
+pub async fn announce(conn: &Conn, events: &[Event<'_>]) -> anyhow::Result<()> {
+    queue(conn, events, Messages::default()).await
+}
+
+fn write_out<'a>(event: &Event<'a>, messages: &Messages, leads: &Leads) -> serde_json::Result<Outgoing<'a>> {
+    let own = event.wamid.and_then(|wamid| messages.0.get(wamid));
+    let lead = match event.lead_id {
+        Some(id) => leads.by_id.get(&id),
+        None => event.wamid.and_then(|wamid| leads.by_wamid.get(wamid)),
+    };
+    let target = || messages.0.get(messages.target_of(event)?);
+    let data = Data {
+        lead: Some(lead).filter(|_| !matches!(event.particulars, Some(Particulars::Erasure { .. }))),
+        message: if event.is_amendment { Some(target()) } else { own.map(Some) },
+        change: own.filter(|_| event.is_amendment),
+        particulars: event.particulars.as_ref(),
+    };
+    let id = format!("evt_{}", hex::encode(rand::random::<[u8; 16]>()));
+    let (timestamp, data) = (event.at.utc().to_rfc3339(), with_numeric_offsets(serde_json::to_value(data)?));
+    let payload = serde_json::to_string(&Payload { id: &id, r#type: event.kind.name(), timestamp, data })?;
+    Ok(Outgoing {
+        id,
+        kind: event.kind,
+        payload,
+        lead_id: lead.map(|lead| lead.id),
+        party: event.party,
+        wamid: event.wamid,
+    })
+}
+
+/// Events spell UTC as `+00:00`, where the API has `Z`, and receivers may compare the text.
+fn with_numeric_offsets(mut data: Value) -> Value {
+    let rows = data
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|members| members.values_mut())
+        .filter_map(Value::as_object_mut);
+    for (_, value) in rows.flatten().filter(|(name, _)| name.ends_with("_at")) {
+        if let Some(time) = value.as_str().and_then(|text| text.parse::<DateTime<Utc>>().ok()) {
+            *value = time.to_rfc3339().into();
+        }
+    }
+    data
+}
