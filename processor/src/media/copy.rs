@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
 use super::graph::Graph;
-use super::storage::Storage;
-use crate::store::media::MediaRow;
+use crate::files::Storage;
+use crate::store::media::{Copied, MediaRow};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -34,13 +34,12 @@ impl From<object_store::Error> for Failure {
     }
 }
 
-/// Returns the size, and the SHA-256 in hex.
 pub async fn copy(
     graph: &Graph,
     storage: &Storage,
     row: &MediaRow,
     max_bytes: u64,
-) -> Result<(u64, String), Failure> {
+) -> Result<Copied, Failure> {
     // A rebuilt database does not know what was copied, and Meta's id may have died since.
     if let Some(existing) = storage.get(&row.path).await? {
         let size = existing.meta.size;
@@ -48,7 +47,7 @@ pub async fn copy(
             .into_stream()
             .try_fold(Sha256::new(), async |hasher, chunk| Ok(hasher.chain_update(chunk)))
             .await?;
-        return Ok((size, hex::encode(hasher.finalize())));
+        return Ok(Copied { size, sha256: hex::encode(hasher.finalize()) });
     }
     match fetch(graph, storage, row, max_bytes).await {
         Err(Failure::StaleUrl) => fetch(graph, storage, row, max_bytes).await,
@@ -56,12 +55,7 @@ pub async fn copy(
     }
 }
 
-async fn fetch(
-    graph: &Graph,
-    storage: &Storage,
-    row: &MediaRow,
-    max_bytes: u64,
-) -> Result<(u64, String), Failure> {
+async fn fetch(graph: &Graph, storage: &Storage, row: &MediaRow, max_bytes: u64) -> Result<Copied, Failure> {
     let located = graph.locate(&row.media_id).await?;
     check_size(located.size.unwrap_or(0), max_bytes)?;
     let response = graph.download(located.url).await?;
@@ -85,7 +79,7 @@ async fn transfer(
     file: &mut BufWriter,
     expected: Option<&String>,
     max_bytes: u64,
-) -> Result<(u64, String), Failure> {
+) -> Result<Copied, Failure> {
     let (mut size, mut hasher) = (0, Sha256::new());
     while let Some(chunk) = response.chunk().await? {
         size += chunk.len() as u64;
@@ -99,7 +93,7 @@ async fn transfer(
         expected.eq_ignore_ascii_case(&hex::encode(digest)) || *expected == BASE64_STANDARD.encode(digest)
     };
     if expected.is_none_or(matches) {
-        Ok((size, hex::encode(digest)))
+        Ok(Copied { size, sha256: hex::encode(digest) })
     } else {
         Err(Failure::Retry("the checksum does not match".into()))
     }

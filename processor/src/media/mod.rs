@@ -3,25 +3,26 @@
 
 mod copy;
 mod graph;
-pub mod storage;
 
 use std::time::Duration;
 
 use bustia_shared::stream::parse_size;
 use bustia_shared::throttle::Throttle;
 use bustia_shared::{bad_setting, secret_setting};
-use futures_util::future::join_all;
+use diesel::QueryResult;
+use tokio_util::sync::CancellationToken;
 
 use self::copy::Failure;
 use self::graph::Graph;
-use self::storage::Storage;
-use crate::services::Services;
-use crate::store::media::{self, MediaRow};
-use crate::store::{Conn, End, transaction};
+use crate::files::Storage;
+use crate::metrics::Counters;
+use crate::queue::retry::RetryPolicy;
+use crate::queue::{Jobs, Queue};
+use crate::store::Conn;
+use crate::store::claims::Claim;
+use crate::store::media::{self, Copied, MediaRow, NotCopied};
 
-const WORKERS: usize = 4;
-const IDLE_POLL: Duration = Duration::from_millis(500);
-const LEASE: Duration = Duration::from_secs(graph::TIMEOUT.as_secs() + 60);
+const AT_ONCE: usize = 4;
 const RETRY_WAITS_SECONDS: [u64; 10] = [2, 10, 60, 600, 3600, 6 * 3600, 12 * 3600, 86_400, 86_400, 86_400];
 /// A refused token is no fault of the file, so these attempts are not counted.
 const TOKEN_RETRY: Duration = Duration::from_secs(60);
@@ -46,95 +47,93 @@ pub struct MediaSettings {
     media_max_bytes: i64,
 }
 
-pub struct Copier<'a> {
-    services: &'a Services,
-    storage: &'a Storage,
+pub struct Copier {
+    storage: Storage,
     graph: Graph,
     max_bytes: u64,
+    retries: RetryPolicy,
+    outcomes: Counters,
     log: Throttle,
 }
 
-impl<'a> Copier<'a> {
+impl Copier {
     /// None if no token is set.
-    pub fn new(services: &'a Services, settings: &MediaSettings) -> anyhow::Result<Option<Self>> {
+    pub fn new(
+        settings: &MediaSettings,
+        storage: Option<Storage>,
+        outcomes: Counters,
+    ) -> anyhow::Result<Option<Self>> {
         if settings.token.optional()?.is_none() {
             return Ok(None);
         }
-        let Some(storage) = &services.storage else {
+        let Some(storage) = storage else {
             bad_setting!("BUSTIA_MEDIA_STORE must be set along with WHATSAPP_GRAPH_TOKEN")
         };
-        let graph = Graph::new(settings.graph_url.clone(), settings.token.clone())?;
         Ok(Some(Self {
-            services,
             storage,
-            graph,
+            graph: Graph::new(settings.graph_url.clone(), settings.token.clone())?,
             max_bytes: settings.media_max_bytes.unsigned_abs(),
+            retries: RetryPolicy(RETRY_WAITS_SECONDS.map(Duration::from_secs).into()),
+            outcomes,
             log: Throttle::default(),
         }))
     }
 
-    pub async fn run(&self) {
-        while !self.services.clearance.is_served() {
-            tokio::time::sleep(IDLE_POLL).await;
+    /// A copy can take minutes, so it is not finished at shutdown: its claim runs out instead.
+    pub async fn run(&self, queue: &Queue) {
+        let hurry = async || anyhow::Ok(media::retry_refused_now(&*queue.database.pooled().await?).await?);
+        while !queue.clearance.is_served() || hurry().await.is_err() {
+            tokio::time::sleep(Duration::from_millis(250)).await;
         }
-        if let Ok(conn) = self.services.database.pooled().await {
-            media::retry_refused_now(&conn).await.ok();
-        }
-        let worker = async |_| {
-            loop {
-                // If the database fails, the lease runs out and the row comes due again.
-                if !self.copy_next().await.unwrap_or(false) {
-                    tokio::time::sleep(IDLE_POLL).await;
-                }
-            }
-        };
-        join_all((0..WORKERS).map(worker)).await;
-    }
-
-    async fn copy_next(&self) -> anyhow::Result<bool> {
-        let database = &self.services.database;
-        let broker = self.services.broker().await?;
-        let claim = async |conn: &Conn| {
-            let row = media::claim(conn, LEASE).await?;
-            if row.is_some() {
-                self.services.clearance.check(broker, conn).await?;
-            }
-            anyhow::Ok(row)
-        };
-        let Some(row) = transaction(&mut *database.pooled().await?, End::Commit, claim).await? else {
-            return Ok(false);
-        };
-        let copied = copy::copy(&self.graph, self.storage, &row, self.max_bytes).await;
-        let conn = database.pooled().await?;
-        let outcome = match copied {
-            Ok((size, sha256)) => media::mark_stored(&conn, &row, size, &sha256).await.map(|_| "stored")?,
-            Err(failure) => {
-                if self.log.allows() {
-                    tracing::warn!("cannot copy a media file: {failure}");
-                }
-                let wait = wait_after(&failure, &row);
-                media::postpone(
-                    &conn,
-                    &row.wamid,
-                    &failure.to_string(),
-                    matches!(failure, Failure::TokenRefused),
-                    wait,
-                )
-                .await?;
-                if wait.is_some() { "postponed" } else { "failed" }
-            }
-        };
-        self.services.metrics.media.get_or_create(&[("outcome", outcome)]).inc();
-        Ok(true)
+        queue.run(self, &CancellationToken::new()).await;
     }
 }
 
-fn wait_after(failure: &Failure, row: &MediaRow) -> Option<Duration> {
-    match failure {
-        Failure::GiveUp(_) => None,
-        Failure::TokenRefused => Some(TOKEN_RETRY),
-        Failure::Retry(_) | Failure::StaleUrl => {
-            RETRY_WAITS_SECONDS.get(usize::try_from(row.attempts - 1).ok()?).copied().map(Duration::from_secs)
+impl Jobs for Copier {
+    type Job = MediaRow;
+    type Outcome = Result<Copied, NotCopied>;
+
+    const CLAIM_LENGTH: Duration = Duration::from_secs(graph::TIMEOUT.as_secs() + 60);
+
+    fn at_once(&self) -> usize {
+        AT_ONCE
+    }
+
+    async fn claim(&self, conn: &Conn, claim: Claim, limit: i64) -> QueryResult<Vec<MediaRow>> {
+        media::claim(conn, claim, limit).await
+    }
+
+    async fn work(&self, row: &MediaRow) -> Self::Outcome {
+        let failure = match copy::copy(&self.graph, &self.storage, row, self.max_bytes).await {
+            Ok(copied) => {
+                self.outcomes.count("stored");
+                return Ok(copied);
+            }
+            Err(failure) => failure,
+        };
+        if self.log.allows() {
+            tracing::warn!("cannot copy a media file: {failure}");
         }
+        let retry_in = match failure {
+            Failure::GiveUp(_) => None,
+            Failure::TokenRefused => Some(TOKEN_RETRY),
+            Failure::Retry(_) | Failure::StaleUrl => self.retries.wait_after(row.attempts),
+        };
+        self.outcomes.count(if retry_in.is_some() { "postponed" } else { "failed" });
+        Err(NotCopied {
+            error: failure.to_string(),
+            token_refused: matches!(failure, Failure::TokenRefused),
+            retry_in,
+        })
+    }
+
+    async fn settle(&self, conn: &Conn, ended: &[(MediaRow, Self::Outcome)]) -> QueryResult<()> {
+        for (row, outcome) in ended {
+            match outcome {
+                Ok(copied) => media::mark_stored(conn, row, copied).await?,
+                Err(failure) => media::postpone(conn, row, failure).await?,
+            }
+        }
+        Ok(())
     }
 }

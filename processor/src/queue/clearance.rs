@@ -4,18 +4,22 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::broker::Broker;
 use crate::broker::erasure_log::LogEnd;
+use crate::broker::{self, Nats};
 use crate::store::{Conn, erasures};
 
-#[derive(Default)]
 pub struct Clearance {
+    nats: Nats,
     is_served: AtomicBool,
     /// The id of the log's last entry, and where the log then ended.
     latest: Mutex<Option<(LogEnd, String)>>,
 }
 
 impl Clearance {
+    pub fn new(nats: Nats) -> Self {
+        Self { nats, is_served: false.into(), latest: Mutex::default() }
+    }
+
     pub fn set_served(&self, is_served: bool) {
         self.is_served.store(is_served, Ordering::Relaxed);
     }
@@ -26,9 +30,11 @@ impl Clearance {
 
     /// Asked of NATS each time, since a restore need not break any connection. A backup that has the latest
     /// erasure has the earlier ones.
-    pub async fn check(&self, broker: &Broker, conn: &Conn) -> anyhow::Result<()> {
+    pub async fn check(&self, conn: &Conn) -> anyhow::Result<()> {
         anyhow::ensure!(self.is_served(), "the stream does not serve this database");
-        let Some(log) = broker.erasure_log().await? else { return Ok(()) };
+        let Some(log) = broker::in_time(self.nats.broker().await?.erasure_log()).await? else {
+            return Ok(());
+        };
         let known =
             self.latest.lock().ok().and_then(|latest| latest.clone()).filter(|(end, _)| *end == log.end());
         let id = match known {

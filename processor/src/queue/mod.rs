@@ -1,3 +1,145 @@
-//! Work that leaves the database: events and copies of media.
+//! The durable queue, for work that leaves the database. Its jobs are rows, written in the transaction that
+//! caused them. This claims those that are due, keeps a set number at work, and settles each as it ends.
 
 pub mod clearance;
+pub mod retry;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use diesel::QueryResult;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+use self::clearance::Clearance;
+use crate::store::Conn;
+use crate::store::claims::{Claim, WAKE_CHANNEL};
+use crate::store::connect::Database;
+
+/// A commit wakes the queue. This finds retries that have come due, and covers a lost wake-up.
+const POLL_EVERY: Duration = Duration::from_secs(1);
+
+/// One kind of work, and the table that holds it.
+pub trait Jobs: Sync {
+    type Job: Send + Sync;
+    type Outcome: Send + Sync;
+
+    /// Longer than one job can take.
+    const CLAIM_LENGTH: Duration;
+
+    fn at_once(&self) -> usize;
+
+    /// A job is due only when no earlier one with its key is left.
+    fn claim(
+        &self,
+        conn: &Conn,
+        claim: Claim,
+        limit: i64,
+    ) -> impl Future<Output = QueryResult<Vec<Self::Job>>> + Send;
+
+    /// It runs outside any transaction, and holds no connection.
+    fn work(&self, job: &Self::Job) -> impl Future<Output = Self::Outcome> + Send;
+
+    /// It must do nothing for a job that another has claimed since.
+    fn settle(
+        &self,
+        conn: &Conn,
+        ended: &[(Self::Job, Self::Outcome)],
+    ) -> impl Future<Output = QueryResult<()>> + Send;
+}
+
+#[derive(Clone)]
+pub struct Queue {
+    pub database: Database,
+    pub clearance: Arc<Clearance>,
+    wake: watch::Sender<()>,
+}
+
+impl Queue {
+    pub fn new(database: Database, clearance: Arc<Clearance>) -> Self {
+        Self { database, clearance, wake: watch::Sender::new(()) }
+    }
+
+    /// Passes on PostgreSQL's word that jobs were committed. It connects only while some jobs are being run.
+    pub async fn listen(&self) -> ! {
+        loop {
+            if self.wake.receiver_count() > 0 {
+                self.database.listen(WAKE_CHANNEL, || self.wake.send_replace(())).await.ok();
+            }
+            tokio::time::sleep(POLL_EVERY / 4).await;
+        }
+    }
+
+    /// Once told to stop it claims no more, and returns when the jobs in hand are settled.
+    pub async fn run<J: Jobs>(&self, jobs: &J, stop: &CancellationToken) {
+        let ((to_workers, claimed), (to_settle, ended)) =
+            (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        // Side by side, so that neither a slow job nor a slow database holds up the other.
+        tokio::join!(self.dispatch(jobs, to_workers, ended, stop), work(jobs, claimed, to_settle));
+    }
+
+    async fn dispatch<J: Jobs>(
+        &self,
+        jobs: &J,
+        to_workers: mpsc::UnboundedSender<J::Job>,
+        mut from_workers: mpsc::UnboundedReceiver<(J::Job, J::Outcome)>,
+        stop: &CancellationToken,
+    ) {
+        let (mut wake, mut at_work, mut ended) = (self.wake.subscribe(), 0, Vec::new());
+        loop {
+            let room = if stop.is_cancelled() { 0 } else { jobs.at_once().saturating_sub(at_work) };
+            // The consumer reports an outage. Whatever is not settled comes due again when its claim runs out.
+            for job in self.exchange(jobs, &mut ended, room).await.unwrap_or_default() {
+                at_work += usize::from(to_workers.send(job).is_ok());
+            }
+            if stop.is_cancelled() && at_work == 0 {
+                return;
+            }
+            tokio::select! {
+                count = from_workers.recv_many(&mut ended, usize::MAX) => at_work -= count,
+                _ = wake.changed() => {}
+                () = stop.cancelled(), if at_work == 0 => {}
+                () = tokio::time::sleep(POLL_EVERY) => {}
+            }
+        }
+    }
+
+    /// Settles first, since that may make the next job of a key due.
+    async fn exchange<J: Jobs>(
+        &self,
+        jobs: &J,
+        ended: &mut Vec<(J::Job, J::Outcome)>,
+        room: usize,
+    ) -> anyhow::Result<Vec<J::Job>> {
+        if ended.is_empty() && (room == 0 || !self.clearance.is_served()) {
+            return Ok(Vec::new());
+        }
+        let conn = self.database.pooled().await?;
+        if !ended.is_empty() {
+            jobs.settle(&conn, ended).await?;
+            ended.clear();
+        }
+        if room == 0 {
+            return Ok(Vec::new());
+        }
+        self.clearance.check(&conn).await?;
+        Ok(jobs.claim(&conn, Claim { number: rand::random(), length: J::CLAIM_LENGTH }, room as i64).await?)
+    }
+}
+
+async fn work<J: Jobs>(
+    jobs: &J,
+    mut claimed: mpsc::UnboundedReceiver<J::Job>,
+    to_settle: mpsc::UnboundedSender<(J::Job, J::Outcome)>,
+) {
+    let mut at_work = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            Some(job) = claimed.recv() => at_work.push(async move { let outcome = jobs.work(&job).await; (job, outcome) }),
+            Some(ended) = at_work.next() => drop(to_settle.send(ended)),
+            else => return,
+        }
+    }
+}

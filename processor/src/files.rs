@@ -9,12 +9,10 @@ use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
 use object_store::{GetResult, ObjectStore, ObjectStoreExt};
 
-use crate::store::{Conn, media};
-
 /// The least that S3 takes for a part.
 const PART_BYTES: usize = 5 * 1024 * 1024;
-const TRASH_BATCH: i64 = 100;
 
+#[derive(Clone)]
 pub struct Storage(Arc<dyn ObjectStore>);
 
 impl Storage {
@@ -48,19 +46,11 @@ impl Storage {
         }
     }
 
-    /// Deletes files whose rows were erased or purged, and returns how many. Call it until that is 0.
-    pub async fn delete_some_trash(&self, conn: &Conn) -> anyhow::Result<usize> {
-        let paths = media::trash(conn, TRASH_BATCH).await?;
-        for path in &paths {
-            match self.0.delete(&path.as_str().into()).await {
-                Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
-                Err(error) => return Err(error.into()),
-            }
+    /// One that is already gone is no error.
+    pub async fn delete(&self, path: &str) -> object_store::Result<()> {
+        match self.0.delete(&path.into()).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(()),
+            deleted => deleted,
         }
-        let count = paths.len();
-        if count > 0 {
-            media::forget_trash(conn, paths).await?;
-        }
-        Ok(count)
     }
 }
