@@ -4,6 +4,8 @@ pub mod concerns;
 mod contacts;
 pub mod content;
 mod envelope;
+#[cfg(test)]
+mod golden_digests;
 mod json;
 mod mentions;
 mod message;
@@ -16,8 +18,6 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod webhook;
-
-use serde_json::Value;
 
 use self::part::{List, Part};
 pub use self::repair::repair;
@@ -50,7 +50,7 @@ pub fn take_apart(body: &[u8], received_at: Time) -> Vec<Item> {
 }
 
 fn read(part: &Part, items: &mut Vec<Item>) -> Result<(), String> {
-    let json: Value = serde_json::from_str(part.raw).map_err(|error| format!("unreadable item: {error}"))?;
+    let json = part.json().map_err(|error| format!("unreadable item: {error}"))?;
     match part.list {
         List::Messages | List::Echoes | List::Thread(_) => items.push(message::read(part, &json)?),
         List::Statuses => status::read(part, &json, items)?,

@@ -88,6 +88,14 @@ impl List<'_> {
 }
 
 impl Part<'_> {
+    /// With its members sorted, since digests of its text are stored. Any crate in the build could turn on
+    /// serde_json's `preserve_order`, which would otherwise change them all.
+    pub fn json(&self) -> serde_json::Result<Value> {
+        let mut json: Value = serde_json::from_str(self.raw)?;
+        json.sort_all_objects();
+        Ok(json)
+    }
+
     /// The same however the item is spaced, grouped or dated by a retry.
     pub fn digest(&self, canonical_json: &str) -> Digest {
         let Change { account_id, field, .. } = self.change;
@@ -98,7 +106,7 @@ impl Part<'_> {
     }
 
     pub fn dead_letter(&self, reason: &str) -> Item {
-        let json: Option<Value> = serde_json::from_str(self.raw).ok();
+        let json = self.json().ok();
         let digest = self.digest(json.as_ref().map(Value::to_string).as_deref().unwrap_or(self.raw));
         let at = json.and_then(|json| json.time("timestamp")).unwrap_or(self.change.sent_at);
         let raw = self.as_webhook();

@@ -14,7 +14,8 @@ use crate::domain::party::{Key, Party, is_user_id};
 use crate::domain::phone::Phone;
 use crate::domain::profile::{Sighting, Trust};
 use crate::domain::time::Time;
-use crate::store::lookup::{self, Message};
+use crate::store::lookup;
+use crate::store::rows::Message;
 use crate::store::{Conn, media};
 use crate::web::problem::Problem;
 use crate::web::{State, without_nul};
@@ -66,15 +67,15 @@ pub async fn record(state: web::Data<State>, body: Body) -> Result<HttpResponse,
     let sent: SentMessage = json(body)?;
     let wamid = sent.wamid.clone();
     let item = sent.into_item()?;
-    if lookup::message(&*state.services.database.pooled().await?, &wamid)
+    if lookup::message(&*state.database.pooled().await?, &wamid)
         .await?
         .is_some_and(|stored| stored.direction == Direction::Inbound.name())
     {
         return Err(Problem::Conflict("that wamid is a message from a customer"));
     }
-    let mode = state.services.quiet_mode().with_events();
+    let mode = state.quiet.clone().with_events();
     let outcome = state.write(async |conn| ingest::apply(conn, &[&item], &mode).await).await?;
-    let stored = detail(&*state.services.database.pooled().await?, &wamid)
+    let stored = detail(&*state.database.pooled().await?, &wamid)
         .await?
         .ok_or(Problem::Conflict("it was erased, or is past the retention period"))?;
     Ok(HttpResponse::build(if outcome.new_messages.is_empty() {
@@ -93,7 +94,7 @@ pub async fn read(
     state: web::Data<State>,
     wamid: web::Path<String>,
 ) -> Result<web::Json<MessageDetail>, Problem> {
-    let conn = state.services.database.pooled().await?;
+    let conn = state.database.pooled().await?;
     detail(&conn, &without_nul(&wamid)).await?.map(web::Json).ok_or(Problem::NotFound)
 }
 
@@ -126,11 +127,12 @@ impl SentMessage {
         if let Some(complaint) = complaint {
             return Err(Problem::Unusable(complaint.into()));
         }
-        let content = Content {
-            rank: Rank::Recorded,
-            ..whatsapp::content::read(&self.content.into(), Direction::Outbound, false)
-        };
-        let message = message::Message {
+        let mut sent = Value::from(self.content);
+        // As in a webhook, so that the stored digest does not depend on the order of members.
+        sent.sort_all_objects();
+        let content =
+            Content { rank: Rank::Recorded, ..whatsapp::content::read(&sent, Direction::Outbound, false) };
+        let message = message::MessageItem {
             wamid: self.wamid,
             party: party.key(),
             phone_number_id: self.phone_number_id,
