@@ -1,6 +1,8 @@
 //! The rules of the business, with no I/O. Every `merge` here is commutative and idempotent, which
 //! is why order and redelivery do not matter.
 
+#[cfg(test)]
+mod any_order;
 pub mod delivery_status;
 pub mod digest;
 pub mod erasure;

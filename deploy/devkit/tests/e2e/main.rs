@@ -19,6 +19,8 @@ mod ingest;
 mod isolation;
 mod losses;
 mod media;
+mod merging;
+mod queue;
 mod recipes;
 mod replay;
 mod restore;
