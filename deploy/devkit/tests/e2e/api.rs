@@ -29,6 +29,22 @@ async fn every_route_needs_the_token_and_serve_needs_one_to_start() -> Outcome {
 }
 
 #[tokio::test]
+async fn a_session_cookie_reads_and_cannot_post() -> Outcome {
+    let stack = Stack::start().await?;
+    let Api(serve) = Api::start(&stack).await?;
+    let browser = bustia_devkit::http();
+    let login = browser.post(serve.url("/login")).form(&[("token", API_TOKEN)]).send().await?;
+    let cookie = login.headers()["set-cookie"].to_str()?.split(';').next().unwrap();
+
+    let read = browser.get(serve.url("/openapi.json")).header("cookie", cookie);
+    let write =
+        browser.post(serve.url("/v1/leads")).header("cookie", cookie).json(&json!({"phone": "+34612345678"}));
+    assert_eq!([read.send().await?.status(), write.send().await?.status()], [200, 401]);
+    assert_eq!(stack.sql("select count(*) from bustia.leads").await?, "0");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_lead_from_a_form_is_matched_when_it_writes_and_found_through_a_merge() -> Outcome {
     let system = System::start().await?;
     let api = Api::start(&system).await?;
