@@ -8,6 +8,12 @@ use bustia_shared::ops::OpsSettings;
 use bustia_shared::secret_setting;
 use bustia_shared::stream::parse_age;
 
+use crate::broker::Nats;
+use crate::files::Storage;
+use crate::ingest::Mode;
+use crate::store::connect::Database;
+use crate::store::setup::Setup;
+
 secret_setting!(
     DatabaseUrl,
     "database-url",
@@ -44,4 +50,31 @@ pub struct Settings {
     pub ops: OpsSettings,
     #[command(flatten)]
     pub log: LogSettings,
+}
+
+/// None of these connects to anything.
+impl Settings {
+    pub fn database(&self) -> anyhow::Result<Database> {
+        Database::new(&self.database_url.required()?)
+    }
+
+    pub fn nats(&self) -> anyhow::Result<Nats> {
+        Nats::new(&self.nats)
+    }
+
+    pub fn storage(&self) -> anyhow::Result<Option<Storage>> {
+        self.media_store.as_deref().filter(|place| !place.is_empty()).map(Storage::open).transpose()
+    }
+
+    pub fn setup(&self) -> Setup {
+        Setup {
+            namespace: self.nats.namespace.clone(),
+            auto_migrate: self.auto_migrate,
+            retention: self.retention,
+        }
+    }
+
+    pub fn quiet_mode(&self) -> anyhow::Result<Mode> {
+        Ok(Mode::quiet(self.erasure_key.optional()?))
+    }
 }

@@ -2,10 +2,10 @@
 
 pub mod announcements;
 pub mod erasure_log;
+mod nats;
 pub mod reader;
 pub mod records;
 pub mod state;
-pub mod trim;
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -19,6 +19,7 @@ use bustia_shared::namespace::Namespace;
 use bustia_shared::nats::NatsSettings;
 use bustia_shared::stream;
 
+pub use self::nats::Nats;
 use crate::whatsapp::Webhook;
 
 pub const SIDE_STREAMS: [&str; 3] = [announcements::PURPOSE, erasure_log::PURPOSE, records::PURPOSE];

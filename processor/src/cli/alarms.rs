@@ -3,10 +3,11 @@
 use clap::ValueEnum;
 use serde_json::json;
 
+use super::open;
 use super::output::Output;
+use crate::config::Settings;
 use crate::monitor::alarms::Acknowledgeable;
 use crate::monitor::snapshot::standing_concerns;
-use crate::services::Services;
 use crate::store::incidents;
 
 #[derive(clap::Subcommand, Debug)]
@@ -17,10 +18,10 @@ pub enum Command {
 
 pub async fn run(
     Command::Ack { alarm }: &Command,
-    services: &Services,
+    settings: &Settings,
     output: Output,
 ) -> anyhow::Result<bool> {
-    let conn = services.inspect_database().await?;
+    let conn = open::to_inspect(settings).await?;
     let name = alarm.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
     let concerns = standing_concerns(&conn).await?;
     let causes: Vec<_> = concerns

@@ -4,10 +4,13 @@ use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
+use super::open;
 use super::output::{self, Output, table};
+use crate::config::Settings;
 use crate::ingest::Worklist;
-use crate::services::Services;
 use crate::store::Conn;
+use crate::store::End;
+use crate::store::connect::Purpose;
 use crate::store::dead_letters::{self, Parked};
 use crate::whatsapp::Webhook;
 
@@ -36,8 +39,8 @@ pub struct Selection {
     all: bool,
 }
 
-pub async fn run(command: &Command, services: &Services, output: Output) -> anyhow::Result<bool> {
-    let conn = services.inspect_database().await?;
+pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyhow::Result<bool> {
+    let conn = open::to_inspect(settings).await?;
     match command {
         Command::List { limit } => {
             let letters = dead_letters::list(&conn, i64::MAX, (*limit).into()).await?;
@@ -70,7 +73,7 @@ pub async fn run(command: &Command, services: &Services, output: Output) -> anyh
                 )
             })?;
         }
-        Command::Retry(selection) => return retry(&selection.resolve(&conn).await?, services, output).await,
+        Command::Retry(selection) => return retry(&selection.resolve(&conn).await?, settings, output).await,
         Command::Discard(selection) => {
             let count = dead_letters::discard(&conn, selection.resolve(&conn).await?).await?;
             output.show(&json!({"discarded": count}), || format!("Discarded {count}."))?;
@@ -79,10 +82,10 @@ pub async fn run(command: &Command, services: &Services, output: Output) -> anyh
     Ok(true)
 }
 
-async fn retry(ids: &[i64], services: &Services, output: Output) -> anyhow::Result<bool> {
-    let mut conn = services.open_database(false).await?;
+async fn retry(ids: &[i64], settings: &Settings, output: Output) -> anyhow::Result<bool> {
+    let mut conn = open::to_write(settings, Purpose::Ingest, End::Commit).await?;
     // The item was never announced, so its events are sent now.
-    let mode = services.quiet_mode().with_events();
+    let mode = settings.quiet_mode()?.with_events();
     let (bar, mut refused) = (output::progress(ids.len() as u64, "dead letters")?, Vec::new());
     for id in bar.wrap_iter(ids.iter().copied()) {
         let (letter, raw) = load(&conn, id).await?;
@@ -111,7 +114,7 @@ async fn retry(ids: &[i64], services: &Services, output: Output) -> anyhow::Resu
 async fn load(conn: &Conn, id: i64) -> anyhow::Result<(Parked, Vec<u8>)> {
     let letter =
         dead_letters::find(conn, id).await?.with_context(|| format!("there is no dead letter {id}"))?;
-    Ok((letter, dead_letters::raw(conn, id, i32::MAX - 1).await?))
+    Ok((letter, dead_letters::bytes(conn, id, i32::MAX - 1).await?))
 }
 
 impl Selection {

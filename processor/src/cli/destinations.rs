@@ -7,10 +7,13 @@ use clap::builder::PossibleValuesParser;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
+use super::open;
 use super::output::{Output, table};
+use crate::config::Settings;
 use crate::domain::event::EventType;
-use crate::outbox::signing;
-use crate::services::Services;
+use crate::events::signing;
+use crate::store::End;
+use crate::store::connect::Purpose;
 use crate::store::destinations::{self, Destination, Summary};
 
 secret_setting!(
@@ -39,8 +42,8 @@ pub enum Command {
     Remove { name: String },
 }
 
-pub async fn run(command: &Command, services: &Services, output: Output) -> anyhow::Result<bool> {
-    let mut conn = services.open_database(false).await?;
+pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyhow::Result<bool> {
+    let mut conn = open::to_write(settings, Purpose::Command, End::Commit).await?;
     match command {
         Command::List => {
             let all = destinations::summaries(&conn).await?;

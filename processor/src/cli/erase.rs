@@ -6,20 +6,23 @@ use std::io::IsTerminal;
 use bustia_shared::bad_setting;
 use serde_json::json;
 
+use super::open;
 use super::output::{self, Output};
-use super::person::Person;
-use crate::privacy::erase;
+use super::whom::Whom;
+use crate::config::Settings;
+use crate::files::Storage;
+use crate::history::served;
 use crate::privacy::log::Mirror;
 use crate::privacy::scrub::{self, Scrubbed};
 use crate::privacy::subject::Name;
-use crate::services::Services;
+use crate::privacy::{erase, retention};
 use crate::store::connect::Purpose;
-use crate::store::{Conn, End, erasures, lookup, media};
+use crate::store::{Conn, erasures, lookup, media};
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
     #[command(flatten)]
-    person: Person,
+    whom: Whom,
     /// Print what would be removed, and remove nothing
     #[arg(long)]
     dry_run: bool,
@@ -29,23 +32,21 @@ pub struct Options {
 }
 
 /// Every step can be repeated, and a repeat finishes whatever an interrupted run left.
-pub async fn run(options: &Options, services: &Services, output: Output) -> anyhow::Result<bool> {
+pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
     let asks = !options.yes && !options.dry_run;
     if asks && !std::io::stdin().is_terminal() {
         bad_setting!(
             "erasing cannot be undone, and there is no terminal to ask on: pass --yes, or --dry-run"
         );
     }
-    let (name, mode) = (options.person.name(), services.quiet_mode().dry_run_if(options.dry_run));
-    let broker = services.broker().await?;
+    let (name, mode) = (options.whom.name(), settings.quiet_mode()?.dry_run_if(options.dry_run));
+    let (nats, database, storage) = (settings.nats()?, settings.database()?, settings.storage()?);
+    let broker = nats.broker().await?;
     let stream = broker.stream().await?;
-    services.open_database(options.dry_run).await?;
-    let mut conn = services.database.connect(Purpose::Command).await?;
+    let mut conn = open::to_write(settings, Purpose::Command, mode.end).await?;
     if !options.dry_run {
-        services.is_served(&conn).await??;
-        Mirror::new(&services.database, services.erasure_secret.clone(), true)
-            .reconcile(broker, &conn)
-            .await?;
+        served::check_connection(broker, &database, &conn).await??;
+        Mirror::new(&database, mode.erasure_secret.clone(), true).reconcile(broker, &conn).await?;
     }
     if let Name::Lead(id) = name {
         anyhow::ensure!(
@@ -54,7 +55,7 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
         );
     }
     if asks {
-        let preview = erase::from_database(services, broker, &mut conn, &name, End::RollBack).await?;
+        let preview = erase::from_database(broker, &mut conn, &name, &mode.clone().dry_run_if(true)).await?;
         eprint!("This removes, for good:\n{}Type \"erase\" to go on: ", list(&preview.rows));
         anyhow::ensure!(
             std::io::stdin().lines().next().transpose()?.is_some_and(|line| line.trim() == "erase"),
@@ -62,22 +63,22 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
         );
     }
 
-    let erased = erase::from_database(services, broker, &mut conn, &name, mode.end).await?;
+    let erased = erase::from_database(broker, &mut conn, &name, &mode).await?;
     let bar = output::progress(stream.cached_info().state.messages, "webhooks searched")?;
     let scrubbed =
         scrub::run(&conn, broker, &stream, &erased.entries, &mode, |count| bar.inc(count as u64)).await?;
     bar.finish_and_clear();
     if !options.dry_run {
-        delete_files(services, &conn).await?;
+        delete_files(storage.as_ref(), &conn).await?;
     }
     let result = json!({"dry_run": options.dry_run, "rows": erased.rows, "stream": scrubbed});
     output.show(&result, || describe(&erased.rows, &scrubbed, options.dry_run))?;
     Ok(true)
 }
 
-async fn delete_files(services: &Services, conn: &Conn) -> anyhow::Result<()> {
-    match &services.storage {
-        Some(storage) => while storage.delete_some_trash(conn).await? > 0 {},
+async fn delete_files(storage: Option<&Storage>, conn: &Conn) -> anyhow::Result<()> {
+    match storage {
+        Some(storage) => while retention::delete_some_trash(conn, storage).await? > 0 {},
         None => anyhow::ensure!(
             media::trash(conn, 1).await?.is_empty(),
             "all but media files are erased: set BUSTIA_MEDIA_STORE and run this again"
@@ -86,7 +87,7 @@ async fn delete_files(services: &Services, conn: &Conn) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn list(rows: &BTreeMap<&str, usize>) -> String {
+fn list(rows: &BTreeMap<String, usize>) -> String {
     let lines: String = rows
         .iter()
         .filter(|(_, count)| **count > 0)
@@ -95,7 +96,7 @@ fn list(rows: &BTreeMap<&str, usize>) -> String {
     if lines.is_empty() { "  nothing: the database holds no row on this person\n".into() } else { lines }
 }
 
-fn describe(rows: &BTreeMap<&str, usize>, scrubbed: &Scrubbed, is_dry_run: bool) -> String {
+fn describe(rows: &BTreeMap<String, usize>, scrubbed: &Scrubbed, is_dry_run: bool) -> String {
     let (removed, overwrote) =
         if is_dry_run { ("Would remove", "Would overwrite") } else { ("Removed", "Overwrote") };
     let shared = match (scrubbed.shared, scrubbed.shared_until) {

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
+use super::open;
 use super::output::{Output, table};
-use crate::services::Services;
+use crate::config::Settings;
 use crate::store::outbox::{self, Exhausted};
 
 #[derive(clap::Subcommand, Debug)]
@@ -28,8 +29,8 @@ pub struct Only {
     destination: Option<String>,
 }
 
-pub async fn run(command: &Command, services: &Services, output: Output) -> anyhow::Result<bool> {
-    let conn = services.inspect_database().await?;
+pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyhow::Result<bool> {
+    let conn = open::to_inspect(settings).await?;
     match command {
         Command::List { only, limit } => {
             let events = outbox::exhausted(&conn, only.destination.as_deref(), (*limit).into()).await?;

@@ -9,27 +9,29 @@ use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::person::Person;
+use super::open;
+use super::whom::Whom;
+use crate::config::Settings;
 use crate::privacy::subject;
-use crate::services::Services;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
     #[command(flatten)]
-    person: Person,
+    whom: Whom,
     /// Write to this file, readable by its owner alone, and not to standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 
-pub async fn run(options: &Options, services: &Services) -> anyhow::Result<bool> {
-    let conn = services.inspect_database().await?;
-    let mut held = subject::find(&conn, &options.person.name()).await?.export(&conn).await?;
+pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<bool> {
+    let storage = settings.storage()?;
+    let conn = open::to_inspect(settings).await?;
+    let mut held = subject::find(&conn, &options.whom.name()).await?.export(&conn).await?;
     anyhow::ensure!(held.values().any(|rows| !rows.is_empty()), "nothing is held on this person");
     let media = held.remove("media").unwrap_or_default();
     let is_stored = |row: &Value| row.get("state").is_some_and(|state| state == "stored");
     anyhow::ensure!(
-        services.storage.is_some() || !media.iter().any(is_stored),
+        storage.is_some() || !media.iter().any(is_stored),
         "this person has media: set BUSTIA_MEDIA_STORE to include it"
     );
 
@@ -48,7 +50,7 @@ pub async fn run(options: &Options, services: &Services) -> anyhow::Result<bool>
     write!(out, ",\n\"media\": [")?;
     for (index, mut row) in media.into_iter().enumerate() {
         let path = row.get("path").and_then(Value::as_str).filter(|_| is_stored(&row)).map(str::to_owned);
-        if let (Some(storage), Some(path), Some(members)) = (&services.storage, path, row.as_object_mut()) {
+        if let (Some(storage), Some(path), Some(members)) = (&storage, path, row.as_object_mut()) {
             let file = storage
                 .get(&path)
                 .await?

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
+use super::open;
 use super::output::{self, Output};
+use crate::config::Settings;
 use crate::domain::typed_phone::{Region, parse_region};
 use crate::import::{self, Headers, Report};
-use crate::services::Services;
 use crate::store::connect::Purpose;
 
 const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
@@ -29,13 +30,12 @@ pub struct Options {
 }
 
 /// Valid rows are loaded even when others are not, which the exit code then shows.
-pub async fn run(options: &Options, services: &Services, output: Output) -> anyhow::Result<bool> {
+pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
     let rows = read(&options.file).and_then(|bytes| import::read(&bytes, &options.headers, options.region));
     let rows = rows.with_context(|| options.file.display().to_string())?;
-    services.open_database(options.dry_run).await?;
-    let mut conn = services.database.connect(Purpose::Import).await?;
+    let mode = settings.quiet_mode()?.dry_run_if(options.dry_run);
+    let mut conn = open::to_write(settings, Purpose::Import, mode.end).await?;
     let bar = output::progress(rows.len() as u64, "rows")?;
-    let mode = services.quiet_mode().dry_run_if(options.dry_run);
     let report = import::load(&mut conn, rows, &mode, |count| bar.inc(count as u64)).await?;
     bar.finish_and_clear();
     output.show(&report, || describe(&report, options.dry_run))?;

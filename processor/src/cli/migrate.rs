@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::output::Output;
-use crate::services::Services;
+use crate::config::Settings;
 use crate::store::connect::Purpose;
 use crate::store::migrations;
 
@@ -14,13 +14,12 @@ pub struct Options {
     dry_run: bool,
 }
 
-pub async fn run(options: &Options, services: &Services, output: Output) -> anyhow::Result<bool> {
-    services.database.check_server().await?;
+pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
+    let database = settings.database()?;
+    database.check_server().await?;
     let (verb, names) = match options.dry_run {
-        true => {
-            ("Would apply", migrations::pending(&services.database.connect(Purpose::Command).await?).await?)
-        }
-        false => ("Applied", migrations::run(&services.database).await?),
+        true => ("Would apply", migrations::pending(&database.connect(Purpose::Command).await?).await?),
+        false => ("Applied", migrations::run(&database).await?),
     };
     output.show(&json!({"dry_run": options.dry_run, "migrations": names}), || match names.as_slice() {
         [] => "The schema is up to date.".into(),

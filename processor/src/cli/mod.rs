@@ -8,21 +8,18 @@ mod events;
 mod export;
 mod import;
 mod migrate;
+mod open;
 mod output;
-mod person;
-mod process;
 mod replay;
-mod serve;
 mod status;
 mod stream;
-mod watch;
+mod whom;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use self::output::Output;
 use crate::config::Settings;
-use crate::services::Services;
+use crate::run::{processor, serve, watch};
 
 /// Turns WhatsApp webhooks from NATS JetStream into leads, messages and activities in PostgreSQL.
 ///
@@ -37,7 +34,7 @@ pub struct Cli {
     #[arg(long, global = true)]
     json: bool,
     #[command(flatten)]
-    process: process::Options,
+    process: processor::Options,
     #[command(flatten)]
     settings: Settings,
 }
@@ -83,23 +80,23 @@ impl Cli {
         self.settings.log.install();
         crate::http::install_tls_provider();
         let output = Output { is_json: self.json };
-        let services = || Services::new(self.settings.clone()).map(Arc::new);
+        let settings = &self.settings;
         let is_well = match &self.command {
-            None => process::run(&self.process, &services()?).await.map(|()| true),
-            Some(Command::Serve(options)) => serve::run(options, services()?).await.map(|()| true),
-            Some(Command::Watch(options)) => watch::run(options, &*services()?).await.map(|()| true),
+            None => processor::run(&self.process, settings).await.map(|()| true),
+            Some(Command::Serve(options)) => serve::run(options, settings).await.map(|()| true),
+            Some(Command::Watch(options)) => watch::run(options, settings).await.map(|()| true),
             Some(Command::Healthcheck) => self.settings.ops.probe().map(|()| true),
-            Some(Command::Status(options)) => status::run(options, &*services()?, output).await,
-            Some(Command::Alarms(command)) => alarms::run(command, &*services()?, output).await,
-            Some(Command::Replay(options)) => replay::run(options, &*services()?, output).await,
-            Some(Command::DeadLetters(command)) => dead_letters::run(command, &*services()?, output).await,
-            Some(Command::Stream(options)) => stream::run(options, &self.settings, output).await,
-            Some(Command::Migrate(options)) => migrate::run(options, &*services()?, output).await,
-            Some(Command::Import(options)) => import::run(options, &*services()?, output).await,
-            Some(Command::Destinations(command)) => destinations::run(command, &*services()?, output).await,
-            Some(Command::Events(command)) => events::run(command, &*services()?, output).await,
-            Some(Command::Export(options)) => export::run(options, &*services()?).await,
-            Some(Command::Erase(options)) => erase::run(options, &*services()?, output).await,
+            Some(Command::Status(options)) => status::run(options, settings, output).await,
+            Some(Command::Alarms(command)) => alarms::run(command, settings, output).await,
+            Some(Command::Replay(options)) => replay::run(options, settings, output).await,
+            Some(Command::DeadLetters(command)) => dead_letters::run(command, settings, output).await,
+            Some(Command::Stream(options)) => stream::run(options, settings, output).await,
+            Some(Command::Migrate(options)) => migrate::run(options, settings, output).await,
+            Some(Command::Import(options)) => import::run(options, settings, output).await,
+            Some(Command::Destinations(command)) => destinations::run(command, settings, output).await,
+            Some(Command::Events(command)) => events::run(command, settings, output).await,
+            Some(Command::Export(options)) => export::run(options, settings).await,
+            Some(Command::Erase(options)) => erase::run(options, settings, output).await,
         };
         Ok(if is_well? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

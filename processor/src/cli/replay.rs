@@ -9,12 +9,14 @@ use bustia_shared::bad_setting;
 use chrono::{DateTime, NaiveDate, Utc};
 use serde_json::json;
 
+use super::open;
 use super::output::{self, Output};
 use crate::broker::{self, reader};
-use crate::history::{catch_up, replay};
+use crate::config::Settings;
+use crate::history::{catch_up, replay, served};
 use crate::ingest::{Mode, Outcome};
 use crate::privacy::log::Mirror;
-use crate::services::Services;
+use crate::store::connect::Purpose;
 use crate::store::progress;
 
 #[derive(clap::Args, Debug)]
@@ -42,21 +44,21 @@ pub struct Options {
     emit_events: bool,
 }
 
-pub async fn run(options: &Options, services: &Services, output: Output) -> anyhow::Result<bool> {
+pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
     if options.since.zip(options.until).is_some_and(|(since, until)| since > until)
         || options.to_seq.is_some_and(|to| Some(to) < options.from_seq)
     {
         bad_setting!("the range ends before it starts");
     }
-    let broker = services.broker().await?;
+    let (nats, database) = (settings.nats()?, settings.database()?);
+    let quiet = settings.quiet_mode()?.dry_run_if(options.dry_run);
+    let broker = nats.broker().await?;
     let stream = broker.stream().await?;
-    let mut conn = services.open_database(options.dry_run).await?;
+    let mut conn = open::to_write(settings, Purpose::Ingest, quiet.end).await?;
     // Into another database it only reads: it changes nothing in the stream, and no webhook is its to announce.
-    let is_served = services.is_served(&conn).await?.is_ok();
+    let is_served = served::check_connection(broker, &database, &conn).await?.is_ok();
     if !options.dry_run {
-        Mirror::new(&services.database, services.erasure_secret.clone(), is_served)
-            .reconcile(broker, &conn)
-            .await?;
+        Mirror::new(&database, quiet.erasure_secret.clone(), is_served).reconcile(broker, &conn).await?;
     }
     let range = options.range(&stream).await?;
     let warning = options.warning(&stream);
@@ -73,11 +75,7 @@ pub async fn run(options: &Options, services: &Services, output: Output) -> anyh
         None => range.end,
     };
     let boundary = unacked_from.clamp(range.start, range.end);
-    let mode = Mode {
-        rewrites: options.rewrite,
-        emits_events: options.emit_events,
-        ..services.quiet_mode().dry_run_if(options.dry_run)
-    };
+    let mode = Mode { rewrites: options.rewrite, emits_events: options.emit_events, ..quiet };
     let bar = output::progress((range.end - range.start).unsigned_abs(), "webhooks")?;
     let mut tally = Tally { repeats: options.dry_run.then(Default::default), ..Tally::default() };
     for (part, mode) in [(range.start..boundary, mode.clone()), (boundary..range.end, mode.with_events())] {

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::output::{Output, table};
+use crate::config::Settings;
 use crate::monitor::alarms::{self, Alarm, Severity, Thresholds};
 use crate::monitor::elapsed::ago;
-use crate::monitor::snapshot::{NatsState, Reached, Snapshot};
-use crate::services::Services;
+use crate::monitor::snapshot::{NatsState, Reached, Snapshot, Sources};
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
@@ -22,9 +22,8 @@ struct Status {
     snapshot: Snapshot,
 }
 
-pub async fn run(options: &Options, services: &Services, output: Output) -> anyhow::Result<bool> {
-    services.settings.nats.servers()?;
-    let snapshot = Snapshot::take(services).await;
+pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
+    let snapshot = Snapshot::take(&Sources { database: settings.database()?, nats: settings.nats()? }).await;
     let alarms = alarms::raised(&snapshot, &options.thresholds);
     let status = Status { ok: alarms::is_well(&alarms), alarms, snapshot };
     output.show(&status, || describe(&status))?;

@@ -3,7 +3,9 @@
 pub mod condition;
 mod fetch;
 mod inbox;
+pub mod metrics;
 mod session;
+pub mod trim;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,11 +18,16 @@ use tokio_util::sync::CancellationToken;
 
 use self::condition::Condition;
 use self::inbox::Inbox;
+use self::metrics::Metrics;
 use self::session::Session;
-use crate::broker::trim::Trimmer;
+use self::trim::Trimmer;
+use crate::broker::Nats;
 use crate::history::served::Claim;
-use crate::ingest::Worklist;
-use crate::services::Services;
+use crate::ingest::{Mode, Worklist};
+use crate::queue::clearance::Clearance;
+use crate::store::connect::Database;
+use crate::store::setup::Setup;
+use bustia_shared::health::Health;
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 /// After the signal to stop, what is not committed in this time is handed back.
@@ -28,21 +35,23 @@ const FINISH_WITHIN: Duration = Duration::from_secs(8);
 /// For webhooks that must wait, when there are too many to keep in memory.
 const COME_BACK_IN: Duration = Duration::from_secs(5);
 
-pub struct Consumer<'a> {
-    services: &'a Services,
-    limits: &'a StreamLimits,
-    shutdown: &'a CancellationToken,
-    claim: Claim,
+pub struct Consumer {
+    pub database: Database,
+    pub nats: Nats,
+    pub setup: Setup,
+    pub limits: StreamLimits,
+    /// How to ingest, before events and the stream are added to it.
+    pub quiet: Mode,
+    pub clearance: Arc<Clearance>,
+    pub health: Health,
+    pub metrics: Metrics,
+    pub shutdown: CancellationToken,
+    pub claim: Claim,
     pub trimmer: Trimmer,
     pub condition: Condition,
 }
 
-impl<'a> Consumer<'a> {
-    pub fn new(services: &'a Services, limits: &'a StreamLimits, shutdown: &'a CancellationToken) -> Self {
-        let (claim, trimmer, condition) = Default::default();
-        Self { services, limits, shutdown, claim, trimmer, condition }
-    }
-
+impl Consumer {
     /// Runs until shutdown, waiting out any outage. It fails only if a setting is wrong from the start.
     pub async fn run(&self) -> anyhow::Result<()> {
         let (mut worklist, mut has_started) = (Worklist::default(), false);
@@ -50,9 +59,9 @@ impl<'a> Consumer<'a> {
             if error.is::<BadSetting>() && !has_started {
                 return Err(error);
             }
-            self.services.metrics.retries.get_or_create(&[("cause", "outage")]).inc();
-            self.services.health.check_in("consumer");
-            self.services.health.set_hindrance(Some(format!("{error:#}")));
+            self.metrics.retries.count("outage");
+            self.health.check_in("consumer");
+            self.health.set_hindrance(Some(format!("{error:#}")));
             self.condition.waiting(&format!("{error:#}"));
             worklist.clear();
             tokio::time::timeout(RETRY_EVERY, self.shutdown.cancelled()).await.ok();
@@ -71,7 +80,7 @@ impl<'a> Consumer<'a> {
             return Ok(());
         };
         *has_started = true;
-        self.services.health.set_hindrance(None);
+        self.health.set_hindrance(None);
 
         let (inbox, stop) =
             (Arc::new(Inbox::new(session.broker.client.clone())), self.shutdown.child_token());
@@ -98,7 +107,7 @@ impl<'a> Consumer<'a> {
         worklist: &mut Worklist,
     ) -> anyhow::Result<()> {
         loop {
-            self.services.health.check_in("consumer");
+            self.health.check_in("consumer");
             if !worklist.has_fresh() {
                 let deadline =
                     worklist.due_at().map_or(session.next_check, |due| due.min(session.next_check));
@@ -136,7 +145,7 @@ impl<'a> Consumer<'a> {
             inbox.settle(worklist.drop_waiting(), AckKind::Nak(Some(COME_BACK_IN))).await;
         }
 
-        self.services.metrics.committed(&done);
+        self.metrics.committed(&done);
         if !done.finished.is_empty() {
             self.condition.committed(done.finished.len());
             self.trimmer.acked(done.webhooks().map(|webhook| webhook.body.len() as u64).sum());

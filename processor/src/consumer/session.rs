@@ -11,6 +11,7 @@ use crate::history::audit::Audit;
 use crate::history::served::TurnedAway;
 use crate::ingest::Mode;
 use crate::privacy::log::Mirror;
+use crate::store::connect::Purpose;
 use crate::store::server_check::POOLER_ADVICE;
 use crate::store::{Conn, whereabouts};
 
@@ -29,34 +30,34 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn open(consumer: &Consumer<'_>) -> anyhow::Result<Self> {
-        let services = consumer.services;
+    pub async fn open(consumer: &Consumer) -> anyhow::Result<Self> {
         let reach_nats = broker::in_time(async {
-            let broker = services.broker().await?.clone();
+            let broker = consumer.nats.broker().await?.clone();
             let connection = broker.connection_number();
             Ok((
-                stream::ensure(&broker.jetstream, &broker.namespace, consumer.limits).await?,
+                stream::ensure(&broker.jetstream, &broker.namespace, &consumer.limits).await?,
                 broker,
                 connection,
             ))
         });
-        let (postgres, nats) = tokio::join!(services.database.check_server(), reach_nats);
-        services.health.report("PostgreSQL", postgres.is_ok());
-        services.health.report("NATS", nats.is_ok());
+        let (postgres, nats) = tokio::join!(consumer.database.check_server(), reach_nats);
+        consumer.health.report("PostgreSQL", postgres.is_ok());
+        consumer.health.report("NATS", nats.is_ok());
         let ((), (stream, broker, nats_connection)) = (postgres?, nats?);
 
-        let conn = services
-            .open_database(false)
+        consumer
+            .setup
+            .prepare(&consumer.database)
             .await
-            .inspect_err(|_| services.health.report("PostgreSQL", false))?;
-        let quiet = services.quiet_mode();
+            .inspect_err(|_| consumer.health.report("PostgreSQL", false))?;
+        let (conn, quiet) = (consumer.database.connect(Purpose::Ingest).await?, consumer.quiet.clone());
         Ok(Self {
             mode: Mode {
                 stream: Some(broker::identity(&stream)),
                 is_live: true,
                 ..quiet.clone().with_events()
             },
-            erasures: Mirror::new(&services.database, quiet.erasure_secret.clone(), true),
+            erasures: Mirror::new(&consumer.database, quiet.erasure_secret.clone(), true),
             audit: Audit::new(stream, quiet),
             next_check: Instant::now(),
             backend: None,
@@ -68,26 +69,26 @@ impl Session {
 
     /// In this order: only the stream's own database may touch it, and erasures come before catching up, so
     /// that it cannot bring anyone back.
-    pub async fn check(&mut self, consumer: &Consumer<'_>) -> anyhow::Result<PullConsumer> {
-        let (services, condition) = (consumer.services, &consumer.condition);
-        let found = whereabouts::of(&services.database, &self.conn).await?;
+    pub async fn check(&mut self, consumer: &Consumer) -> anyhow::Result<PullConsumer> {
+        let condition = &consumer.condition;
+        let found = whereabouts::of(&consumer.database, &self.conn).await?;
         if *self.backend.get_or_insert(found.backend) != found.backend {
             bad_setting!("{POOLER_ADVICE}");
         }
-        services.health.report("PostgreSQL", !found.is_read_only);
+        consumer.health.report("PostgreSQL", !found.is_read_only);
         anyhow::ensure!(!found.is_read_only, "the database is read-only");
 
         condition.reached(found.id.clone());
         let claimed = broker::in_time(consumer.claim.make(&self.broker, &found.id)).await;
         if claimed.as_ref().err().is_none_or(|error| error.is::<TurnedAway>()) {
             condition.set_turned_away(claimed.is_err());
-            services.clearance.set_served(claimed.is_ok());
+            consumer.clearance.set_served(claimed.is_ok());
         }
         claimed?;
 
         self.erasures.reconcile(&self.broker, &self.conn).await?;
         let catching_up = || {
-            services.health.check_in("consumer");
+            consumer.health.check_in("consumer");
             condition.working(Some("the database is catching up with the stream"));
         };
         let durable = self.audit.run(&self.broker, &mut self.conn, catching_up).await?;

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bustia_shared::roll_call::{self, Answer, DatabaseId, ProcessorReport};
 
 use crate::broker::Broker;
+use crate::store::connect::Database;
+use crate::store::{Conn, whereabouts};
 
 #[derive(Debug, thiserror::Error)]
 #[error("the stream serves the database at {address}, and DATABASE_URL is another. {advice}")]
@@ -74,6 +76,16 @@ impl Claim {
         };
         Err(TurnedAway { address, advice }.into())
     }
+}
+
+/// Whether the stream serves the database that `conn` has reached.
+pub async fn check_connection(
+    broker: &Broker,
+    database: &Database,
+    conn: &Conn,
+) -> anyhow::Result<Result<(), TurnedAway>> {
+    let ours = whereabouts::of(database, conn).await?.id;
+    check(broker, |theirs| theirs.is_same_as(&ours)).await
 }
 
 /// For commands. A stream that no processor has claimed serves any database.

@@ -13,7 +13,7 @@ pub use self::sheet::Headers;
 use crate::domain::party::Key;
 use crate::domain::profile::Source;
 use crate::ingest::Mode;
-use crate::ingest::crm::{self, CrmLead, Verdict};
+use crate::ingest::crm::{self, CrmLead, Upserted};
 use crate::store::{Conn, locks, transaction};
 
 /// Live ingest waits for one chunk at most.
@@ -49,17 +49,17 @@ pub async fn load(
     for chunk in leads.chunks(CHUNK_ROWS) {
         let leads: Vec<_> = chunk.iter().map(|(_, lead)| lead).collect();
         let upsert = async |conn: &Conn| crm::upsert_leads(conn, &leads, Source::Import, mode).await;
-        let verdicts =
+        let results =
             locks::until_free(locks::COMMAND_PATIENCE, async || transaction(conn, mode.end, &upsert).await)
                 .await?;
-        for ((line, _), verdict) in chunk.iter().zip(verdicts) {
-            match verdict {
-                Verdict::Created(_) => report.new += 1,
-                Verdict::Matched(_) => report.matched += 1,
-                Verdict::Repeated => {
+        for ((line, _), result) in chunk.iter().zip(results) {
+            match result {
+                Upserted::Created(_) => report.new += 1,
+                Upserted::Matched(_) => report.matched += 1,
+                Upserted::Repeated => {
                     report.duplicate(*line, "an earlier line has another number of the same person".into())
                 }
-                Verdict::Refused(cause) => report.invalid(*line, cause.into()),
+                Upserted::Refused(cause) => report.invalid(*line, cause.into()),
             }
         }
         on_progress(chunk.len());

@@ -5,14 +5,14 @@ use std::time::Duration;
 use url::Url;
 
 use super::alarms::{NATS_DOWN, Rule, Severity};
+use super::snapshot::Sources;
 use crate::http;
-use crate::services::Services;
 use crate::store::installation;
 
 const RECORD_DEADLINE: Duration = Duration::from_secs(2);
 
-pub struct Channel<'a> {
-    pub services: &'a Services,
+pub struct Channel {
+    pub sources: Sources,
     pub client: reqwest::Client,
     pub url: Url,
 }
@@ -27,7 +27,7 @@ pub enum Told {
     RaisedUnrecorded,
 }
 
-impl Channel<'_> {
+impl Channel {
     /// With no shared record to be had every watcher posts, since twice is better than never.
     pub async fn announce(
         &self,
@@ -62,10 +62,10 @@ impl Channel<'_> {
         let flipping = async {
             match alarm {
                 NATS_DOWN => {
-                    Ok(installation::set_nats_alarm(&*self.services.database.pooled().await?, is_raised)
+                    Ok(installation::set_nats_alarm(&*self.sources.database.pooled().await?, is_raised)
                         .await?)
                 }
-                _ => self.services.broker().await?.flip_alarm(alarm, is_raised).await,
+                _ => self.sources.nats.broker().await?.flip_alarm(alarm, is_raised).await,
             }
         };
         tokio::time::timeout(RECORD_DEADLINE, flipping).await.ok()?.ok()
@@ -77,8 +77,7 @@ impl Channel<'_> {
             (true, Severity::Critical) => "🔴",
             (true, Severity::Warning) => "🟡",
         };
-        let text =
-            format!("{sign} Bustia ({}) [{}] {text}", self.services.settings.nats.namespace, rule.name);
+        let text = format!("{sign} Bustia ({}) [{}] {text}", self.sources.nats.namespace(), rule.name);
         let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         http::expect_success(self.client.post(self.url.clone()).json(&serde_json::json!({"text": text})))
             .await

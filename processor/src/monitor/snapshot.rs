@@ -1,5 +1,6 @@
 //! The state of every stage, right now. Taking one never fails: a stage that is down says why.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bustia_shared::health::Health;
@@ -8,16 +9,25 @@ use bustia_shared::stream::max_payload_problem;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use crate::broker::Nats;
 use crate::broker::state::{StreamState, misconfigurations};
-use crate::services::Services;
+use crate::store::claims::Depth;
+use crate::store::connect::Database;
 use crate::store::incidents::{self, Incident};
 use crate::store::overview::{self, Troubles};
-use crate::store::{Conn, installation, migrations, whereabouts};
+use crate::store::{Conn, installation, media, migrations, outbox, whereabouts};
 use crate::whatsapp::concerns::{self, Concern, Topic};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 /// Of each field of notice, and of failing files.
 const LATEST_READ: i64 = 200;
+
+/// What a snapshot is taken of.
+#[derive(Clone)]
+pub struct Sources {
+    pub database: Database,
+    pub nats: Nats,
+}
 
 #[derive(Serialize)]
 pub struct Snapshot {
@@ -51,6 +61,8 @@ pub struct DatabaseState {
     pub pending_migrations: Vec<String>,
     #[serde(flatten)]
     pub troubles: Troubles,
+    /// By queue.
+    pub queues: BTreeMap<&'static str, Depth>,
     /// These two hold only what nobody has acknowledged.
     pub incidents: Vec<Incident>,
     pub concerns: Vec<Concern>,
@@ -83,9 +95,9 @@ impl NatsState {
 }
 
 impl Snapshot {
-    pub async fn take(services: &Services) -> Self {
+    pub async fn take(sources: &Sources) -> Self {
         let (nats, database) =
-            tokio::join!(Reached::by(ask_nats(services)), Reached::by(ask_database(services)));
+            tokio::join!(Reached::by(ask_nats(&sources.nats)), Reached::by(ask_database(sources)));
         Self { taken_at: Utc::now(), nats, database }
     }
 
@@ -116,8 +128,8 @@ impl Snapshot {
     }
 }
 
-async fn ask_nats(services: &Services) -> anyhow::Result<NatsState> {
-    let broker = services.broker().await?;
+async fn ask_nats(nats: &Nats) -> anyhow::Result<NatsState> {
+    let broker = nats.broker().await?;
     let stream = broker.find_stream().await?;
     let state =
         async { Ok(if let Some(stream) = &stream { Some(StreamState::of(stream).await?) } else { None }) };
@@ -147,12 +159,13 @@ async fn ask_nats(services: &Services) -> anyhow::Result<NatsState> {
     })
 }
 
-async fn ask_database(services: &Services) -> anyhow::Result<DatabaseState> {
-    let conn = services.database.pooled().await?;
+async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
+    let conn = sources.database.pooled().await?;
     let mut state = DatabaseState {
-        id: whereabouts::of(&services.database, &conn).await?.id,
+        id: whereabouts::of(&sources.database, &conn).await?.id,
         pending_migrations: migrations::pending(&conn).await?,
         troubles: Troubles::default(),
+        queues: BTreeMap::new(),
         incidents: Vec::new(),
         concerns: Vec::new(),
         setup_problems: Vec::new(),
@@ -161,7 +174,7 @@ async fn ask_database(services: &Services) -> anyhow::Result<DatabaseState> {
         state.setup_problems.push(format!("{count} migrations are pending: run `bustia-processor migrate`"));
         return Ok(state);
     }
-    let ours = services.settings.nats.namespace.to_string();
+    let ours = sources.nats.namespace().to_string();
     if let Some(owner) = installation::namespace(&conn).await?.filter(|owner| *owner != ours) {
         state
             .setup_problems
@@ -172,6 +185,8 @@ async fn ask_database(services: &Services) -> anyhow::Result<DatabaseState> {
         incidents::standing(&conn),
         standing_concerns(&conn)
     )?;
+    state.queues =
+        BTreeMap::from([("events", outbox::depth(&conn).await?), ("media", media::depth(&conn).await?)]);
     Ok(state)
 }
 

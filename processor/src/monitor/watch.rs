@@ -12,10 +12,10 @@ use url::Url;
 use super::alarms::{self, Rule, Severity, Thresholds};
 use super::channel::{Channel, Told};
 use super::gauges::Gauges;
-use super::snapshot::Snapshot;
+use super::snapshot::{Snapshot, Sources};
 use crate::http;
-use crate::services::Services;
 use crate::store::incidents::{self, Extent, IncidentKind};
+use bustia_shared::health::Health;
 use chrono::TimeDelta;
 use futures_util::future::join_all;
 use prometheus_client::registry::Registry;
@@ -54,10 +54,11 @@ pub struct WatchSettings {
     heartbeat_url: HeartbeatUrl,
 }
 
-pub struct Watcher<'a> {
-    services: &'a Services,
-    thresholds: &'a Thresholds,
-    channel: Option<Channel<'a>>,
+pub struct Watcher {
+    sources: Sources,
+    health: Health,
+    thresholds: Thresholds,
+    channel: Option<Channel>,
     gauges: Arc<Gauges>,
     heartbeat_url: Option<Url>,
     client: reqwest::Client,
@@ -92,8 +93,8 @@ impl Verdict {
     }
 }
 
-impl<'a> Watcher<'a> {
-    pub fn new(services: &'a Services, settings: &'a WatchSettings) -> anyhow::Result<Self> {
+impl Watcher {
+    pub fn new(settings: &WatchSettings, sources: Sources, health: Health) -> anyhow::Result<Self> {
         let url = |variable: &str, given: Option<SecretString>| {
             given
                 .map(|url| http::parse_url(url.expose_secret()))
@@ -102,10 +103,9 @@ impl<'a> Watcher<'a> {
         };
         let client = http::client(CALL_TIMEOUT)?;
         Ok(Self {
-            services,
-            thresholds: &settings.thresholds,
+            thresholds: settings.thresholds.clone(),
             channel: url("BUSTIA_ALERT_URL", settings.alert_url.optional()?)?.map(|url| Channel {
-                services,
+                sources: sources.clone(),
                 client: client.clone(),
                 url,
             }),
@@ -113,6 +113,8 @@ impl<'a> Watcher<'a> {
             heartbeat_url: url("BUSTIA_HEARTBEAT_URL", settings.heartbeat_url.optional()?)?,
             client,
             failure_log: Throttle::default(),
+            sources,
+            health,
         })
     }
 
@@ -126,12 +128,12 @@ impl<'a> Watcher<'a> {
         let mut last_beat: Option<Instant> = None;
         loop {
             let next_look = tokio::time::sleep(EVERY);
-            self.services.health.check_in("watch");
-            let snapshot = Snapshot::take(self.services).await;
+            self.health.check_in("watch");
+            let snapshot = Snapshot::take(&self.sources).await;
             on_look(&snapshot);
             let mut judged = Vec::new();
             for (rule, verdict) in &mut verdicts {
-                if let Some(detail) = (rule.check)(&snapshot, self.thresholds) {
+                if let Some(detail) = (rule.check)(&snapshot, &self.thresholds) {
                     judged.push((*rule, verdict.update(rule, detail), verdict));
                 }
             }
@@ -140,7 +142,7 @@ impl<'a> Watcher<'a> {
             join_all(judged.into_iter().map(|(rule, text, verdict)| self.tell(rule, verdict, text))).await;
             self.keep_rewinds(&snapshot).await.ok();
 
-            let is_well = alarms::is_well(&alarms::raised(&snapshot, self.thresholds));
+            let is_well = alarms::is_well(&alarms::raised(&snapshot, &self.thresholds));
             let is_due = last_beat.is_none_or(|at| at.elapsed() >= HEARTBEAT_EVERY);
             if let Some(url) = self.heartbeat_url.as_ref().filter(|_| is_well && is_due) {
                 last_beat = Some(Instant::now());
@@ -177,7 +179,7 @@ impl<'a> Watcher<'a> {
     async fn keep_rewinds(&self, snapshot: &Snapshot) -> anyhow::Result<()> {
         let gateways = snapshot.records().and(snapshot.nats.up()).into_iter().flat_map(|nats| &nats.gateways);
         for rewind in gateways.filter_map(|gateway| gateway.rewind.as_ref()) {
-            let conn = self.services.database.pooled().await?;
+            let conn = self.sources.database.pooled().await?;
             if snapshot.taken_at - rewind.noticed_at >= REWIND_LEFT_TO_PROCESSORS
                 && !incidents::any_since(
                     &conn,

@@ -3,38 +3,36 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::ingest::{Mode, payloads};
 use chrono::Utc;
-use serde_json::json;
 
 use super::subject::{self, Name};
 use crate::broker::Broker;
 use crate::domain::erasure::Erasure;
-use crate::domain::event::{Event, EventType};
+use crate::domain::event::{ErasedLead, Event, EventType, Particulars};
 use crate::domain::marker::Marker;
 use crate::domain::time::Time;
-use crate::services::Services;
 use crate::store::erasures;
 use crate::store::locks::{self, Lock};
 use crate::store::personal_data::Subject;
-use crate::store::{Conn, End, installation, lookup, outbox, transaction};
+use crate::store::{Conn, End, installation, lookup, transaction};
 
 /// Keeps an entry of the log well under NATS's default `max_payload`.
 const ITEMS_PER_ENTRY: usize = 10_000;
 
 #[derive(Default)]
 pub struct Erased {
-    pub rows: BTreeMap<&'static str, usize>,
+    pub rows: BTreeMap<String, usize>,
     pub entries: Vec<Erasure>,
 }
 
 /// The entries reach the erasure stream before the commit. If this is cut off between the two, the next
 /// processor to look finishes the removal.
 pub async fn from_database(
-    services: &Services,
     broker: &Broker,
     conn: &mut Conn,
     name: &Name,
-    end: End,
+    mode: &Mode,
 ) -> anyhow::Result<Erased> {
     // Meta's times are whole seconds. Letting this one pass parts what came before from what comes after.
     let now = Utc::now();
@@ -52,31 +50,34 @@ pub async fn from_database(
         }
         let marker = Marker::for_new_erasure(
             &installation::rules(conn).await?.erasure_keys,
-            services.erasure_secret.as_ref(),
+            mode.erasure_secret.as_ref(),
         )?;
         let entries = entries(&marker, &subject, &subject.item_names(conn).await?, erased_at);
         let event = farewell(conn, &subject, erased_at).await?;
         let rows = remove(conn, &subject).await?;
-        outbox::add(conn, event.as_slice()).await?;
+        payloads::announce(conn, event.as_slice()).await?;
         for entry in &entries {
             erasures::save(conn, entry).await?;
-            if end == End::Commit {
+            if mode.end == End::Commit {
                 broker.log_erasure(entry).await?;
             }
         }
         Ok(Erased { rows, entries })
     };
-    locks::until_free(locks::COMMAND_PATIENCE, async || transaction(conn, end, &erase).await).await
+    locks::until_free(locks::COMMAND_PATIENCE, async || transaction(conn, mode.end, &erase).await).await
 }
 
 /// The caller holds [`Lock::Erasure`].
-pub async fn remove(conn: &Conn, subject: &Subject) -> anyhow::Result<BTreeMap<&'static str, usize>> {
+pub async fn remove(conn: &Conn, subject: &Subject) -> anyhow::Result<BTreeMap<String, usize>> {
     // All ingest waits for an erasure, so it must not wait for a CRM, nor find that out late.
     locks::stop_waiting_for_rows(conn).await?;
     let emptied = subject.remove_leads(conn).await?;
     locks::wait_for_rows(conn).await?;
     let mut rows = subject.remove(conn).await?;
-    rows.extend([("leads_deleted", subject.lead_ids.len() - emptied), ("leads_emptied", emptied)]);
+    rows.extend([
+        ("leads_deleted".into(), subject.lead_ids.len() - emptied),
+        ("leads_emptied".into(), emptied),
+    ]);
     Ok(rows)
 }
 
@@ -105,9 +106,10 @@ fn entries(marker: &Marker, subject: &Subject, item_names: &[Vec<u8>], erased_at
 async fn farewell(conn: &Conn, subject: &Subject, at: Time) -> anyhow::Result<Option<Event<'static>>> {
     let Some(id) = subject.lead_ids.first() else { return Ok(None) };
     Ok(lookup::lead(conn, *id).await?.map(|lead| Event {
-        extra: Some(
-            json!({"lead": {"id": lead.id, "external_id": lead.external_id}, "merged_ids": lead.merged_ids}),
-        ),
+        particulars: Some(Particulars::Erasure {
+            lead: ErasedLead { id: lead.row.id, external_id: lead.row.external_id },
+            merged_ids: lead.merged_ids,
+        }),
         ..Event::new(EventType::LeadErased, at)
     }))
 }

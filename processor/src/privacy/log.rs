@@ -5,14 +5,14 @@ use std::collections::{HashMap, HashSet};
 
 use secrecy::SecretString;
 
-use super::{erase, subject};
+use super::erase;
 use crate::broker::Broker;
 use crate::broker::erasure_log::{ErasureLog, LogEnd};
 use crate::domain::erasure::Erasure;
 use crate::domain::marker::Marker;
-use crate::domain::party::Key;
 use crate::store::connect::{Database, Purpose};
 use crate::store::locks::Lock;
+use crate::store::personal_data::Subject;
 use crate::store::{Conn, End, erasures, installation, migrations, personal_data, transaction};
 
 /// Keeps the two copies the same. It remembers what it has read, so that a check with no news costs two
@@ -116,8 +116,8 @@ async fn apply(
     for marker in Marker::open_all(&stored_keys, secret)? {
         for key in &keys {
             let matches =
-                holdings.get(hex::encode(marker.hash(key.as_bytes())).as_str()).into_iter().flatten();
-            found.extend(matches.map(|(id, held)| (id.clone(), Key(key.clone()), *held)));
+                holdings.get(hex::encode(marker.hash(key.0.as_bytes())).as_str()).into_iter().flatten();
+            found.extend(matches.map(|(id, held)| (id.clone(), key.clone(), *held)));
         }
     }
 
@@ -128,7 +128,7 @@ async fn apply(
         forgotten.retain(|erasure| !applied.contains(&erasure.id));
         let identities =
             found.into_iter().filter(|(id, ..)| !applied.contains(id)).map(|(_, key, held)| (key, held));
-        erase::remove(conn, &subject::holding(conn, identities.collect()).await?).await?;
+        erase::remove(conn, &Subject::holding(conn, identities.collect()).await?).await?;
         for erasure in &forgotten {
             erasures::save(conn, erasure).await?;
         }

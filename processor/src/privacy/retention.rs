@@ -2,46 +2,66 @@
 
 use std::time::Duration;
 
+use bustia_shared::health::Health;
 use bustia_shared::throttle::Throttle;
 
-use crate::services::{Services, horizon};
-use crate::store::{retention, traffic};
+use crate::files::Storage;
+use crate::queue::clearance::Clearance;
+use crate::store::connect::Database;
+use crate::store::setup::Setup;
+use crate::store::{Conn, media, retention, traffic};
 
 const EVERY: Duration = Duration::from_secs(5);
-const BATCH: i64 = 500;
+const ROWS_AT_ONCE: i64 = 500;
+const FILES_AT_ONCE: i64 = 100;
 const PAUSE: Duration = Duration::from_millis(20);
 
-pub async fn run(services: &Services) -> ! {
-    let log = Throttle::default();
-    loop {
-        if let Err(error) = tidy(services).await
-            && log.allows()
-        {
-            tracing::warn!("cannot purge old data, and will retry: {error:#}");
+pub struct Housekeeper<'a> {
+    pub database: &'a Database,
+    pub setup: &'a Setup,
+    pub storage: Option<&'a Storage>,
+    pub clearance: &'a Clearance,
+    pub health: &'a Health,
+}
+
+impl Housekeeper<'_> {
+    pub async fn run(&self) -> ! {
+        let log = Throttle::default();
+        loop {
+            self.health.check_in("retention");
+            // A staging copy may be pointed at production's files.
+            if self.clearance.is_served()
+                && let Err(error) = self.tidy().await
+                && log.allows()
+            {
+                tracing::warn!("cannot purge old data, and will retry: {error:#}");
+            }
+            tokio::time::sleep(EVERY).await;
         }
-        tokio::time::sleep(EVERY).await;
+    }
+
+    async fn tidy(&self) -> anyhow::Result<()> {
+        let conn = self.database.pooled().await?;
+        traffic::forget_old(&conn).await?;
+        self.setup.advance_horizon(&conn).await?;
+        while self.setup.retention.is_some() && retention::purge(&conn, ROWS_AT_ONCE).await? > 0 {
+            self.health.check_in("retention");
+            tokio::time::sleep(PAUSE).await;
+        }
+        while let Some(storage) = self.storage
+            && delete_some_trash(&conn, storage).await? > 0
+        {
+            self.health.check_in("retention");
+        }
+        Ok(())
     }
 }
 
-async fn tidy(services: &Services) -> anyhow::Result<()> {
-    services.health.check_in("retention");
-    // A staging copy may be pointed at production's files.
-    if !services.clearance.is_served() {
-        return Ok(());
+/// Deletes files whose rows were erased or purged, and returns how many. Call it until that is 0.
+pub async fn delete_some_trash(conn: &Conn, storage: &Storage) -> anyhow::Result<usize> {
+    let paths = media::trash(conn, FILES_AT_ONCE).await?;
+    for path in &paths {
+        storage.delete(path).await?;
     }
-    let conn = services.database.pooled().await?;
-    traffic::forget_old(&conn).await?;
-    if let Some(period) = services.settings.retention {
-        retention::advance_horizon(&conn, horizon(period)).await?;
-        while retention::purge(&conn, BATCH).await? > 0 {
-            services.health.check_in("retention");
-            tokio::time::sleep(PAUSE).await;
-        }
-    }
-    if let Some(storage) = &services.storage {
-        while storage.delete_some_trash(&conn).await? > 0 {
-            services.health.check_in("retention");
-        }
-    }
-    Ok(())
+    Ok(if paths.is_empty() { 0 } else { media::forget_trash(conn, paths).await? })
 }

@@ -1,13 +1,13 @@
 //! From one name of a person to all that they go by.
 
-use crate::domain::party::Key;
+use crate::domain::party::{Key, PersonId};
 use crate::domain::time::Period;
-use crate::store::personal_data::{self, Subject};
+use crate::store::personal_data::Subject;
 use crate::store::{Conn, identities, lookup};
 
 pub enum Name {
     Key(Key),
-    Lead(i64),
+    Lead(PersonId),
 }
 
 /// A key always gives a subject, since messages and notices can hold a key that no identity does.
@@ -15,7 +15,7 @@ pub enum Name {
 pub async fn find(conn: &Conn, name: &Name) -> anyhow::Result<Subject> {
     let person = match name {
         Name::Key(key) => lookup::holder(conn, key).await?,
-        Name::Lead(id) => lookup::lead(conn, *id).await?.map(|lead| lead.id),
+        Name::Lead(id) => lookup::living(conn, *id).await?.map(|lead| lead.id),
     };
     let identities = match (person, name) {
         (Some(person), _) => identities::of_person(conn, person)
@@ -26,9 +26,5 @@ pub async fn find(conn: &Conn, name: &Name) -> anyhow::Result<Subject> {
         (None, Name::Key(key)) => vec![(key.clone(), Period::ALWAYS)],
         (None, Name::Lead(_)) => Vec::new(),
     };
-    holding(conn, identities).await
-}
-
-pub async fn holding(conn: &Conn, identities: Vec<(Key, Period)>) -> anyhow::Result<Subject> {
-    Ok(Subject { lead_ids: personal_data::leads_holding(conn, &identities).await?, identities })
+    Ok(Subject::holding(conn, identities).await?)
 }

@@ -6,7 +6,6 @@ mod console;
 mod problem;
 
 use std::net::TcpListener;
-use std::sync::Arc;
 
 use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::{App, HttpServer, web};
@@ -14,8 +13,11 @@ use tokio_util::sync::CancellationToken;
 
 use self::auth::Token;
 use self::problem::Problem;
+use crate::broker::Nats;
+use crate::files::Storage;
+use crate::ingest::Mode;
 use crate::monitor::alarms::Thresholds;
-use crate::services::Services;
+use crate::store::connect::Database;
 use crate::store::{Conn, End, locks, transaction};
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
@@ -23,7 +25,10 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; scr
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub struct State {
-    pub services: Arc<Services>,
+    pub database: Database,
+    pub nats: Nats,
+    pub storage: Option<Storage>,
+    pub quiet: Mode,
     pub token: Token,
     pub thresholds: Thresholds,
 }
@@ -31,8 +36,7 @@ pub struct State {
 impl State {
     /// One transaction. While a CRM has the lead locked it is tried again, holding nothing in between.
     async fn write<T>(&self, work: impl AsyncFn(&Conn) -> anyhow::Result<T>) -> anyhow::Result<T> {
-        let attempt =
-            async || transaction(&mut *self.services.database.pooled().await?, End::Commit, &work).await;
+        let attempt = async || transaction(&mut *self.database.pooled().await?, End::Commit, &work).await;
         locks::until_free(locks::REQUEST_PATIENCE, attempt).await
     }
 }

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{Body, json};
-use crate::domain::party::Key;
+use crate::domain::party::{Key, PersonId};
 use crate::domain::phone::Phone;
 use crate::domain::profile::Source;
 use crate::domain::typed_phone;
-use crate::ingest::crm::{self, CrmLead, Verdict};
+use crate::ingest::crm::{self, CrmLead, Upserted};
 use crate::store::crm::{CrmFields, MAX_FIELD_CHARS};
 use crate::store::lookup::{self, Lead};
 use crate::web::problem::Problem;
@@ -52,15 +52,15 @@ pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse,
         return Err(Problem::Unusable(format!("a field is over {MAX_FIELD_CHARS} characters")));
     }
 
-    let mode = state.services.quiet_mode().with_events();
-    let mut verdicts =
+    let mode = state.quiet.clone().with_events();
+    let mut results =
         state.write(async |conn| crm::upsert_leads(conn, &[&lead], Source::Api, &mode).await).await?;
-    let conn = state.services.database.pooled().await?;
-    let (status, id) = match verdicts.pop() {
-        Some(Verdict::Created(id)) => (StatusCode::CREATED, id),
-        Some(Verdict::Matched(id)) => (StatusCode::OK, id),
-        Some(Verdict::Refused(cause)) => return Err(Problem::Conflict(cause)),
-        Some(Verdict::Repeated) | None => return Err(Problem::Unavailable),
+    let conn = state.database.pooled().await?;
+    let (status, id) = match results.pop() {
+        Some(Upserted::Created(id)) => (StatusCode::CREATED, id),
+        Some(Upserted::Matched(id)) => (StatusCode::OK, id),
+        Some(Upserted::Refused(cause)) => return Err(Problem::Conflict(cause)),
+        Some(Upserted::Repeated) | None => return Err(Problem::Unavailable),
     };
     Ok(HttpResponse::build(status).json(lookup::lead(&conn, id).await?.ok_or(Problem::Unavailable)?))
 }
@@ -68,8 +68,8 @@ pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse,
 /// Look a lead up by id, following a merge
 #[utoipa::path(get, path = "/v1/leads/{id}", operation_id = "getLead", tag = "leads", params(("id" = i64, Path)),
     responses((status = 200, description = "The living lead", body = Lead)))]
-pub async fn by_id(state: web::Data<State>, id: web::Path<i64>) -> Result<web::Json<Lead>, Problem> {
-    let conn = state.services.database.pooled().await?;
+pub async fn by_id(state: web::Data<State>, id: web::Path<PersonId>) -> Result<web::Json<Lead>, Problem> {
+    let conn = state.database.pooled().await?;
     lookup::lead(&conn, *id).await?.map(web::Json).ok_or(Problem::NotFound)
 }
 
@@ -94,7 +94,7 @@ pub async fn by_user_id(
 }
 
 async fn by_key(state: &State, key: &Key) -> Result<web::Json<Lead>, Problem> {
-    let conn = state.services.database.pooled().await?;
+    let conn = state.database.pooled().await?;
     let person = lookup::holder(&conn, key).await?.ok_or(Problem::NotFound)?;
     lookup::lead(&conn, person).await?.map(web::Json).ok_or(Problem::NotFound)
 }

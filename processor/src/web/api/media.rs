@@ -14,12 +14,9 @@ use crate::web::{State, without_nul};
     params(("wamid" = String, Path, description = "Percent-encoded", example = "wamid.example")),
     responses((status = 200, description = "The file, whatever its type", content_type = "application/octet-stream")))]
 pub async fn download(state: web::Data<State>, wamid: web::Path<String>) -> Result<HttpResponse, Problem> {
-    let row = media::of_messages(&*state.services.database.pooled().await?, vec![&without_nul(&wamid)])
-        .await?
-        .pop();
+    let row = media::of_messages(&*state.database.pooled().await?, vec![&without_nul(&wamid)]).await?.pop();
     let row = row.filter(|row| row.state == "stored").ok_or(Problem::NotFound)?;
-    let storage =
-        state.services.storage.as_ref().ok_or_else(|| anyhow::anyhow!("BUSTIA_MEDIA_STORE is not set"))?;
+    let storage = state.storage.as_ref().ok_or_else(|| anyhow::anyhow!("BUSTIA_MEDIA_STORE is not set"))?;
     let file = storage.get(&row.path).await.map_err(anyhow::Error::from)?.ok_or(Problem::NotFound)?;
 
     let subtype = || Some(format!("media.{}", row.mime_type.as_ref()?.split(['/', ';']).nth(1)?));

@@ -5,8 +5,10 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::domain::party::PersonId;
 use crate::domain::time::Time;
-use crate::store::lookup::{self, Message, Position};
+use crate::store::lookup::{self, Position};
+use crate::store::rows::Message;
 use crate::web::problem::Problem;
 use crate::web::{State, without_nul};
 
@@ -33,15 +35,15 @@ pub struct MessagePage {
     responses((status = 200, description = "One page", body = MessagePage)))]
 pub async fn list(
     state: web::Data<State>,
-    id: web::Path<i64>,
+    id: web::Path<PersonId>,
     paging: web::Query<Paging>,
 ) -> Result<web::Json<MessagePage>, Problem> {
     let limit = paging.limit.unwrap_or(50);
     if !(1..=200).contains(&limit) {
         return Err(Problem::Malformed("limit must be from 1 to 200".into()));
     }
-    let conn = state.services.database.pooled().await?;
-    let lead = lookup::lead(&conn, *id).await?.ok_or(Problem::NotFound)?;
+    let conn = state.database.pooled().await?;
+    let lead = lookup::living(&conn, *id).await?.ok_or(Problem::NotFound)?;
     let before = paging.cursor.as_deref().map(parse_cursor).transpose()?;
     let mut messages =
         lookup::timeline(&conn, Some(lead.id), None, before.as_ref(), i64::from(limit) + 1).await?;

@@ -12,9 +12,9 @@ pub fn traffic(title: &str, start_label: &str, buckets: &[Bucket]) -> Markup {
     html! {
         section.card {
             h2 { (title) }
-            (series("Messages", "messages", buckets, |bucket| bucket.messages))
-            (series("Statuses", "statuses", buckets, |bucket| bucket.statuses))
-            (series("New leads", "leads", buckets, |bucket| bucket.leads))
+            (series("Messages", "messages", buckets, |bucket| bucket.counts.messages.unsigned_abs()))
+            (series("Statuses", "statuses", buckets, |bucket| bucket.counts.statuses.unsigned_abs()))
+            (series("New leads", "leads", buckets, |bucket| bucket.counts.leads.unsigned_abs()))
             p.axis.muted { span { (start_label) } span { "now" } }
         }
     }

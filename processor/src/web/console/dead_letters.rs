@@ -27,7 +27,7 @@ pub async fn page(state: web::Data<State>, paging: web::Query<Paging>) -> HttpRe
 }
 
 async fn letters(state: &State, from: i64) -> anyhow::Result<Markup> {
-    let conn = state.services.database.pooled().await?;
+    let conn = state.database.pooled().await?;
     let letters = dead_letters::list(&conn, from, PAGE_SIZE as i64 + 1).await?;
     Ok(html! {
         @if letters.is_empty() { section.card { h2 { "None" } p.muted { "An item that cannot be read, or that PostgreSQL refuses, would wait here." } } }
@@ -35,8 +35,8 @@ async fn letters(state: &State, from: i64) -> anyhow::Result<Markup> {
             section.card {
                 h2.reason { (letter.reason) }
                 p.muted { "Number " (letter.id) ", parked " (layout::absolute(letter.parked_at)) @if let Some(sequence) = letter.stream_seq { ", stream sequence " (sequence) } }
-                (layout::code_block(&dead_letters::raw(&conn, letter.id, BYTES_SHOWN).await?))
-                @if letter.bytes > BYTES_SHOWN.into() { p.muted { "Cut short. For all of it: " code { "bustia-processor dead-letters show " (letter.id) } } }
+                (layout::code_block(&dead_letters::bytes(&conn, letter.id, BYTES_SHOWN).await?))
+                @if letter.bytes > BYTES_SHOWN { p.muted { "Cut short. For all of it: " code { "bustia-processor dead-letters show " (letter.id) } } }
                 p { "Once the cause is mended: " code.command { "bustia-processor dead-letters retry " (letter.id) } }
             }
         }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::layout::count;
-use crate::store::overview::Funnel;
+use crate::store::overview::{Failures, Funnel};
 
 pub fn funnel(funnel: &Funnel) -> Markup {
     html! {
@@ -30,7 +30,7 @@ pub fn failures(funnel: &Funnel) -> Markup {
             h2 { "Commonest failures" }
             @if funnel.failures.is_empty() { p.muted { "None among the latest messages." } }
             ul.rows {
-                @for (code, title, number) in &funnel.failures {
+                @for Failures { code, title, count: number } in &funnel.failures {
                     li { div { (failure(*code, title.as_deref())) } strong { (count(*number)) } }
                 }
             }

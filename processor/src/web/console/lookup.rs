@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::layout::{self, absolute};
 use super::timeline::{self, Whose};
-use crate::domain::party::{Key, is_user_id};
+use crate::domain::party::{Key, PersonId, is_user_id};
 use crate::domain::phone::Phone;
 use crate::domain::time::Time;
 use crate::domain::typed_phone;
@@ -39,7 +39,7 @@ pub async fn page(state: web::Data<State>, search: web::Query<Search>) -> HttpRe
 }
 
 async fn results(state: &State, query: &str, before: Option<&str>) -> anyhow::Result<Markup> {
-    let conn = state.services.database.pooled().await?;
+    let conn = state.database.pooled().await?;
     if let Some(message) = lookup::message(&conn, query).await? {
         let lead = if let Some(id) = message.lead_id {
             person(&conn, id, None).await?
@@ -50,7 +50,9 @@ async fn results(state: &State, query: &str, before: Option<&str>) -> anyhow::Re
             html! { section.card { h2 { "This message" } (timeline::entries(&conn, &[message]).await?) } (lead) },
         );
     }
-    if let Some(lead) = if let Ok(id) = query.parse() { lookup::lead(&conn, id).await? } else { None } {
+    if let Some(lead) =
+        if let Ok(id) = query.parse() { lookup::living(&conn, PersonId(id)).await? } else { None }
+    {
         return person(&conn, lead.id, before).await;
     }
 
@@ -81,7 +83,7 @@ async fn results(state: &State, query: &str, before: Option<&str>) -> anyhow::Re
     )
 }
 
-async fn choices(conn: &Conn, ids: &[i64]) -> anyhow::Result<Markup> {
+async fn choices(conn: &Conn, ids: &[PersonId]) -> anyhow::Result<Markup> {
     let mut leads = Vec::new();
     for id in ids {
         leads.extend(lookup::lead(conn, *id).await?);
@@ -89,27 +91,28 @@ async fn choices(conn: &Conn, ids: &[i64]) -> anyhow::Result<Markup> {
     Ok(html! {
         section.card {
             h2 { "That number exists in several countries" }
-            ul.rows { @for lead in &leads { li { a href={ "/lookup?q=" (lead.id) } { "+" (lead.phone.as_deref().unwrap_or_default()) } bdi { (title(lead)) } } } }
+            ul.rows { @for lead in &leads { li { a href={ "/lookup?q=" (lead.row.id) } { "+" (lead.row.phone.as_deref().unwrap_or_default()) } bdi { (title(lead)) } } } }
         }
     })
 }
 
-async fn person(conn: &Conn, id: i64, before: Option<&str>) -> anyhow::Result<Markup> {
+async fn person(conn: &Conn, id: PersonId, before: Option<&str>) -> anyhow::Result<Markup> {
     let Some(lead) = lookup::lead(conn, id).await? else { return Ok(html! {}) };
-    let identities = identities::of_person(conn, lead.id).await?;
+    let identities = identities::of_person(conn, lead.row.id).await?;
     let timeline = timeline::page(
         conn,
-        &Whose { person: Some(lead.id), key: None, query: &lead.id.to_string() },
+        &Whose { person: Some(lead.row.id), key: None, query: &lead.row.id.to_string() },
         before,
     )
     .await?;
-    let optional = [("Username", &lead.username), ("CRM id", &lead.external_id), ("First ad", &lead.ad_id)];
+    let optional =
+        [("Username", &lead.row.username), ("CRM id", &lead.row.external_id), ("First ad", &lead.row.ad_id)];
     Ok(html! {
         section.card {
-            h2 #lead { bdi { (title(&lead)) } " " span.tag { (lead.status) } @if lead.marketing_opt_out { " " span.tag.bad { "no marketing" } } }
+            h2 #lead { bdi { (title(&lead)) } " " span.tag { (lead.row.status) } @if lead.row.marketing_opt_out { " " span.tag.bad { "no marketing" } } }
             dl.facts {
-                dt { "Lead" } dd { code { (lead.id) } ", from " (lead.source) ", since " (absolute(lead.created_at)) }
-                @if let Some(phone) = &lead.phone { dt { "Phone" } dd { "+" (phone) } }
+                dt { "Lead" } dd { code { (lead.row.id) } ", from " (lead.row.source) ", since " (absolute(lead.row.created_at)) }
+                @if let Some(phone) = &lead.row.phone { dt { "Phone" } dd { "+" (phone) } }
                 @for (label, value) in optional { @if let Some(value) = value { dt { (label) } dd { bdi { (value) } } } }
                 dt { "Reply window" }
                 dd { @match lead.window_closes_at {
@@ -130,5 +133,5 @@ async fn person(conn: &Conn, id: i64, before: Option<&str>) -> anyhow::Result<Ma
 }
 
 fn title(lead: &Lead) -> &str {
-    lead.name.as_deref().or(lead.username.as_deref()).unwrap_or("No name")
+    lead.row.name.as_deref().or(lead.row.username.as_deref()).unwrap_or("No name")
 }

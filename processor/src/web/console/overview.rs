@@ -1,13 +1,14 @@
 //! `/`: is it working?
 
 use actix_web::{HttpResponse, web};
+use chrono::TimeDelta;
 use maud::{Markup, html};
 
 use super::layout::{self, relative};
 use super::{chart, delivery, stages};
 use crate::domain::item::AccountNotice;
 use crate::monitor::alarms::{self, Alarm, Severity};
-use crate::monitor::snapshot::{Reached, Snapshot};
+use crate::monitor::snapshot::{Reached, Snapshot, Sources};
 use crate::store::overview;
 use crate::store::traffic;
 use crate::web::State;
@@ -16,7 +17,8 @@ const NOTICES_SHOWN: i64 = 8;
 const NOTICE_CHARS: usize = 240;
 
 pub async fn page(state: web::Data<State>) -> HttpResponse {
-    let (snapshot, figures) = tokio::join!(Snapshot::take(&state.services), Reached::by(figures(&state)));
+    let sources = Sources { database: state.database.clone(), nats: state.nats.clone() };
+    let (snapshot, figures) = tokio::join!(Snapshot::take(&sources), Reached::by(figures(&state)));
     let alarms = alarms::raised(&snapshot, &state.thresholds);
     let has_had_webhooks = snapshot.stream().is_some_and(|stream| stream.last_seq > 0);
     let is_new =
@@ -83,10 +85,10 @@ fn first_steps() -> Markup {
 }
 
 async fn figures(state: &State) -> anyhow::Result<Markup> {
-    let conn = state.services.database.pooled().await?;
+    let conn = state.database.pooled().await?;
     let (hour, day, funnel, notices) = futures_util::try_join!(
-        traffic::recent(&conn, "minute", 60),
-        traffic::recent(&conn, "hour", 24),
+        traffic::recent(&conn, TimeDelta::minutes(1), 60),
+        traffic::recent(&conn, TimeDelta::hours(1), 24),
         overview::funnel(&conn),
         overview::account_notices(&conn, None, NOTICES_SHOWN),
     )?;

@@ -29,9 +29,9 @@ pub async fn page(state: web::Data<State>, which: web::Query<Which>) -> HttpResp
 
 async fn webhook(state: &State, wamid: &str) -> anyhow::Result<Markup> {
     let gone = html! { p.card { "The stream does not hold it: it has expired or been trimmed, or the message was recorded through the API." } };
-    let conn = state.services.database.pooled().await?;
+    let conn = state.database.pooled().await?;
     let Some(sequence) = lookup::stream_seq(&conn, wamid).await? else { return Ok(gone) };
-    let stream = state.services.broker().await?.stream().await?;
+    let stream = state.nats.broker().await?.stream().await?;
     let Some(stored) = broker::none_if_missing(stream.get_raw_message(sequence.unsigned_abs()).await)? else {
         return Ok(gone);
     };
@@ -41,7 +41,7 @@ async fn webhook(state: &State, wamid: &str) -> anyhow::Result<Markup> {
         return Ok(gone);
     }
     let (items, rules) = (Vec::from_iter(&webhook.items), installation::rules(&conn).await?);
-    if screen::screen(&conn, &items, &rules, &state.services.quiet_mode()).await?.is_erased.contains(&true) {
+    if screen::screen(&conn, &items, &rules, &state.quiet).await?.is_erased.contains(&true) {
         return Ok(
             html! { p.card { "It is not shown, because it also holds data of a person who was erased." } },
         );

@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::delivery;
 use super::layout::{absolute, escaped};
-use crate::domain::party::Key;
+use crate::domain::party::{Key, PersonId};
 use crate::store::Conn;
-use crate::store::lookup::{self, Message};
+use crate::store::lookup;
 use crate::store::media::{self, MediaRow};
+use crate::store::rows::Message;
 use crate::web::api::{cursor_after, parse_cursor};
 use crate::whatsapp::content;
 
@@ -17,7 +18,7 @@ const PAGE_SIZE: usize = 50;
 const BODY_CHARS: usize = 4096;
 
 pub struct Whose<'a> {
-    pub person: Option<i64>,
+    pub person: Option<PersonId>,
     pub key: Option<&'a Key>,
     /// The search that finds them again.
     pub query: &'a str,
@@ -60,7 +61,7 @@ fn entry(message: &Message, file: Option<&MediaRow>) -> Markup {
     let shown = |text: &str| {
         text.chars().take(BODY_CHARS).chain(text.chars().nth(BODY_CHARS).map(|_| '…')).collect::<String>()
     };
-    let original = message.edited_at.and_then(|_| content::text_of(&message.payload));
+    let original = message.edited_at.and_then(|_| content::text_of(message.payload.as_ref()?));
     html! {
         li class=(message.direction) {
             p.meta {
@@ -75,7 +76,7 @@ fn entry(message: &Message, file: Option<&MediaRow>) -> Markup {
             @if let Some(original) = original { p.muted { "Before the edit: " bdi { (shown(&original)) } } }
             @if let Some(reactions) = &message.reactions { p { "Reactions: " (reactions.join(" ")) } }
             @if let Some(file) = file { (attachment(file)) }
-            @if !message.errors.is_null() { p.bad { (delivery::failure(message.error_code, message.errors.pointer("/0/title").and_then(Value::as_str))) } }
+            @if let Some(errors) = &message.errors { p.bad { (delivery::failure(message.error_code, errors.pointer("/0/title").and_then(Value::as_str))) } }
             dl.facts.small { @for (label, time) in times { @if let Some(time) = time { dt { (label) } dd { (absolute(time)) } } } }
             p.links.small {
                 a href={ "/raw?wamid=" (escaped(&message.wamid)) } { "Raw webhook" }

@@ -1,13 +1,13 @@
 //! How `export` and `erase` are told whom they are about.
 
-use crate::domain::party::{Key, is_user_id};
+use crate::domain::party::{Key, PersonId, is_user_id};
 use crate::domain::phone::Phone;
 use crate::domain::typed_phone::{self, Unreadable};
 use crate::privacy::subject::Name;
 
 #[derive(clap::Args, Debug)]
 #[group(required = true, multiple = false)]
-pub struct Person {
+pub struct Whom {
     /// Their number, with its country code
     #[arg(long, value_parser = parse_phone)]
     phone: Option<Key>,
@@ -19,12 +19,12 @@ pub struct Person {
     lead: Option<i64>,
 }
 
-impl Person {
+impl Whom {
     pub fn name(&self) -> Name {
         self.phone
             .clone()
             .or_else(|| self.user_id.clone())
-            .map_or(Name::Lead(self.lead.unwrap_or_default()), Name::Key)
+            .map_or(Name::Lead(PersonId(self.lead.unwrap_or_default())), Name::Key)
     }
 }
 

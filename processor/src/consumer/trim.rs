@@ -7,7 +7,8 @@ use std::time::Duration;
 use bustia_shared::throttle::Throttle;
 use tokio::sync::Notify;
 
-use crate::services::Services;
+use super::Consumer;
+use crate::broker;
 use crate::store::progress;
 
 const START_PERCENT: u64 = 80;
@@ -32,11 +33,11 @@ struct Committed {
 
 impl Committed {
     /// The last answer serves during an outage, when room in the stream matters most.
-    async fn refresh(&mut self, services: &Services, stream: String) {
+    async fn refresh(&mut self, consumer: &Consumer, stream: String) {
         if stream != self.stream {
             *self = Self { stream, below: 0 };
         }
-        if let Ok(conn) = services.database.pooled().await
+        if let Ok(conn) = consumer.database.pooled().await
             && let Ok(known) = progress::of(&conn, &self.stream).await
         {
             self.below = known.unwrap_or_default().first_gap().unsigned_abs();
@@ -53,33 +54,33 @@ impl Trimmer {
         }
     }
 
-    pub async fn run(&self, services: &Services) -> ! {
+    pub async fn run(&self, consumer: &Consumer) -> ! {
         let mut committed = Committed::default();
         loop {
             tokio::time::timeout(TICK, self.look.notified()).await.ok();
-            services.health.check_in("trim");
-            if !services.clearance.is_served() {
+            consumer.health.check_in("trim");
+            if !consumer.clearance.is_served() {
                 continue;
             }
-            if let Err(error) = self.trim(services, &mut committed).await {
+            if let Err(error) = broker::in_time(self.trim(consumer, &mut committed)).await {
                 // The consumer reports an outage, and the `stream_limits` alarm any other cause.
                 tracing::debug!("cannot trim the stream: {error:#}");
             }
         }
     }
 
-    async fn trim(&self, services: &Services, committed: &mut Committed) -> anyhow::Result<()> {
-        let stream = services.broker().await?.stream().await?;
-        committed.refresh(services, super::identity(&stream)).await;
+    async fn trim(&self, consumer: &Consumer, committed: &mut Committed) -> anyhow::Result<()> {
+        let stream = consumer.nats.broker().await?.stream().await?;
+        committed.refresh(consumer, broker::identity(&stream)).await;
         let (state, config) = (&stream.cached_info().state, &stream.cached_info().config);
         let limit = u64::try_from(config.max_bytes).unwrap_or(u64::MAX);
         self.bytes_until_look.store(limit / LOOKS_PER_FILL, Ordering::Relaxed);
         if state.bytes <= limit / 100 * START_PERCENT {
             return Ok(());
         }
-        let Some(consumer) = super::consumer_info(&stream).await? else { return Ok(()) };
+        let Some(durable) = broker::consumer_info(&stream).await? else { return Ok(()) };
         let excess = (state.bytes - limit / 100 * STOP_PERCENT).div_ceil(state.bytes / state.messages.max(1));
-        let processed_below = committed.below.min(consumer.ack_floor.stream_sequence + 1);
+        let processed_below = committed.below.min(durable.ack_floor.stream_sequence + 1);
         let keep_from = (state.first_sequence + excess).min(processed_below);
         if keep_from > state.first_sequence {
             let purged = stream.purge().sequence(keep_from).await?.purged;

@@ -1,0 +1,110 @@
+//! The default job: consume the stream, with the workers that stand beside it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bustia_shared::roll_call::{self, Answer};
+use bustia_shared::shutdown;
+use bustia_shared::stream::StreamLimits;
+
+use super::Base;
+use crate::config::Settings;
+use crate::consumer::Consumer;
+use crate::consumer::metrics::Metrics;
+use crate::events::{self, EventSettings};
+use crate::media::{Copier, MediaSettings};
+use crate::metrics::Counters;
+use crate::monitor::watch::WatchSettings;
+use crate::privacy::retention::Housekeeper;
+use crate::queue::Queue;
+use crate::queue::clearance::Clearance;
+
+#[derive(clap::Args, Debug)]
+#[group(id = "process")]
+pub struct Options {
+    #[command(flatten)]
+    limits: StreamLimits,
+    #[command(flatten)]
+    watch: WatchSettings,
+    #[command(flatten)]
+    events: EventSettings,
+    #[command(flatten)]
+    media: MediaSettings,
+}
+
+pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
+    let shutdown = shutdown::on_signal()?;
+    let Base { sources, health, watcher, mut registry } = Base::new(settings, &options.watch)?;
+    let (database, setup, storage) = (&sources.database, settings.setup(), settings.storage()?);
+    let clearance = Arc::new(Clearance::new(sources.nats.clone()));
+    let queue = Queue::new(database.clone(), clearance.clone());
+
+    let own = registry.sub_registry_with_prefix("processor");
+    let deliveries = Counters::new(
+        own,
+        "events",
+        "Attempts to deliver an event, by outcome",
+        "outcome",
+        &["delivered", "failed", "exhausted"],
+    );
+    let copies = Counters::new(
+        own,
+        "media",
+        "Attempts to copy a file, by outcome",
+        "outcome",
+        &["stored", "postponed", "failed"],
+    );
+    let copier = Copier::new(&options.media, storage.clone(), copies)?;
+    let housekeeper = Housekeeper {
+        database,
+        setup: &setup,
+        storage: storage.as_ref(),
+        clearance: &clearance,
+        health: &health,
+    };
+    let consumer = Consumer {
+        database: database.clone(),
+        nats: sources.nats.clone(),
+        setup: setup.clone(),
+        limits: options.limits.clone(),
+        quiet: settings.quiet_mode()?,
+        clearance: clearance.clone(),
+        health: health.clone(),
+        metrics: Metrics::new(own),
+        shutdown: shutdown.clone(),
+        claim: Default::default(),
+        trimmer: Default::default(),
+        condition: Default::default(),
+    };
+    health.set_hindrance(Some("it is starting".into()));
+    settings.ops.serve(&health, registry)?;
+
+    let copying = async {
+        if let Some(copier) = &copier {
+            copier.run(&queue).await;
+        }
+        std::future::pending().await
+    };
+    // Consuming and delivering finish what is in hand; the rest can stop anywhere.
+    let delivering = events::run(&queue, &health, deliveries, &options.events, &shutdown);
+    let finishing = async { tokio::try_join!(consumer.run(), delivering) };
+    tokio::select! {
+        finished = finishing => finished.map(drop),
+        never = copying => never,
+        never = queue.listen() => never,
+        never = housekeeper.run() => never,
+        never = consumer.trimmer.run(&consumer) => never,
+        never = watcher.run(|_| {}) => never,
+        never = attend_roll_calls(&consumer) => never,
+    }
+}
+
+async fn attend_roll_calls(consumer: &Consumer) -> ! {
+    let report = || Answer::Processor(consumer.condition.report());
+    loop {
+        if let Ok(broker) = consumer.nats.broker().await {
+            roll_call::attend(broker.client.clone(), broker.namespace.clone(), report).await.ok();
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}

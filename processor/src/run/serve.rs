@@ -1,0 +1,51 @@
+//! `serve`: the API and the console.
+
+use bustia_shared::{ops, secret_setting, shutdown};
+
+use super::Base;
+use crate::config::Settings;
+use crate::monitor::watch::WatchSettings;
+use crate::web::{self, auth::Token};
+
+secret_setting!(ApiToken, "api-token", "BUSTIA_API_TOKEN", "The bearer token for the API and the console");
+
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// Address for the API and the console
+    #[arg(long, env = "BUSTIA_LISTEN", default_value = "127.0.0.1:8081", value_name = "ADDRESS")]
+    listen: String,
+    #[command(flatten)]
+    token: ApiToken,
+    #[command(flatten)]
+    watch: WatchSettings,
+}
+
+/// Starts with NATS or PostgreSQL down, since the console must then say so.
+pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
+    let shutdown = shutdown::on_signal()?;
+    let Base { sources, health, watcher, registry } = Base::new(settings, &options.watch)?;
+    let state = web::State {
+        database: sources.database,
+        nats: sources.nats,
+        storage: settings.storage()?,
+        quiet: settings.quiet_mode()?,
+        token: Token::new(&options.token.required()?)?,
+        thresholds: options.watch.thresholds.clone(),
+    };
+    let preparing = async {
+        state.database.check_server().await?;
+        settings.setup().prepare(&state.database).await
+    };
+    match preparing.await {
+        Err(error) if error.is::<bustia_shared::settings::BadSetting>() => return Err(error),
+        Err(error) => tracing::warn!("starting without the database: {error:#}"),
+        Ok(()) => {}
+    }
+    let listener = ops::bind("BUSTIA_LISTEN", &options.listen)?;
+    settings.ops.serve(&health, registry)?;
+    tracing::info!("console on http://{}/", listener.local_addr()?);
+    tokio::select! {
+        drained = web::serve(state, listener, shutdown) => drained,
+        never = watcher.run(|snapshot| snapshot.report_to(&health)) => never,
+    }
+}
