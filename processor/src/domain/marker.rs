@@ -7,6 +7,7 @@ use sha2::Sha256;
 
 use super::erasure::StoredKey;
 use super::item::Item;
+use super::party::Key;
 
 const HASH_BYTES: usize = 16;
 
@@ -55,7 +56,14 @@ impl Marker {
         self.mac.clone().chain_update(name).finalize().into_bytes().into_iter().take(HASH_BYTES).collect()
     }
 
+    pub fn hashes_of_key(&self, key: &Key) -> impl Iterator<Item = Vec<u8>> {
+        key.past_and_present().map(|key| self.hash(key.0.as_bytes()))
+    }
+
     pub fn hashes_of<'a>(&'a self, item: &'a Item) -> impl Iterator<Item = Vec<u8>> + 'a {
-        item.keys.iter().map(|key| key.0.as_bytes()).chain(item.own_name()).map(|name| self.hash(name))
+        item.keys
+            .iter()
+            .flat_map(|key| self.hashes_of_key(key))
+            .chain(item.own_name().map(|name| self.hash(name)))
     }
 }

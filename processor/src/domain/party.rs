@@ -5,6 +5,7 @@ use diesel::expression::AsExpression;
 use serde::{Deserialize, Serialize};
 
 use super::phone::Phone;
+use super::renumbering;
 
 /// One identity. `user:` sorts after `phone:`, so the greatest key is the one least likely to change hands.
 #[derive(
@@ -37,6 +38,17 @@ impl Key {
 
     pub fn is_phone(&self) -> bool {
         self.0.starts_with("phone:")
+    }
+
+    pub fn as_phone(&self) -> Option<Phone> {
+        Phone::parse(self.0.strip_prefix("phone:")?)
+    }
+
+    /// Itself, and the key that its other spelling had before the two were one. Erasures that were recorded
+    /// then hold only a hash of that, which no migration can rewrite.
+    pub fn past_and_present(&self) -> impl Iterator<Item = Self> {
+        let past = self.0.strip_prefix("phone:").and_then(renumbering::new_form);
+        [self.clone()].into_iter().chain(past.map(|digits| Self(["phone:", &digits].concat())))
     }
 
     pub fn user_id(&self) -> Option<&str> {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::renumbering;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Phone(String);
 
@@ -17,31 +19,14 @@ impl Phone {
         &self.0
     }
 
-    /// The shorter spelling, in the three countries where Meta uses two.
+    /// The same for both spellings of a number that was renumbered.
     pub fn key_digits(&self) -> String {
-        let mut digits = self.0.clone();
-        match digits.as_bytes() {
-            // Brazil: 9 before an old mobile number, which starts with 6 to 9. Landlines start with 2 to 5.
-            [b'5', b'5', _, _, b'9', b'6'..=b'9', rest @ ..] if rest.len() == 7 => _ = digits.remove(4),
-            [b'5', b'2', b'1', rest @ ..] | [b'5', b'4', b'9', rest @ ..] if rest.len() == 10 => {
-                digits.remove(2);
-            }
-            _ => {}
-        }
-        digits
+        renumbering::old_form(&self.0).unwrap_or_else(|| self.0.clone())
     }
 
     /// The other digits that share this number's key, if there are any.
     pub fn other_spelling(&self) -> Option<String> {
-        let (at, extra) = match self.0.as_bytes() {
-            [b'5', b'5', ..] => (4, '9'),
-            [b'5', b'2', ..] => (2, '1'),
-            [b'5', b'4', ..] => (2, '9'),
-            _ => return None,
-        };
-        let (key, mut longer) = (self.key_digits(), self.clone());
-        longer.0.insert(at, extra);
-        if key != self.0 { Some(key) } else { (longer.key_digits() == key).then_some(longer.0) }
+        renumbering::old_form(&self.0).or_else(|| renumbering::new_form(&self.0))
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 pub use rlibphonenumber::Region;
 use rlibphonenumber::{PHONE_NUMBER_UTIL, PhoneNumber, PhoneNumberFormat};
 
+use super::party::Key;
 use super::phone::Phone;
 
 /// No national number is this long, so digits of this length can be tried with a `+`.
@@ -64,6 +65,12 @@ pub fn parse_or_international(text: &str, region: Option<Region>) -> Result<Phon
             .ok_or(Unreadable::Invalid),
         outcome => outcome,
     }
+}
+
+/// For naming someone who is already known: whatever Meta sent as a number, even if no numbering plan has it.
+pub fn key_of(text: &str) -> Result<Key, Unreadable> {
+    let phone = parse_or_international(text, None).or_else(|cause| Phone::parse(text).ok_or(cause))?;
+    Ok(Key::phone(&phone))
 }
 
 /// A national number under every country code, for a search. Checking each against its numbering plan
