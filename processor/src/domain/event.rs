@@ -9,6 +9,7 @@ use super::time::Time;
 pub enum EventType {
     LeadCreated,
     LeadMerged,
+    LeadSplit,
     LeadOptOutChanged,
     LeadErased,
     MessageReceived,
@@ -18,9 +19,10 @@ pub enum EventType {
 }
 
 impl EventType {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::LeadCreated,
         Self::LeadMerged,
+        Self::LeadSplit,
         Self::LeadOptOutChanged,
         Self::LeadErased,
         Self::MessageReceived,
@@ -33,6 +35,7 @@ impl EventType {
         match self {
             Self::LeadCreated => "lead.created",
             Self::LeadMerged => "lead.merged",
+            Self::LeadSplit => "lead.split",
             Self::LeadOptOutChanged => "lead.opt_out_changed",
             Self::LeadErased => "lead.erased",
             Self::MessageReceived => "message.received",
@@ -61,6 +64,11 @@ pub struct Event<'a> {
 pub enum Particulars<'a> {
     Merge {
         merged_id: PersonId,
+        merged_external_id: Option<&'a str>,
+    },
+    Split {
+        split_id: PersonId,
+        split_external_id: Option<&'a str>,
     },
     OptOut {
         marketing_opt_out: bool,

@@ -1,15 +1,18 @@
-//! Who held each key, and when. A retired number has one holder up to 30 days after the change, and
-//! another from then on.
+//! Who held each key, and when. A user id has one holder for ever; a phone can have several in turn.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
+use super::link::{End, Evidence};
+use super::link_set::LinkSet;
 use super::party::{Key, PersonId};
-use super::profile::{Dated, Profile, Sighting};
+use super::profile::{Dated, Profile};
+use super::sighting::Sighting;
+use super::tenure::Tenures;
 use super::time::{Period, Time};
 
-pub const GRACE_DAYS: i64 = 30;
-
-/// One holder's time with one key. The periods of a key cover all time, without overlap.
+/// One holder's time with one key, as stored. The periods of a key cover all time, without overlap.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
     pub key: Key,
@@ -20,111 +23,163 @@ pub struct Identity {
     pub profile: Profile,
 }
 
+/// Names an identity, and still finds it if its period is later cut differently.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Holding {
+    pub key: Key,
+    pub period: Period,
+}
+
+/// An identity while a transaction works on it.
 pub struct Holder {
     pub identity: Identity,
+    /// Whose it was before. There are several if periods were joined, and none if it is new.
+    pub earlier: Vec<Earlier>,
     pub is_changed: bool,
-    /// What this holder had before the batch. It decides who keeps a lead that must be split.
-    pub earlier_contact: Option<Time>,
-    pub earlier_opt_out: Option<Dated<bool>>,
+    /// Messages may have come to it or left it.
+    pub is_moved: bool,
     /// The latest sighting in this batch that may cause events.
     pub news_at: Option<Time>,
 }
 
+pub struct Earlier {
+    pub person: PersonId,
+    pub is_lead: bool,
+    pub first_contact: Option<Time>,
+    pub opt_out: Option<Dated<bool>>,
+}
+
 #[derive(Default)]
 pub struct Holders {
-    all: Vec<Holder>,
+    pub all: Vec<Holder>,
+    pub links: LinkSet,
+    /// Stored identities that have no successor with the same start.
+    pub obsolete: Vec<Holding>,
     by_key: HashMap<Key, Vec<usize>>,
 }
 
+impl Identity {
+    fn blank(key: &Key, period: Period) -> Self {
+        Self { key: key.clone(), period, person: None, is_lead: false, profile: Profile::default() }
+    }
+
+    pub fn holding(&self) -> Holding {
+        Holding { key: self.key.clone(), period: self.period }
+    }
+
+    pub fn is_among(&self, holdings: &[Holding]) -> bool {
+        holdings.iter().any(|held| held.key == self.key && held.period.overlaps(self.period))
+    }
+
+    fn earlier(&self, profile: &Profile) -> Option<Earlier> {
+        let (first_contact, opt_out) = (profile.first_contact, profile.opt_out.clone());
+        Some(Earlier { person: self.person?, is_lead: self.is_lead, first_contact, opt_out })
+    }
+}
+
 impl Holder {
-    fn new(identity: Identity, is_changed: bool) -> Self {
-        let (earlier_contact, earlier_opt_out) =
-            (identity.profile.first_contact, identity.profile.opt_out.clone());
-        Self { identity, is_changed, earlier_contact, earlier_opt_out, news_at: None }
+    fn unstored(identity: Identity) -> Self {
+        Self { identity, earlier: Vec::new(), is_changed: true, is_moved: true, news_at: None }
     }
 }
 
 impl Holders {
-    /// `stored` must hold every identity of every person who ever held a key that the sightings name.
-    /// `past` must hold the earlier sightings of the keys that they retire.
-    pub fn after(stored: Vec<Identity>, past: &[Sighting], sightings: &[&Sighting]) -> Self {
-        let mut holders = Self::default();
+    /// `stored` must hold every identity of every person who ever held a key that will be named, and `links`
+    /// every link under their keys.
+    pub fn new(stored: Vec<Identity>, links: LinkSet) -> Self {
+        let mut holders = Self { links, ..Self::default() };
         for identity in stored {
-            holders.add(Holder::new(identity, false));
-        }
-        for sighting in sightings.iter().filter(|sighting| sighting.retires_key) {
-            holders.hand_over(sighting, past);
-        }
-        for sighting in sightings {
-            holders.learn(sighting);
+            let earlier = Vec::from_iter(identity.earlier(&identity.profile));
+            holders.add(Holder { identity, earlier, is_changed: false, is_moved: false, news_at: None });
         }
         holders
     }
 
-    /// Holders that links join, directly or through others, are one person.
-    pub fn into_people(self) -> Vec<Vec<Holder>> {
-        let mut groups = petgraph::unionfind::UnionFind::new(self.all.len());
-        for (index, holder) in self.all.iter().enumerate() {
-            for other in holder.identity.profile.links().filter_map(|(key, at)| self.find(key, at)) {
-                groups.union(index, other);
-            }
+    /// The first of three steps. Returns the phones that prove to have changed hands at other times than
+    /// those stored.
+    pub fn add_links(&mut self, sightings: &[&Sighting]) -> Vec<Key> {
+        for link in sightings.iter().flat_map(|sighting| &sighting.links) {
+            self.links.add(link);
+            self.holder_at(&link.own);
+            self.holder_at(&link.other);
         }
-        let mut people = BTreeMap::<usize, Vec<Holder>>::new();
-        for (holder, group) in self.all.into_iter().zip(groups.into_labeling()) {
-            people.entry(group).or_insert_with(|| Vec::with_capacity(2)).push(holder);
-        }
-        people.into_values().collect()
+        let is_miscut = |key: &&Key| {
+            let mut stored: Vec<_> = self.of_key(key).map(|holder| holder.identity.period).collect();
+            stored.sort_unstable();
+            stored != Tenures::of(self.links.of(key)).periods()
+        };
+        self.links.touched_keys().filter(|key| key.is_phone()).filter(is_miscut).cloned().collect()
     }
 
-    fn learn(&mut self, sighting: &Sighting) {
-        for (key, at) in sighting.profile.links() {
-            self.holder_at(key, at);
+    /// The second step, for each of those phones. What is known under it is shared out again by date. A
+    /// profile keeps only the winning facts, so the others come from `past`, the log of sightings.
+    pub fn recut(&mut self, key: &Key, past: &[Sighting]) {
+        let periods = Tenures::of(self.links.of(key)).periods();
+        let is_miscut = |held: &Identity| held.key == *key && !periods.contains(&held.period);
+        let (old, kept): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.all).into_iter().partition(|holder| is_miscut(&holder.identity));
+        self.by_key.clear();
+        kept.into_iter().for_each(|holder| self.add(holder));
+
+        for period in periods.iter().copied() {
+            let mut holder = Holder::unstored(Identity::blank(key, period));
+            let parts: Vec<_> =
+                old.iter().map(|old| &old.identity).filter(|old| old.period.overlaps(period)).collect();
+            for part in &parts {
+                let mut profile = part.profile.within(period);
+                let is_inside = |seen: &&Sighting| {
+                    seen.key == *key && part.period.contains(seen.at) && period.contains(seen.at)
+                };
+                past.iter().filter(is_inside).for_each(|seen| profile.merge(&seen.profile));
+                holder.earlier.extend(part.earlier(&profile));
+                holder.identity.profile.merge(&profile);
+            }
+            if !parts.is_empty() {
+                self.add(holder);
+            }
         }
-        let Some(holder) = self.holder_at(&sighting.key, sighting.at) else { return };
+        let is_replaced = |old: &Holding| periods.iter().any(|period| period.since == old.period.since);
+        self.obsolete.extend(old.iter().map(|old| old.identity.holding()).filter(|old| !is_replaced(old)));
+    }
+
+    /// The last step, for each sighting.
+    pub fn learn(&mut self, sighting: &Sighting) {
+        let Some(holder) = self.holder_at(&sighting.key.at(sighting.at)) else { return };
         let before = (!holder.is_changed).then(|| holder.identity.profile.clone());
         holder.identity.profile.merge(&sighting.profile);
         holder.is_changed |= before.is_some_and(|before| before != holder.identity.profile);
         holder.news_at = holder.news_at.max(sighting.is_news.then_some(sighting.at));
     }
 
-    /// Ends a holder's period when the grace runs out. Messages of the next holder may have come first,
-    /// so both profiles are rebuilt from the sightings on their side of that time.
-    fn hand_over(&mut self, change: &Sighting, past: &[Sighting]) {
-        let (key, at) = (&change.key, change.at.plus_days(GRACE_DAYS));
-        let Some(holder) = self.holder_at(key, at).filter(|holder| holder.identity.period.until != at) else {
-            return;
-        };
-        let whole = holder.identity.clone();
-        let part = |period: Period| {
-            let mut profile = Profile::default();
-            for sighting in
-                past.iter().filter(|sighting| sighting.key == *key && period.contains(sighting.at))
-            {
-                profile.merge(&sighting.profile);
-            }
-            // Whichever side gets a new lead from the split must be announced.
-            let news_at = change.is_news.then_some(change.at);
-            Holder { news_at, ..Holder::new(Identity { period, profile, ..whole.clone() }, true) }
-        };
-        *holder = part(Period { until: at, ..whole.period });
-        self.add(part(Period { since: at, ..whole.period }));
+    /// After a split, linked holders can be different people. Which side a link then serves depends on all of
+    /// them, so they must all be read.
+    pub fn has_split(&self) -> bool {
+        self.links.iter().any(|link| link.evidence == Evidence::Split)
     }
 
-    fn holder_at(&mut self, key: &Key, at: Time) -> Option<&mut Holder> {
-        if !self.by_key.contains_key(key) {
-            let (period, profile) = (Period::ALWAYS, Profile::default());
-            self.add(Holder::new(
-                Identity { key: key.clone(), period, person: None, is_lead: false, profile },
-                true,
-            ));
+    /// Those of the identities in hand, and those that their links name.
+    pub fn keys_in_reach(&self) -> impl Iterator<Item = &Key> {
+        self.by_key.keys().chain(self.links.iter().map(|link| &link.other.key))
+    }
+
+    /// A key that is new gets one holder for all time.
+    pub fn holder_at(&mut self, end: &End) -> Option<&mut Holder> {
+        if !self.by_key.contains_key(&end.key) {
+            self.add(Holder::unstored(Identity::blank(&end.key, Period::ALWAYS)));
         }
-        self.find(key, at).and_then(|index| self.all.get_mut(index))
+        self.find(end).and_then(|index| self.all.get_mut(index))
     }
 
-    fn find(&self, key: &Key, at: Time) -> Option<usize> {
-        let holds =
-            |index: &usize| self.all.get(*index).is_some_and(|holder| holder.identity.period.contains(at));
-        self.by_key.get(key)?.iter().copied().find(holds)
+    /// None for another person's period of a phone, which was not read.
+    pub fn find(&self, end: &End) -> Option<usize> {
+        let holds = |index: &usize| {
+            self.all.get(*index).is_some_and(|holder| holder.identity.period.contains(end.at))
+        };
+        self.by_key.get(&end.key)?.iter().copied().find(holds)
+    }
+
+    fn of_key(&self, key: &Key) -> impl Iterator<Item = &Holder> {
+        self.by_key.get(key).into_iter().flatten().filter_map(|index| self.all.get(*index))
     }
 
     fn add(&mut self, holder: Holder) {

@@ -1,16 +1,18 @@
 //! The unit of ingest: one thing to store, and what it tells about people.
 
+use chrono::{DateTime, Utc};
+
 use super::delivery_status::DeliveryStatus;
 use super::digest::Digest;
 use super::message::MessageItem;
 use super::party::Key;
-use super::profile::Sighting;
+use super::sighting::Sighting;
 use super::time::Time;
 
 #[derive(Clone, Debug)]
 pub struct Item {
     pub at: Time,
-    pub stream_seq: Option<i64>,
+    pub arrival: Arrival,
     /// Its place among the entries of its body, from 0. One entry can make two items.
     pub place: usize,
     /// Every identity that it names, so that erasures can be honoured.
@@ -19,6 +21,14 @@ pub struct Item {
     pub record: Record,
     /// Set if Meta sent a `field`, `type` or `status` that this version does not know.
     pub unknown: Option<&'static str>,
+}
+
+/// How an item came, which unlike the rest is not the same for a redelivery.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    pub stream_seq: Option<i64>,
+    /// The receipt of its body, and a microsecond more for each item before it, so that this alone orders them.
+    pub received_at: DateTime<Utc>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,7 +68,7 @@ pub struct AccountNotice {
     pub field: String,
     pub kind: Option<String>,
     pub account_id: Option<String>,
-    pub last_seen_at: chrono::DateTime<chrono::Utc>,
+    pub last_seen_at: DateTime<Utc>,
     pub payload: serde_json::Value,
 }
 
@@ -73,7 +83,7 @@ impl Item {
     pub fn new(at: Time, record: Record) -> Self {
         Self {
             at,
-            stream_seq: None,
+            arrival: Arrival { stream_seq: None, received_at: at.utc() },
             place: 0,
             keys: Vec::new(),
             sightings: Vec::new(),

@@ -1,6 +1,9 @@
 //! What one item, or several merged, tells about one wamid.
 
+use chrono::{DateTime, Utc};
+
 use super::delivery_status::DeliveryStatus;
+use super::item::Arrival;
 use super::party::Key;
 use super::time::{Time, earliest};
 
@@ -34,6 +37,8 @@ pub enum Rank {
     HistoryPlaceholder = 10,
     LivePlaceholder = 20,
     History = 30,
+    /// Live, but dated in the future.
+    Misdated = 35,
     Live = 40,
     Recorded = 50,
 }
@@ -100,6 +105,8 @@ pub struct Merged<'a> {
     /// The copy whose content wins; with no content, the earliest.
     pub best: &'a MessageItem,
     pub stream_seq: Option<i64>,
+    /// Of the first copy.
+    pub received_at: DateTime<Utc>,
     pub party: Option<&'a Key>,
     pub phone_number_id: Option<&'a str>,
     pub group_id: Option<&'a str>,
@@ -112,10 +119,11 @@ pub struct Merged<'a> {
 }
 
 impl<'a> Merged<'a> {
-    pub fn new(message: &'a MessageItem, stream_seq: Option<i64>) -> Self {
+    pub fn new(message: &'a MessageItem, Arrival { stream_seq, received_at }: Arrival) -> Self {
         Self {
             best: message,
             stream_seq,
+            received_at,
             party: message.party.as_ref(),
             phone_number_id: message.phone_number_id.as_deref(),
             group_id: message.group_id.as_deref(),
@@ -136,6 +144,7 @@ impl<'a> Merged<'a> {
         if precedence(other.best) > precedence(self.best) {
             (self.best, self.stream_seq) = (other.best, other.stream_seq);
         }
+        self.received_at = self.received_at.min(other.received_at);
         self.party = self.party.max(other.party);
         self.phone_number_id = self.phone_number_id.max(other.phone_number_id);
         self.group_id = self.group_id.max(other.group_id);

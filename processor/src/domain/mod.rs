@@ -3,19 +3,29 @@
 
 #[cfg(test)]
 mod any_order;
+pub mod current_phone;
+pub mod decision;
 pub mod delivery_status;
 pub mod digest;
 pub mod erasure;
 pub mod event;
 pub mod holders;
 pub mod item;
+mod kinship;
+pub mod link;
+pub mod link_set;
 pub mod marker;
 pub mod message;
+mod misdated;
 pub mod party;
 pub mod people;
 pub mod phone;
 pub mod profile;
+mod renumbering;
 pub mod sequences;
+pub mod sighting;
+pub mod stop_words;
+mod tenure;
 pub mod time;
 pub mod typed_phone;
 pub mod wamid;

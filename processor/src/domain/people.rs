@@ -1,19 +1,29 @@
 //! One person, one lead: decides which lead each group of linked identities keeps, gets or absorbs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
-use super::holders::{Holder, Holders, Identity};
+use super::holders::{Holder, Holders, Holding, Identity};
+use super::link_set::LinkSet;
 use super::party::{Key, PersonId};
 use super::profile::{Dated, Profile};
 use super::time::Time;
+use super::{current_phone, kinship};
 
 /// Linked identities, and the stored ids that are theirs to keep.
+#[derive(Default)]
 pub struct Group {
     holders: Vec<Holder>,
     leads: Vec<PersonId>,
     leadless_id: Option<PersonId>,
     /// Some identities that had its id went to another group.
     was_split: bool,
+}
+
+/// One of several leads that proved to be one person.
+#[derive(diesel::Queryable)]
+pub struct Rival {
+    pub id: PersonId,
+    pub external_id: Option<String>,
 }
 
 pub struct Person {
@@ -23,8 +33,11 @@ pub struct Person {
     pub is_new_lead: bool,
     /// Whether the lead's row may need writing.
     pub is_changed: bool,
-    /// Leads that proved to be this person too.
-    pub absorbed: Vec<PersonId>,
+    /// Whether messages that are already stored may have come to them or left them.
+    pub is_regrouped: bool,
+    pub absorbed: Vec<Absorbed>,
+    /// Whether their latest choice about marketing is one that the lead had not heard of.
+    pub has_new_choice: bool,
     pub opt_out_changed: bool,
     pub news_at: Option<Time>,
     /// The greatest of their keys.
@@ -32,6 +45,14 @@ pub struct Person {
     /// All their identities' profiles, merged.
     pub profile: Profile,
     pub changed_identities: Vec<Identity>,
+}
+
+/// A lead that proved to be this person too, with what is needed to undo that.
+pub struct Absorbed {
+    pub id: PersonId,
+    pub external_id: Option<String>,
+    pub its_identities: Vec<Holding>,
+    pub survivors_identities: Vec<Holding>,
 }
 
 /// A group's claim on a stored id. After a split two groups carry one id, and the least claim keeps it:
@@ -44,30 +65,32 @@ struct Claim {
     is_lead: bool,
 }
 
-pub fn group(holders: Holders) -> Vec<Group> {
-    let mut groups: Vec<_> = (holders.into_people().into_iter())
-        .map(|holders| Group { holders, leads: Vec::new(), leadless_id: None, was_split: false })
-        .collect();
+/// Takes all the holders, and leaves the links.
+pub fn group(holders: &mut Holders) -> Vec<Group> {
+    let (labels, mut groups) = (kinship::labels(holders, |_| true), BTreeMap::<usize, Group>::new());
+    for (holder, label) in holders.all.drain(..).zip(labels) {
+        groups.entry(label).or_default().holders.push(holder);
+    }
     let mut claims = HashMap::<PersonId, Vec<Claim>>::new();
-    for (index, group) in groups.iter().enumerate() {
-        for Holder { identity, earlier_contact, .. } in &group.holders {
-            let Some(id) = identity.person else { continue };
-            let (first_contact, held_since) = (earlier_contact.unwrap_or(Time::END), identity.period.since);
-            claims.entry(id).or_default().push(Claim {
-                first_contact,
-                held_since,
-                group: index,
-                is_lead: identity.is_lead,
+    for (label, group) in &groups {
+        for (holder, earlier) in
+            group.holders.iter().flat_map(|holder| holder.earlier.iter().map(move |one| (holder, one)))
+        {
+            claims.entry(earlier.person).or_default().push(Claim {
+                first_contact: earlier.first_contact.unwrap_or(Time::END),
+                held_since: holder.identity.period.since,
+                group: *label,
+                is_lead: earlier.is_lead,
             });
         }
     }
     for (id, claims) in claims {
         let Some(best) = claims.iter().min() else { continue };
-        let Some(group) = groups.get_mut(best.group) else { continue };
+        let Some(group) = groups.get_mut(&best.group) else { continue };
         group.was_split |= claims.iter().any(|claim| claim.group != best.group);
         if best.is_lead { group.leads.push(id) } else { group.leadless_id = group.leadless_id.max(Some(id)) }
     }
-    groups
+    groups.into_values().collect()
 }
 
 impl Group {
@@ -76,56 +99,71 @@ impl Group {
         if self.leads.len() > 1 { &self.leads } else { &[] }
     }
 
-    /// `standing` orders rival leads: the lowest survives.
-    pub fn settle(mut self, standing: &HashMap<PersonId, usize>, next_id: &mut PersonId) -> Person {
-        self.leads.sort_by_key(|id| (standing.get(id).copied().unwrap_or(usize::MAX), *id));
-        let profile = self.profile();
-        let survivor = self.leads.first().copied();
+    /// `rivals` is in the order of survival. A new id is the one after `last_used_id`.
+    pub fn settle(mut self, rivals: &[Rival], links: &LinkSet, last_used_id: &mut PersonId) -> Person {
+        self.leads
+            .sort_by_key(|id| (rivals.iter().position(|rival| rival.id == *id).unwrap_or(usize::MAX), *id));
+        let (profile, survivor) = (self.profile(links), self.leads.first().copied());
         let is_new_lead = survivor.is_none() && profile.first_contact.is_some();
         let is_lead = is_new_lead || survivor.is_some();
         let id = survivor.or(self.leadless_id.filter(|_| !is_lead)).unwrap_or_else(|| {
-            next_id.0 += 1;
-            *next_id
+            last_used_id.0 += 1;
+            *last_used_id
         });
 
-        let known_before =
-            self.holders.iter().filter(|holder| survivor.is_none_or(|id| holder.identity.person == Some(id)));
-        let was_opted_out = matches!(
-            known_before.filter_map(|holder| holder.earlier_opt_out.as_ref()).max(),
-            Some(Dated(.., true))
-        );
-        let is_changed = |holder: &Holder| {
-            holder.is_changed || (holder.identity.person, holder.identity.is_lead) != (Some(id), is_lead)
+        let earlier = self.holders.iter().flat_map(|holder| &holder.earlier);
+        let known_choice = (earlier.filter(|earlier| survivor.is_none_or(|id| earlier.person == id)))
+            .filter_map(|earlier| earlier.opt_out.as_ref())
+            .max();
+        let is_moved = |holder: &Holder| {
+            holder.is_moved || (holder.identity.person, holder.identity.is_lead) != (Some(id), is_lead)
         };
+        let is_regrouped = self.was_split || self.holders.iter().any(is_moved);
         Person {
             id,
             is_lead,
             is_new_lead,
-            is_changed: self.was_split || self.holders.iter().any(is_changed),
-            absorbed: self.leads.into_iter().skip(1).collect(),
-            opt_out_changed: was_opted_out != profile.is_opted_out(),
+            is_changed: is_regrouped || self.holders.iter().any(|holder| holder.is_changed),
+            is_regrouped,
+            absorbed: self
+                .leads
+                .iter()
+                .skip(1)
+                .map(|absorbed| self.absorbed(*absorbed, id, rivals))
+                .collect(),
+            has_new_choice: known_choice != profile.opt_out.as_ref(),
+            opt_out_changed: matches!(known_choice, Some(Dated(.., true))) != profile.is_opted_out(),
             news_at: self.holders.iter().filter_map(|holder| holder.news_at).max(),
             key: self.holders.iter().map(|holder| &holder.identity.key).max().cloned(),
             profile,
             changed_identities: (self.holders.into_iter())
-                .filter(is_changed)
+                .filter(|holder| holder.is_changed || is_moved(holder))
                 .map(|holder| Identity { person: Some(id), is_lead, ..holder.identity })
                 .collect(),
         }
     }
 
-    fn profile(&self) -> Profile {
-        let identities = || self.holders.iter().map(|holder| &holder.identity);
+    fn absorbed(&self, id: PersonId, survivor: PersonId, rivals: &[Rival]) -> Absorbed {
+        let identities_of = |lead: PersonId| {
+            let theirs =
+                self.holders.iter().filter(|holder| holder.earlier.iter().any(|one| one.person == lead));
+            theirs.map(|holder| holder.identity.holding()).collect()
+        };
+        Absorbed {
+            id,
+            external_id: rivals
+                .iter()
+                .find(|rival| rival.id == id)
+                .and_then(|rival| rival.external_id.clone()),
+            its_identities: identities_of(id),
+            survivors_identities: identities_of(survivor),
+        }
+    }
+
+    fn profile(&self, links: &LinkSet) -> Profile {
+        let identities: Vec<_> = self.holders.iter().map(|holder| &holder.identity).collect();
         let mut profile = Profile::default();
-        identities().for_each(|identity| profile.merge(&identity.profile));
-        // A late message from the old number must not make it the lead's number again.
-        let still_held: HashSet<_> = identities()
-            .filter(|identity| identity.period.until == Time::END)
-            .map(|identity| &identity.key)
-            .collect();
-        let spellings = identities().filter_map(|identity| identity.profile.phone.as_ref());
-        profile.phone =
-            spellings.max_by_key(|phone| (still_held.contains(&Key::phone(&phone.2)), *phone)).cloned();
-        profile
+        identities.iter().for_each(|identity| profile.merge(&identity.profile));
+        Profile { phone: current_phone::of(&identities, links).map(|(_, spelling)| spelling), ..profile }
     }
 }

@@ -1,12 +1,11 @@
 //! What is known about a person. Each fact carries what is needed to choose between two versions of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::party::{Key, Party};
 use super::phone::Phone;
-use super::time::{Time, earliest};
+use super::time::{Period, Time, earliest};
 
 /// Stored as JSON: add fields freely, but never rename one.
 #[serde_with::skip_serializing_none]
@@ -23,12 +22,11 @@ pub struct Profile {
     pub address_book_name: Option<Dated<Option<String>>>,
     pub opt_out: Option<Dated<bool>>,
     pub ad: Option<Ad>,
-    /// Other identities of the same person, and when each was first seen to be.
+    /// When they last called each business number, or accepted its call.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub seen_with: BTreeMap<Key, Time>,
-    /// The same, for number changes. Each time counts, since a person can come back to a number.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub moved_to: BTreeSet<(Key, Time)>,
+    pub calls: BTreeMap<String, Time>,
+    /// When a person last made this phone the lead's.
+    pub chosen_at: Option<Time>,
 }
 
 /// The greatest wins: by trust, then by Meta's time, then by value.
@@ -64,23 +62,23 @@ pub struct Ad {
     pub click: Option<String>,
 }
 
-/// What one item tells about whoever held `key` at the time.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sighting {
-    pub key: Key,
-    pub at: Time,
-    pub profile: Profile,
-    /// The holder gave this number up.
-    pub retires_key: bool,
-    /// False for history and imports, which cause no events.
-    pub is_news: bool,
-}
-
 impl Source {
     /// Whether a lead from here is announced.
     pub fn is_news(self) -> bool {
         matches!(self, Self::Whatsapp | Self::Api)
     }
+
+    /// Whether its phone was typed into a CRM, and so may be a mistake.
+    pub fn is_typed(self) -> bool {
+        matches!(self, Self::Import | Self::Api)
+    }
+
+    pub fn parse(name: &str) -> Option<Self> {
+        [Self::WhatsappHistory, Self::Import, Self::Api, Self::Whatsapp]
+            .into_iter()
+            .find(|one| one.name() == name)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::WhatsappHistory => "whatsapp_history",
@@ -107,42 +105,70 @@ impl Profile {
         keep_greatest(&mut self.username, &other.username);
         keep_greatest(&mut self.address_book_name, &other.address_book_name);
         keep_greatest(&mut self.opt_out, &other.opt_out);
-        for (key, at) in &other.seen_with {
-            match self.seen_with.get_mut(key) {
-                Some(first) => *first = (*first).min(*at),
-                None => drop(self.seen_with.insert(key.clone(), *at)),
-            }
+        keep_greatest(&mut self.chosen_at, &other.chosen_at);
+        for (number, at) in &other.calls {
+            let latest = self.calls.entry(number.clone()).or_insert(*at);
+            *latest = (*latest).max(*at);
         }
-        self.moved_to.extend(other.moved_to.iter().cloned());
-    }
-
-    pub fn links(&self) -> impl Iterator<Item = (&Key, Time)> {
-        let moves = self.moved_to.iter().map(|(key, at)| (key, *at));
-        self.seen_with.iter().map(|(key, at)| (key, *at)).chain(moves)
     }
 
     pub fn is_opted_out(&self) -> bool {
         matches!(self.opt_out, Some(Dated(.., true)))
     }
-}
 
-impl Sighting {
-    /// Files the party's other identities and their spelling of the phone under their strongest key.
-    pub fn of(party: &Party, at: Time, trust: Trust) -> Option<Self> {
-        let mut keys = party.keys();
-        let key = keys.next()?;
-        let profile = Profile {
-            phone: party.phone.clone().map(|phone| Dated(trust, at, phone)),
-            seen_with: keys.filter(|other| *other != key).map(|other| (other, at)).collect(),
-            ..Profile::default()
-        };
-        Some(Self { key, at, profile, retires_key: false, is_news: trust != Trust::History })
+    /// The facts that are dated in the period.
+    pub fn within(&self, period: Period) -> Self {
+        self.redated(|at| period.contains(at).then_some(at))
     }
 
-    pub fn creating_lead(mut self, source: Source) -> Self {
-        self.profile.first_contact = Some(self.at);
-        self.profile.source = Some(source);
-        self.is_news = source.is_news();
-        self
+    /// As if every dated fact had been learnt at that time.
+    pub fn as_of(&self, time: Time) -> Self {
+        self.redated(|at| Some(if at == Time::BEGINNING { at } else { time }))
+    }
+
+    /// A fact from the future would beat every true one, for ever. It now loses to them all.
+    pub fn distrust_future(&mut self, now: Time) {
+        fn demote<T>(fact: &mut Option<Dated<T>>, now: Time) {
+            if let Some(Dated(trust, at, _)) = fact.as_mut().filter(|Dated(_, at, _)| at.is_future(now)) {
+                (*trust, *at) = (Trust::Aside.min(*trust), Time::BEGINNING);
+            }
+        }
+        demote(&mut self.phone, now);
+        demote(&mut self.name, now);
+        demote(&mut self.username, now);
+        demote(&mut self.address_book_name, now);
+        demote(&mut self.opt_out, now);
+        let ad = self.ad.as_mut().map(|ad| &mut ad.at);
+        let times = [self.first_contact.as_mut(), self.last_inbound.as_mut(), ad].into_iter().flatten();
+        times.chain(self.calls.values_mut()).filter(|at| at.is_future(now)).for_each(|at| *at = now);
+    }
+
+    /// A fact is dropped if `redate` gives it no time.
+    fn redated(&self, redate: impl Fn(Time) -> Option<Time>) -> Self {
+        fn fact<T: Clone>(
+            fact: &Option<Dated<T>>,
+            redate: impl Fn(Time) -> Option<Time>,
+        ) -> Option<Dated<T>> {
+            let Dated(trust, at, value) = fact.as_ref()?;
+            Some(Dated(*trust, redate(*at)?, value.clone()))
+        }
+        let first_contact = self.first_contact.and_then(&redate);
+        Self {
+            first_contact,
+            source: self.source.filter(|_| first_contact.is_some()),
+            last_inbound: self.last_inbound.and_then(&redate),
+            phone: fact(&self.phone, &redate),
+            name: fact(&self.name, &redate),
+            username: fact(&self.username, &redate),
+            address_book_name: fact(&self.address_book_name, &redate),
+            opt_out: fact(&self.opt_out, &redate),
+            ad: self.ad.as_ref().and_then(|ad| Some(Ad { at: redate(ad.at)?, ..ad.clone() })),
+            calls: self
+                .calls
+                .iter()
+                .filter_map(|(number, at)| Some((number.clone(), redate(*at)?)))
+                .collect(),
+            chosen_at: self.chosen_at.and_then(&redate),
+        }
     }
 }

@@ -20,6 +20,20 @@ impl Time {
         Utc::now().into()
     }
 
+    /// Clocks disagree a little, so the next hour does not count.
+    pub fn is_future(self, now: Self) -> bool {
+        self.0 > now.0 + 3600
+    }
+
+    /// Days since 1970.
+    pub fn day(self) -> i64 {
+        self.0.div_euclid(86_400)
+    }
+
+    pub fn start_of_day(self) -> Self {
+        Self::BEGINNING.plus_days(self.day())
+    }
+
     pub fn plus_days(self, days: i64) -> Self {
         Self(self.0 + days * 86_400)
     }
@@ -47,6 +61,15 @@ impl Period {
 
     pub fn contains(self, at: Time) -> bool {
         self.since < at && at <= self.until
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.since < other.until && other.since < self.until
+    }
+
+    /// The time in it that is closest to `at`.
+    pub fn nearest(self, at: Time) -> Time {
+        at.max(Time(self.since.0 + 1)).min(self.until)
     }
 }
 

@@ -1,56 +1,114 @@
-//! Reads the identities that a batch touches, lets the domain decide, and writes what changed.
+//! Reads the identities that a transaction touches, lets the domain decide, and writes what changed. The
+//! caller holds the lock on people throughout.
+
+use std::collections::HashSet;
 
 use diesel::QueryResult;
 
-use crate::domain::holders::{Holders, Identity};
-use crate::domain::party::PersonId;
+use crate::domain::holders::{Holders, Holding};
+use crate::domain::link_set::{LinkChanges, LinkSet};
+use crate::domain::party::{Key, PersonId};
 use crate::domain::people::{self, Group, Person};
-use crate::domain::profile::Sighting;
-use crate::store::{Conn, identities, in_order, leads, locks, pipeline};
+use crate::domain::sighting::Sighting;
+use crate::store::conversations::{self, Touched};
+use crate::store::{Conn, identities, in_order, leads, links, locks, merges, phone_sightings, pipeline};
 
 pub struct Known {
-    identities: Vec<Identity>,
-    past_sightings: Vec<Sighting>,
+    pub holders: Holders,
     last_used_id: PersonId,
 }
 
-pub async fn read(conn: &Conn, sightings: &[&Sighting]) -> QueryResult<Known> {
-    let linked = sightings.iter().flat_map(|sighting| sighting.profile.links().map(|(key, _)| key));
-    let mut keys: Vec<_> = sightings.iter().map(|sighting| &sighting.key).chain(linked).collect();
+pub struct Decided {
+    pub people: Vec<Person>,
+    links: LinkChanges,
+    obsolete: Vec<Holding>,
+}
+
+/// Everyone who ever held one of the keys.
+pub async fn read(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Known> {
+    let known = read_holders(conn, keys.clone()).await?;
+    if known.holders.has_split() { read_kin(conn, keys).await } else { Ok(known) }
+}
+
+/// Those too, and everyone whom their links lead to.
+pub async fn read_kin(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Known> {
+    let mut keys: HashSet<_> = keys.into_iter().cloned().collect();
+    loop {
+        let (known, count) = (read_holders(conn, keys.iter().collect()).await?, keys.len());
+        keys.extend(known.holders.keys_in_reach().cloned());
+        if keys.len() == count {
+            return Ok(known);
+        }
+    }
+}
+
+async fn read_holders(conn: &Conn, mut keys: Vec<&Key>) -> QueryResult<Known> {
     keys.sort_unstable();
     keys.dedup();
-    let retired = sightings.iter().filter(|sighting| sighting.retires_key).map(|sighting| &sighting.key);
-    let (identities, mut past_sightings, last_used_id) = in_order!(
-        identities::around(conn, keys),
-        identities::phone_sightings(conn, retired.collect()),
-        identities::last_used_id(conn),
+    let (identities, links, last_used_id) = in_order!(
+        identities::around(conn, &keys),
+        links::around(conn, &keys),
+        identities::last_used_id(conn)
     )?;
-    // The log already holds this batch's own sightings, which are not the past.
-    past_sightings.retain(|past| {
-        !sightings.iter().any(|own| own.at == past.at && own.key == past.key && own.profile == past.profile)
-    });
-    Ok(Known { identities, past_sightings, last_used_id })
+    Ok(Known { holders: Holders::new(identities, LinkSet::new(links)), last_used_id })
 }
 
-pub async fn decide(conn: &Conn, mut known: Known, sightings: &[&Sighting]) -> QueryResult<Vec<Person>> {
-    let groups = people::group(Holders::after(known.identities, &known.past_sightings, sightings));
-    let standing =
-        leads::standing(conn, groups.iter().flat_map(Group::rival_leads).copied().collect()).await?;
-    Ok(groups.into_iter().map(|group| group.settle(&standing, &mut known.last_used_id)).collect())
+/// It asks the database nothing, unless a phone proves to have changed hands.
+pub async fn learn(conn: &Conn, holders: &mut Holders, sightings: &[&Sighting]) -> QueryResult<()> {
+    let miscut = holders.add_links(sightings);
+    let past = phone_sightings::of(conn, &miscut).await?;
+    miscut.iter().for_each(|phone| holders.recut(phone, &past));
+    sightings.iter().for_each(|sighting| holders.learn(sighting));
+    Ok(())
 }
 
-/// Returns the ids of the leads that were created or changed.
-pub async fn write(conn: &Conn, people: &[Person], rewrites: bool) -> QueryResult<Vec<PersonId>> {
-    let identities: Vec<_> = people.iter().flat_map(|person| &person.changed_identities).collect();
-    let leads: Vec<_> =
-        people.iter().filter(|person| person.is_lead && (rewrites || person.is_changed)).collect();
-    let merges =
-        people.iter().flat_map(|person| person.absorbed.iter().map(|absorbed| (person.id, *absorbed)));
-    let ((), _, changed) = in_order!(
-        locks::stop_waiting_for_rows(conn),
-        identities::save(conn, &identities),
-        leads::save(conn, &leads),
-    )?;
-    pipeline::each(merges.map(|(survivor, absorbed)| leads::absorb(conn, survivor, absorbed))).await?;
-    Ok(changed)
+/// `favourite` survives any merge.
+pub async fn decide(conn: &Conn, known: Known, favourite: Option<PersonId>) -> QueryResult<Decided> {
+    let Known { mut holders, mut last_used_id } = known;
+    let groups = people::group(&mut holders);
+    let mut rivals =
+        merges::rivals(conn, groups.iter().flat_map(Group::rival_leads).copied().collect()).await?;
+    rivals.sort_by_key(|rival| Some(rival.id) != favourite);
+    let people =
+        groups.into_iter().map(|group| group.settle(&rivals, &holders.links, &mut last_used_id)).collect();
+    Ok(Decided { people, links: holders.links.changes(), obsolete: holders.obsolete })
+}
+
+impl Decided {
+    /// Returns the ids of the leads that were created or changed.
+    pub async fn write(
+        &mut self,
+        conn: &Conn,
+        sightings: &[&Sighting],
+        touched: &[Touched<'_>],
+        rewrites: bool,
+    ) -> QueryResult<Vec<PersonId>> {
+        let identities: Vec<_> = self.people.iter().flat_map(|person| &person.changed_identities).collect();
+        let all_leads = || self.people.iter().filter(|person| person.is_lead);
+        let leads: Vec<_> = all_leads().filter(|person| rewrites || person.is_changed).collect();
+        let merged =
+            || all_leads().flat_map(|person| person.absorbed.iter().map(|absorbed| (person.id, absorbed)));
+        let regrouped = all_leads().filter(|person| person.is_regrouped).map(|person| person.id);
+        let regrouped = regrouped.chain(merged().map(|(_, absorbed)| absorbed.id)).collect();
+        let choices: Vec<_> = (all_leads()
+            .filter(|person| person.has_new_choice || !person.absorbed.is_empty()))
+        .filter_map(|person| Some((person.id, person.profile.opt_out.as_ref()?)))
+        .collect();
+
+        let (.., changed, _, weighed, _) = in_order!(
+            locks::stop_waiting_for_rows(conn),
+            phone_sightings::add(conn, sightings),
+            links::save(conn, &self.links),
+            identities::delete(conn, &self.obsolete),
+            identities::save(conn, &identities),
+            leads::save(conn, &leads),
+            pipeline::each(merged().map(|(survivor, absorbed)| merges::absorb(conn, survivor, absorbed))),
+            leads::weigh_choices(conn, &choices),
+            conversations::refresh(conn, touched, regrouped),
+        )?;
+        for person in &mut self.people {
+            person.opt_out_changed = weighed.get(&person.id).copied().unwrap_or(person.opt_out_changed);
+        }
+        Ok(changed)
+    }
 }

@@ -5,15 +5,14 @@ use diesel::dsl::max;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
 use super::functions::clock_timestamp;
-use super::schema::{identities, phone_sightings};
+use super::schema::identities;
 use super::statement::statement;
 use super::types::{Json, to_json};
-use crate::domain::digest::Digest;
-use crate::domain::holders::Identity;
+use super::{Conn, pipeline};
+use crate::domain::holders::{Holding, Identity};
 use crate::domain::party::{Key, PersonId};
-use crate::domain::profile::{Profile, Sighting};
+use crate::domain::profile::Profile;
 use crate::domain::time::{Period, Time};
 
 /// Stored in place of the person of an identity whose holder was erased.
@@ -43,7 +42,7 @@ impl From<Row> for Identity {
 }
 
 /// Every identity of every person who ever held one of the keys.
-pub async fn around(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<Identity>> {
+pub async fn around(mut conn: &Conn, keys: &[&Key]) -> QueryResult<Vec<Identity>> {
     if keys.is_empty() {
         return Ok(Vec::new());
     }
@@ -83,32 +82,14 @@ pub async fn save(mut conn: &Conn, rows: &[&Identity]) -> QueryResult<usize> {
         .await
 }
 
-/// Needs no lock: whoever logs a sighting also applies it, later, under the lock.
-pub async fn log_phone_sightings(mut conn: &Conn, sightings: &[&Sighting]) -> QueryResult<usize> {
-    let mut rows = Vec::new();
-    for sighting in sightings.iter().filter(|sighting| sighting.key.is_phone()) {
-        rows.push((&sighting.key, sighting.at, to_json(&sighting.profile)?));
-    }
-    if rows.is_empty() {
-        return Ok(0);
-    }
-    rows.sort_unstable();
-    statement!("log_phone_sightings")
-        .column("key", &rows, |(key, ..)| *key)
-        .column("at", &rows, |(_, at, _)| *at)
-        .column("digest", &rows, |(.., profile)| Digest::of(&[profile.as_bytes()]).short())
-        .column("profile", &rows, |(.., profile)| profile.as_str())
-        .execute(&mut conn)
-        .await
+pub async fn delete(mut conn: &Conn, rows: &[Holding]) -> QueryResult<()> {
+    let deletes = rows.iter().map(|row| diesel::delete(identities::table.find((&row.key, row.period.since))));
+    pipeline::each(deletes.map(|delete| delete.execute(&mut conn))).await.map(drop)
 }
 
-pub async fn phone_sightings(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<Sighting>> {
-    use phone_sightings as log;
-    if keys.is_empty() {
-        return Ok(Vec::new());
-    }
-    let rows = log::table.filter(log::key.eq_any(keys)).select((log::key, log::at, log::profile));
-    let sighting =
-        |(key, at, Json(profile))| Sighting { key, at, profile, retires_key: false, is_news: false };
-    Ok(rows.load(&mut conn).await?.into_iter().map(sighting).collect())
+/// The period of a key that has not ended.
+pub async fn open_period(mut conn: &Conn, key: &Key) -> QueryResult<Period> {
+    let open = identities::table.filter(identities::key.eq(key)).filter(identities::until.eq(Time::END));
+    let stored = open.select((identities::since, identities::until)).first(&mut conn).await.optional()?;
+    Ok(stored.unwrap_or(Period::ALWAYS))
 }

@@ -4,7 +4,7 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::schema::installation::{
-    namespace as owner, nats_alarm_raised, purged_before, table as installation,
+    horizon as purged_before, namespace as owner, nats_alarm_raised, table as installation,
 };
 use super::{Conn, destinations, erasures, in_order};
 use crate::domain::erasure::StoredKey;

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
-use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
+use super::Conn;
 use super::schema::{identities, leads};
 use super::statement::statement;
-use super::{Conn, in_order};
 use crate::domain::party::{Key, PersonId};
 use crate::domain::people::Person;
 use crate::domain::profile::{Dated, Source};
@@ -24,6 +23,14 @@ pub(super) struct IdRow {
 #[diesel(table_name = identities)]
 pub(super) struct KeyRow {
     pub key: Key,
+}
+
+#[derive(QueryableByName)]
+#[diesel(table_name = leads)]
+struct Weighed {
+    id: PersonId,
+    #[diesel(sql_type = diesel::sql_types::Bool)]
+    is_changed: bool,
 }
 
 /// Returns the ids of the leads that were created or changed.
@@ -54,34 +61,20 @@ pub async fn save(mut conn: &Conn, people: &[&Person]) -> QueryResult<Vec<Person
     Ok(upsert.load::<IdRow>(&mut conn).await?.into_iter().map(|row| row.id).collect())
 }
 
-/// Each lead's place in the order of survival: one that a CRM knows, else the one created first.
-pub async fn standing(mut conn: &Conn, ids: Vec<PersonId>) -> QueryResult<HashMap<PersonId, usize>> {
-    if ids.is_empty() {
+/// Weighs each person's latest choice about marketing against what a CRM has pinned. Returns, for each lead
+/// that has such a pin, whether the choice changed the lead.
+pub async fn weigh_choices(
+    mut conn: &Conn,
+    choices: &[(PersonId, &Dated<bool>)],
+) -> QueryResult<HashMap<PersonId, bool>> {
+    if choices.is_empty() {
         return Ok(HashMap::new());
     }
-    let is_not_from_a_crm = leads::source.ne_all([Source::Import.name(), Source::Api.name()]);
-    let ordered = leads::table.filter(leads::id.eq_any(ids)).order((
-        leads::external_id.is_null(),
-        is_not_from_a_crm,
-        leads::id,
-    ));
-    Ok(ordered.select(leads::id).load::<PersonId>(&mut conn).await?.into_iter().zip(0..).collect())
-}
-
-/// The absorbed lead stays as a row.
-pub async fn absorb(conn: &Conn, survivor: PersonId, absorbed: PersonId) -> QueryResult<()> {
-    let inherit = statement!("inherit_from_lead").bind("survivor", survivor).bind("absorbed", absorbed);
-    // Those merged into it before move too, so that `merged_into` is always a living lead.
-    let point = diesel::update(
-        leads::table.filter(leads::id.eq(absorbed).or(leads::merged_into.eq(absorbed))),
-    )
-    .set((
-        leads::merged_into.eq(survivor),
-        leads::updated_at.eq(now),
-        leads::revision.eq(leads::revision + 1),
-    ));
-    let (mut first, mut second) = (conn, conn);
-    in_order!(inherit.execute(&mut first), point.execute(&mut second)).map(drop)
+    let weighing = statement!("weigh_choices")
+        .column("id", choices, |(id, _)| *id)
+        .column("at", choices, |(_, Dated(_, at, _))| *at)
+        .column("is_stop", choices, |(_, Dated(.., is_stop))| *is_stop);
+    Ok(weighing.load::<Weighed>(&mut conn).await?.into_iter().map(|row| (row.id, row.is_changed)).collect())
 }
 
 /// The keys whose holder's lead another transaction has locked.

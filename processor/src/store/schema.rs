@@ -18,6 +18,17 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.conversations (lead_id, phone_number_id) {
+        lead_id -> Int8,
+        phone_number_id -> Text,
+        last_message_at -> Nullable<Timestamptz>,
+        last_wamid -> Nullable<Text>,
+        last_inbound_at -> Nullable<Timestamptz>,
+        window_closes_at -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
     bustia.dead_letter_rows (id) {
         id -> Int8,
         digest -> Bytea,
@@ -119,8 +130,14 @@ diesel::table! {
     bustia.installation (only_row) {
         only_row -> Bool,
         namespace -> Nullable<Text>,
-        purged_before -> Nullable<Timestamptz>,
+        horizon -> Nullable<Timestamptz>,
         nats_alarm_raised -> Bool,
+    }
+}
+
+diesel::table! {
+    bustia.lead_edits (lead_id) {
+        lead_id -> Int8,
     }
 }
 
@@ -144,6 +161,19 @@ diesel::table! {
         erased_at -> Nullable<Timestamptz>,
         pinned -> Array<Text>,
         revision -> Int8,
+        opt_out_set_at -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
+    bustia.links (key, other, evidence, account, at, other_at) {
+        at -> Timestamptz,
+        other_at -> Timestamptz,
+        last_at -> Timestamptz,
+        key -> Text,
+        other -> Text,
+        evidence -> Text,
+        account -> Text,
     }
 }
 
@@ -169,6 +199,21 @@ diesel::table! {
 diesel::table! {
     bustia.media_trash (path) {
         path -> Text,
+    }
+}
+
+diesel::table! {
+    bustia.merges (id) {
+        id -> Int8,
+        survivor -> Int8,
+        absorbed -> Int8,
+        merged_at -> Timestamptz,
+        undone_at -> Nullable<Timestamptz>,
+        its_identities -> Json,
+        survivors_identities -> Json,
+        inherited -> Array<Text>,
+        survivors_opt_out -> Bool,
+        survivors_opt_out_at -> Nullable<Timestamptz>,
     }
 }
 
@@ -202,6 +247,7 @@ diesel::table! {
         callback_data -> Nullable<Text>,
         body -> Nullable<Text>,
         payload -> Nullable<Jsonb>,
+        received_at -> Nullable<Timestamptz>,
     }
 }
 
@@ -230,6 +276,7 @@ diesel::table! {
         revoked_at -> Nullable<Timestamptz>,
         reactions -> Nullable<Array<Text>>,
         payload -> Nullable<Jsonb>,
+        received_at -> Nullable<Timestamptz>,
     }
 }
 
@@ -270,11 +317,13 @@ diesel::table! {
 }
 
 diesel::table! {
-    bustia.phone_sightings (key, at, digest) {
+    bustia.phone_sightings (key, day, digest) {
         key -> Text,
         at -> Timestamptz,
         digest -> Int8,
         profile -> Json,
+        day -> Timestamptz,
+        last_at -> Timestamptz,
     }
 }
 
@@ -299,6 +348,7 @@ diesel::table! {
 diesel::allow_tables_to_appear_in_same_query!(
     acknowledgements,
     activities,
+    conversations,
     dead_letter_rows,
     dead_letters,
     destinations,
@@ -310,9 +360,12 @@ diesel::allow_tables_to_appear_in_same_query!(
     identities,
     incidents,
     installation,
+    lead_edits,
     leads,
+    links,
     media,
     media_trash,
+    merges,
     message_rows,
     messages,
     notices,

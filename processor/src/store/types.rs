@@ -9,6 +9,7 @@ use diesel::serialize::{self, Output, ToSql};
 use diesel::sql_types as sql;
 use serde::de::DeserializeOwned;
 
+use crate::domain::link::Evidence;
 use crate::domain::party::{Key, PersonId};
 use crate::domain::time::Time;
 
@@ -72,6 +73,12 @@ impl ToSql<sql::Timestamptz, Pg> for Time {
 impl FromSql<sql::Timestamptz, Pg> for Time {
     fn from_sql(value: PgValue<'_>) -> deserialize::Result<Self> {
         <DateTime<Utc> as FromSql<sql::Timestamptz, Pg>>::from_sql(value).map(Self::from)
+    }
+}
+
+impl FromSql<sql::Text, Pg> for Evidence {
+    fn from_sql(value: PgValue<'_>) -> deserialize::Result<Self> {
+        Ok(str::from_utf8(value.as_bytes())?.parse()?)
     }
 }
 

@@ -4,6 +4,7 @@ use proptest::sample::select;
 
 use super::{redelivered, seeded, word};
 use crate::domain::delivery_status::DeliveryStatus;
+use crate::domain::item::Arrival;
 use crate::domain::message::{Content, Delivery, Direction, Errors, Merged, MessageItem, Rank};
 use crate::domain::party::Key;
 use crate::domain::time::Time;
@@ -43,8 +44,9 @@ prop_compose! {
 
 /// What would be stored.
 fn row(items: &[MessageItem]) -> String {
-    let mut merged = Merged::new(&items[0], None);
-    items.iter().for_each(|item| merged.merge(Merged::new(item, None)));
+    let arrival = Arrival { stream_seq: None, received_at: Time(9).utc() };
+    let mut merged = Merged::new(&items[0], arrival);
+    items.iter().for_each(|item| merged.merge(Merged::new(item, arrival)));
     let Merged {
         best, party, phone_number_id, is_live, status, times, pricing, errors, callback_data, ..
     } = merged;

@@ -1,6 +1,7 @@
 //! The rules claim that neither order nor redelivery matters. These tests try them on seeded random cases.
 
 mod messages;
+mod people;
 mod profiles;
 
 use proptest::prelude::*;
