@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::json::Lenient;
 use super::mentions;
 use crate::domain::party::{Key, Party};
+use crate::domain::phone::Phone;
 
 #[derive(Default)]
 pub struct Contacts {
@@ -14,6 +15,8 @@ pub struct Contacts {
     /// Only built for several contacts, where a scan for each item would be quadratic.
     by_key: HashMap<Key, usize>,
     item_count: usize,
+    /// Whether there is one contact, and all the items are messages from one sender.
+    has_one_sender: bool,
 }
 
 pub struct Contact {
@@ -22,17 +25,21 @@ pub struct Contact {
 }
 
 impl Contact {
+    pub fn phone(&self) -> Option<&Phone> {
+        self.party.phone.as_ref()
+    }
+
     pub fn name(&self) -> Option<String> {
-        self.json.at("profile").text("name")
+        self.json.at("profile").name("name")
     }
 
     pub fn username(&self) -> Option<String> {
-        self.json.at("profile").text("username").or_else(|| self.json.text("username"))
+        self.json.at("profile").name("username").or_else(|| self.json.name("username"))
     }
 }
 
 impl Contacts {
-    pub fn new(list: Value, item_count: usize) -> Self {
+    pub fn new(list: Value, item_count: usize, has_one_sender: impl FnOnce() -> bool) -> Self {
         let Value::Array(list) = list else { return Self::default() };
         let contact =
             |json: Value| Contact { party: json.party(&["wa_id"], &["user_id"], &["parent_user_id"]), json };
@@ -40,7 +47,7 @@ impl Contacts {
         let indexed = all.iter().enumerate().filter(|_| all.len() > 1);
         let by_key =
             indexed.flat_map(|(index, contact)| contact.party.keys().map(move |key| (key, index))).collect();
-        Self { all, by_key, item_count }
+        Self { has_one_sender: all.len() == 1 && has_one_sender(), all, by_key, item_count }
     }
 
     /// Adds the identities that the contact has and the item lacks.
@@ -57,11 +64,27 @@ impl Contacts {
         (contact.iter().fold(party, |party, contact| party.or(&contact.party)), contact)
     }
 
+    /// Meta warns that `from` and `wa_id` can differ, so the only contact is the only sender whatever its phone.
+    pub fn complete_sender(&self, sender: Party) -> (Party, Option<&Contact>) {
+        let has_same_user =
+            |only: &&Contact| !Party { phone: None, ..sender.clone() }.contradicts(&only.party);
+        match self.all.first().filter(|_| self.has_one_sender).filter(has_same_user) {
+            Some(only) => (sender.or(&only.party), Some(only)),
+            None => self.complete(sender),
+        }
+    }
+
     /// The contacts that a parked item may need when it is retried.
     pub fn named_in(&self, raw: &str) -> Vec<&Value> {
         let keys = mentions::find(raw);
         let mut named: Vec<usize> = match self.all.as_slice() {
-            [only] if self.item_count == 1 || only.party.keys().any(|key| keys.contains(&key)) => vec![0],
+            [only]
+                if self.item_count == 1
+                    || self.has_one_sender
+                    || only.party.keys().any(|key| keys.contains(&key)) =>
+            {
+                vec![0]
+            }
             _ => keys.iter().filter_map(|key| self.by_key.get(key).copied()).collect(),
         };
         named.sort_unstable();

@@ -56,8 +56,27 @@ pub fn read(item: &Value, direction: Direction, is_history: bool) -> Content {
     }
 }
 
+/// What the sender attached for its own reports. A status repeats it, and the request has it first.
+pub fn callback_data(json: &Value) -> Option<String> {
+    json.text("biz_opaque_callback_data")
+}
+
 pub fn text_of(json: &Value) -> Option<String> {
     body(json, &kind(json))
+}
+
+/// What a customer typed or tapped: the text, or a button's title and the id that the business gave it.
+pub fn answers(content: &Content) -> Vec<String> {
+    let id = || {
+        let json: Value = serde_json::from_str(&content.payload).ok()?;
+        let replies = ["button_reply", "list_reply"].map(|name| json.at("interactive").at(name).text("id"));
+        json.at("button").text("payload").or(replies.into_iter().flatten().next())
+    };
+    match content.kind.as_str() {
+        "text" => Vec::from_iter(content.body.clone()),
+        "button" | "interactive" => content.body.clone().into_iter().chain(id()).collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn kind(json: &Value) -> String {

@@ -73,7 +73,13 @@ fn walk_change(mut change: Change, raw: &str, visit: Visit) {
         .map(|(Name(name), raw)| (name.as_ref(), elements(raw.get())))
         .collect();
     let item_count = lists.iter().filter(|(name, _)| *name != "errors").map(|(_, items)| items.len()).sum();
-    change.contacts = Contacts::new(value.value("contacts"), item_count);
+    let has_one_sender = || {
+        let messages = lists.iter().find(|(name, items)| *name == "messages" && items.len() == item_count);
+        messages.is_some_and(|(_, items)| {
+            items.windows(2).all(|pair| pair.first().map(sender) == pair.last().map(sender))
+        })
+    };
+    change.contacts = Contacts::new(value.value("contacts"), item_count, has_one_sender);
     for (name, items) in lists {
         for raw in items {
             match (change.field.as_str(), name) {
@@ -82,6 +88,10 @@ fn walk_change(mut change: Change, raw: &str, visit: Visit) {
             }
         }
     }
+}
+
+fn sender(message: &&str) -> Option<[Value; 2]> {
+    Object::parse(message).map(|message| [message.value("from"), message.value("from_user_id")])
 }
 
 fn route<'a>(field: &str, list: &'a str) -> List<'a> {

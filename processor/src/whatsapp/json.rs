@@ -1,5 +1,6 @@
 //! Lenient reading: a number serves for a string, and an empty string means absent.
 
+use icu_properties::props::{BinaryProperty, DefaultIgnorableCodePoint};
 use serde_json::Value;
 
 use crate::domain::party::{Key, Party, is_user_id};
@@ -14,6 +15,8 @@ pub trait Lenient {
     /// Null if there is no such member.
     fn at(&self, name: &str) -> &Value;
     fn text(&self, name: &str) -> Option<String>;
+    /// As `text`, but None if there is nothing in it to see.
+    fn name(&self, name: &str) -> Option<String>;
     fn list(&self, name: &str) -> &[Value];
     fn time(&self, name: &str) -> Option<Time>;
     /// Each argument lists the names under which Meta has sent that identity.
@@ -27,6 +30,10 @@ impl Lenient for Value {
 
     fn text(&self, name: &str) -> Option<String> {
         as_text(self.get(name)?)
+    }
+
+    fn name(&self, name: &str) -> Option<String> {
+        self.text(name).filter(|text| text.chars().any(is_visible))
     }
 
     fn list(&self, name: &str) -> &[Value] {
@@ -49,6 +56,11 @@ impl Lenient for Value {
             parent: first(parent).and_then(key),
         }
     }
+}
+
+fn is_visible(c: char) -> bool {
+    const BLANK_BRAILLE: char = '\u{2800}';
+    !(c.is_whitespace() || c.is_control() || c == BLANK_BRAILLE || DefaultIgnorableCodePoint::for_char(c))
 }
 
 pub fn as_text(value: &Value) -> Option<String> {

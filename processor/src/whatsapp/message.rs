@@ -2,15 +2,18 @@
 
 use serde_json::Value;
 
+use super::contacts::Contact;
 use super::json::Lenient;
 use super::part::{List, Part};
 use super::{content, number_change};
 use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::item::{Item, Record};
+use crate::domain::link::Evidence;
 use crate::domain::message::{Delivery, Direction, MessageItem};
-use crate::domain::party::Party;
+use crate::domain::party::{Key, Party};
 use crate::domain::phone::Phone;
-use crate::domain::profile::{Ad, Dated, Sighting, Source, Trust};
+use crate::domain::profile::{Ad, Dated, Source, Trust};
+use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
 
 pub fn read(part: &Part, json: &Value) -> Result<Item, String> {
@@ -20,7 +23,15 @@ pub fn read(part: &Part, json: &Value) -> Result<Item, String> {
     let direction = direction(part, json);
     let group_id = json.text("group_id");
 
-    let (party, contact) = part.change.contacts.complete(other_party(part, json, direction));
+    let is_own_word = matches!(part.list, List::Messages) && !is_history && json.get("system").is_none();
+    let named = other_party(part, json, direction);
+    let (party, contact) = if is_own_word {
+        part.change.contacts.complete_sender(named)
+    } else {
+        part.change.contacts.complete(named)
+    };
+    let contacts_phone = contact.filter(|_| is_own_word).and_then(Contact::phone).map(Key::phone);
+    let second_phone = contacts_phone.filter(|second| party.keys().all(|key| key != *second));
     let party = with_shared_number(party, json, direction);
     let party = number_change::before(party, json);
     // The media that follows history may name only the business; its thread named the customer.
@@ -35,11 +46,14 @@ pub fn read(part: &Part, json: &Value) -> Result<Item, String> {
     if let Some(Sighting { profile, .. }) = sightings.first_mut() {
         let username = contact
             .and_then(|contact| contact.username())
-            .or_else(|| thread(part).at("context").text("username"));
+            .or_else(|| thread(part).at("context").name("username"));
         profile.name = contact.and_then(|contact| contact.name()).map(|name| Dated(trust, at, name));
         profile.username = username.map(|username| Dated(trust, at, username));
         profile.last_inbound = (direction == Direction::Inbound && !is_history).then_some(at);
         profile.ad = ad(json.at("referral"), at);
+    }
+    if let Some((sighting, second)) = sightings.first_mut().zip(second_phone.as_ref()) {
+        sighting.link(Evidence::SeenTogether, second);
     }
     number_change::extend(&mut sightings, &party, json, trust);
 
@@ -55,14 +69,14 @@ pub fn read(part: &Part, json: &Value) -> Result<Item, String> {
         content: Some(content),
         delivery: Delivery { status, ..Delivery::default() },
     };
-    let keys = party.keys().chain(number_change::after(json).keys()).collect();
+    let keys = party.keys().chain(second_phone).chain(number_change::after(json).keys()).collect();
     Ok(Item { keys, sightings, unknown, ..Item::new(at, Record::Message(message)) })
 }
 
 fn direction(part: &Part, json: &Value) -> Direction {
     let is_from_business = || {
-        let key = |json: &Value, name| Some(Phone::parse(&json.text(name)?)?.key_digits());
-        match (key(json, "from"), key(&part.change.metadata, "display_phone_number")) {
+        let key = |json: &Value, name| Phone::parse(&json.text(name)?).as_ref().map(Key::phone);
+        match (key(json, "from"), part.change.business_key()) {
             (Some(from), Some(business)) if from == business => true,
             (Some(from), None) => key(thread(part), "id").is_some_and(|customer| customer != from),
             _ => sender(json).is_unknown() && !recipient(json).is_unknown(),

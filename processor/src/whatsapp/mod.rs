@@ -1,5 +1,6 @@
 //! Bytes in, items out, with no I/O. Nothing here fails: what cannot be read becomes a dead letter.
 
+mod call;
 pub mod concerns;
 mod contacts;
 pub mod content;
@@ -34,7 +35,11 @@ pub fn parse(body: &[u8], received_at: Time) -> Vec<Item> {
         if let Err(reason) = read(&part, &mut items) {
             items.push(part.dead_letter(&reason));
         }
-        items.iter_mut().skip(before).for_each(|item| item.place = place);
+        for item in items.iter_mut().skip(before) {
+            item.place = place;
+            part.change.sign(item);
+            item.distrust_future(received_at);
+        }
         place += 1;
     });
     walked.map_or_else(|reason| vec![whole_body(body, received_at, &reason)], |()| items)
@@ -44,8 +49,11 @@ pub fn parse(body: &[u8], received_at: Time) -> Vec<Item> {
 /// only that item, so that it can be retried alone.
 pub fn take_apart(body: &[u8], received_at: Time) -> Vec<Item> {
     let mut letters = Vec::new();
-    let walked =
-        envelope::walk(&repair::repair(body), received_at, &mut |part| letters.push(part.dead_letter("")));
+    let walked = envelope::walk(&repair::repair(body), received_at, &mut |part| {
+        let mut letter = part.dead_letter("");
+        letter.distrust_future(received_at);
+        letters.push(letter);
+    });
     walked.map_or_else(|reason| vec![whole_body(body, received_at, &reason)], |()| letters)
 }
 
@@ -56,6 +64,7 @@ fn read(part: &Part, items: &mut Vec<Item>) -> Result<(), String> {
         List::Statuses => status::read(part, &json, items)?,
         List::Preferences => items.push(preference::marketing(part, &json)?),
         List::AddressBook => items.push(preference::address_book(part, &json)),
+        List::WholeValue if part.change.field == "calls" => items.push(call::read(part, &json)),
         List::Other(_) | List::WholeValue => items.push(notice::read(part, &json)),
         List::Misshapen(reason) => return Err(reason.into()),
     }

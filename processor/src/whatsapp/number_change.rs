@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::json::Lenient;
-use crate::domain::holders::GRACE_DAYS;
+use crate::domain::link::{Evidence, GRACE_DAYS, Link};
 use crate::domain::party::{Key, Party};
-use crate::domain::profile::{Sighting, Trust};
+use crate::domain::profile::Trust;
+use crate::domain::sighting::Sighting;
 
 /// Who the person was. The message itself is filed under them.
 pub fn before(sender: Party, json: &Value) -> Party {
@@ -24,19 +25,29 @@ pub fn after(json: &Value) -> Party {
 pub fn extend(sightings: &mut Vec<Sighting>, old: &Party, json: &Value, trust: Trust) {
     let new = after(json);
     let Some(first) = sightings.first_mut().filter(|_| !new.is_unknown()) else { return };
-    let at = first.at;
-    let sender = json.party(&[], &["from_user_id"], &[]);
-    first.profile.moved_to.extend(new.keys().chain(sender.keys()).map(|key| (key, at)));
-
-    let Some(new_phone) = new.phone.as_ref().map(Key::phone) else { return };
-    let old_phone = old.phone.as_ref().map(Key::phone);
-    if old_phone.as_ref() == Some(&new_phone) {
-        return;
+    let (at, old_phone) = (first.at, old.phone.as_ref().map(Key::phone));
+    for key in new.keys().chain(json.party(&[], &["from_user_id"], &[]).keys()) {
+        if let Some(phone) = old_phone.as_ref().filter(|_| !key.is_phone()) {
+            first.links.push(Link::new(Evidence::ChangedId, phone.at(at), key.at(at)));
+        }
+        first.link(Evidence::NumberChange, &key);
     }
-    // If the new number was itself retired lately, its grace is running out, and it stays theirs after that.
-    first.profile.moved_to.insert((new_phone, at.plus_days(GRACE_DAYS)));
+
+    let Some(new_phone) = new.phone.as_ref().map(Key::phone).filter(|new| Some(new) != old_phone.as_ref())
+    else {
+        return;
+    };
+    // If the new number was itself given up lately, its grace is running out, and it stays theirs after that.
+    first.links.push(Link::new(
+        Evidence::NumberChange,
+        first.key.at(at),
+        new_phone.at(at.plus_days(GRACE_DAYS)),
+    ));
+    first
+        .links
+        .extend(new.user.iter().map(|user| Link::new(Evidence::SeenTogether, new_phone.at(at), user.at(at))));
+    first.links.extend(old_phone.map(|phone| Link::about(Evidence::GivenUp, phone.at(at))));
     let only_phone =
         |party: &Party| Sighting::of(&Party { phone: party.phone.clone(), ..Party::default() }, at, trust);
-    sightings.extend(only_phone(&new));
-    sightings.extend(only_phone(old).map(|sighting| Sighting { retires_key: true, ..sighting }));
+    sightings.extend([&new, old].into_iter().filter_map(only_phone));
 }

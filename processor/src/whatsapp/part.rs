@@ -7,7 +7,12 @@ use super::json::Lenient;
 use super::mentions;
 use crate::domain::digest::Digest;
 use crate::domain::item::{DeadLetter, Item, Record};
+use crate::domain::party::Key;
+use crate::domain::phone::Phone;
 use crate::domain::time::Time;
+
+/// Far more than any real id has, and few enough for an index.
+const MAX_ACCOUNT_CHARS: usize = 64;
 
 pub struct Change {
     pub account_id: Option<String>,
@@ -69,6 +74,23 @@ impl Change {
 
     pub fn phone_number_id(&self) -> Option<String> {
         self.metadata.text("phone_number_id")
+    }
+
+    pub fn business_key(&self) -> Option<Key> {
+        Phone::parse(&self.metadata.text("display_phone_number")?).as_ref().map(Key::phone)
+    }
+
+    /// Says which account told the item's links. The business's own number is nobody, so what the item tells
+    /// about that is dropped.
+    pub fn sign(&self, item: &mut Item) {
+        if item.sightings.is_empty() {
+            return;
+        }
+        let business = self.business_key();
+        item.sightings.retain(|sighting| sighting.keys().all(|key| Some(key) != business.as_ref()));
+        for link in item.sightings.iter_mut().flat_map(|sighting| &mut sighting.links) {
+            link.account = self.account_id.iter().flat_map(|id| id.chars()).take(MAX_ACCOUNT_CHARS).collect();
+        }
     }
 }
 

@@ -7,7 +7,8 @@ use super::json::Lenient;
 use super::notice;
 use super::part::Part;
 use crate::domain::item::Item;
-use crate::domain::profile::{Dated, Sighting, Trust};
+use crate::domain::profile::{Dated, Trust};
+use crate::domain::sighting::Sighting;
 
 pub fn marketing(part: &Part, json: &Value) -> Result<Item, String> {
     let mut item = notice::read(part, json);
@@ -32,11 +33,14 @@ pub fn address_book(part: &Part, json: &Value) -> Item {
     let party = contact.party(&["phone_number", "wa_id"], &["user_id"], &["parent_user_id"]);
     // Staff typed this number, so it does not say how Meta spells it.
     if let Some(mut sighting) = Sighting::of(&party, item.at, Trust::Typed) {
-        let name = contact.text("full_name").or_else(|| contact.text("first_name"));
-        sighting.profile.address_book_name =
-            Some(Dated(Trust::Live, item.at, name.filter(|_| json.at("action") != "remove")));
+        let name = contact.name("full_name").or_else(|| contact.name("first_name"));
+        let is_removal = json.at("action") == "remove";
+        if is_removal || name.is_some() {
+            sighting.profile.address_book_name =
+                Some(Dated(Trust::Live, item.at, name.filter(|_| !is_removal)));
+        }
         sighting.profile.username =
-            contact.text("username").map(|username| Dated(Trust::Aside, item.at, username));
+            contact.name("username").map(|username| Dated(Trust::Aside, item.at, username));
         item.keys.extend(party.keys());
         item.sightings.push(sighting);
     }

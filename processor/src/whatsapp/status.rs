@@ -4,14 +4,18 @@ use serde_json::Value;
 
 use super::contacts::Contact;
 use super::json::Lenient;
-use super::notice;
 use super::part::Part;
+use super::{content, notice};
 use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::item::{Item, MemberStatus, Record};
 use crate::domain::message::{Delivery, Errors, MessageItem};
 use crate::domain::party::Party;
-use crate::domain::profile::{Dated, Sighting, Trust};
+use crate::domain::profile::{Dated, Trust};
+use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
+
+/// Meta did not deliver a message because the user has stopped marketing from this business.
+const OPTED_OUT: &str = "131050";
 
 pub fn read(part: &Part, json: &Value, items: &mut Vec<Item>) -> Result<(), String> {
     let wamid = json.text("id").filter(|id| !id.trim().is_empty()).ok_or("the status has no id")?;
@@ -40,8 +44,10 @@ pub fn read(part: &Part, json: &Value, items: &mut Vec<Item>) -> Result<(), Stri
         content: None,
         delivery: if member.is_some() { Delivery::default() } else { delivery(json, status, at) },
     };
+    let is_stop =
+        json.list("errors").iter().any(|error| error.text("code").is_some_and(|code| code == OPTED_OUT));
     items.push(Item {
-        sightings: Vec::from_iter(sighting(&party, contact, at)),
+        sightings: Vec::from_iter(sighting(&party, contact, at, is_stop)),
         ..about_party(Record::Message(message))
     });
     match (status, member) {
@@ -82,25 +88,27 @@ fn delivery(json: &Value, status: Option<DeliveryStatus>, at: Time) -> Delivery 
             .list("errors")
             .first()
             .map(|first| Errors { json: json.at("errors").to_string(), first_code: code(first) }),
-        callback_data: json.text("biz_opaque_callback_data"),
+        callback_data: content::callback_data(json),
         ..status.map(|status| Delivery::reached(status, at)).unwrap_or_default()
     }
 }
 
 /// A status links identities. What else it tells is left undated wherever the date cannot matter, so
-/// that a campaign does not rewrite a profile for every status.
-fn sighting(party: &Party, contact: Option<&Contact>, at: Time) -> Option<Sighting> {
+/// that a campaign does not rewrite a profile or a link for every status.
+fn sighting(party: &Party, contact: Option<&Contact>, at: Time, is_stop: bool) -> Option<Sighting> {
     fn aside<T>(value: T) -> Dated<T> {
         Dated(Trust::Aside, Time::BEGINNING, value)
     }
     let spelling_matters = party.phone.as_ref().is_some_and(|phone| phone.other_spelling().is_some());
-    if party.user.is_none() && party.parent.is_none() && !spelling_matters {
+    if party.user.is_none() && party.parent.is_none() && !spelling_matters && !is_stop {
         return None;
     }
     let mut sighting = Sighting::of(party, at, Trust::Live)?;
     if !spelling_matters {
         sighting.profile.phone = party.phone.clone().map(aside);
     }
+    sighting.links.iter_mut().for_each(|link| link.last_at = at.start_of_day());
+    sighting.profile.opt_out = is_stop.then_some(Dated(Trust::Live, at, true));
     sighting.profile.name = contact.and_then(Contact::name).map(aside);
     sighting.profile.username = contact.and_then(Contact::username).map(aside);
     Some(sighting)

@@ -1,9 +1,9 @@
 //! One body as Meta sent it, and the items in it.
 
 use bytes::Bytes;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 
-use crate::domain::item::Item;
+use crate::domain::item::{Arrival, Item};
 
 pub struct Webhook {
     pub stream_seq: Option<i64>,
@@ -15,7 +15,10 @@ pub struct Webhook {
 impl Webhook {
     pub fn parse(body: Bytes, stream_seq: Option<i64>, received_at: DateTime<Utc>) -> Self {
         let mut items = super::parse(&body, received_at.into());
-        items.iter_mut().for_each(|item| item.stream_seq = stream_seq);
+        for item in &mut items {
+            let received_at = received_at + TimeDelta::microseconds(item.place as i64);
+            item.arrival = Arrival { stream_seq, received_at };
+        }
         items.shrink_to_fit();
         Self { stream_seq, received_at, body, items }
     }
