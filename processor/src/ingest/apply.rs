@@ -3,13 +3,13 @@
 use super::batch::Batch;
 use super::outcome::{Outcome, Written};
 use super::payloads::{self, Messages};
-use super::{Mode, events, people, screen};
+use super::{Mode, events, people, screen, stops};
 use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::item::Item;
 use crate::store::locks::Lock;
 use crate::store::{
-    Conn, dead_letters, group_statuses, identities, in_order, installation, media, messages, notices,
-    pipeline, status_guard,
+    Conn, dead_letters, group_statuses, in_order, installation, media, messages, notices, pipeline,
+    status_guard,
 };
 
 /// The caller opens the transaction, and holds [`Lock::People`] from here until it ends.
@@ -17,17 +17,17 @@ pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<
     // 1. Drop what must not come back.
     let ((), rules) = in_order!(Lock::Erasure.share_until_commit(conn), installation::rules(conn))?;
     let screened = screen::screen(conn, items, &rules, mode).await?;
-    let batch = Batch::new(&screened.kept, rules.purged_before);
+    let stops = stops::among(&screened.kept, &mode.stop_words);
+    let batch = Batch::new(&screened.kept, &stops, rules.purged_before);
 
     // 2. Store the facts. Each statement is sorted and always comes in this place, so batches that
     //    overlap wait for each other and never deadlock.
-    let (changed, new_member_statuses, _, new_notices, parked, _) = in_order!(
+    let (changed, new_member_statuses, _, new_notices, parked) = in_order!(
         messages::upsert(conn, &batch.messages, mode.rewrites),
         group_statuses::upsert(conn, &batch.member_statuses),
         media::enqueue(conn, &batch.media),
         notices::upsert(conn, &batch.notices),
         dead_letters::park(conn, &batch.dead_letters),
-        identities::log_phone_sightings(conn, &batch.sightings),
     )?;
     let mut written = Written::new(&batch, changed, new_member_statuses);
 
@@ -36,18 +36,21 @@ pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<
     let wanted_events = if mode.emits_events { rules.wanted_events.as_slice() } else { &[] };
     let guarded =
         DeliveryStatus::ALL.map(|status| status_guard::advance(conn, status, written.awaiting(status)));
-    let (advanced, shown, (), known) = in_order!(
+    let (advanced, shown, (), mut known) = in_order!(
         pipeline::each(guarded),
         Messages::read(conn, events::messages_to_show(&written, wanted_events)),
         Lock::People.hold_until_commit(conn),
-        people::read(conn, &batch.sightings)
+        people::read(conn, batch.sightings.iter().flat_map(|sighting| sighting.keys()).collect())
     )?;
     written.advanced(advanced.concat());
 
-    // 4. Create, update and merge leads, and tell whoever asked.
-    let people = people::decide(conn, known, &batch.sightings).await?;
+    // 4. Create, update and merge leads, bring their conversations up to date, and tell whoever asked.
+    people::learn(conn, &mut known.holders, &batch.sightings).await?;
+    let mut decided = people::decide(conn, known, None).await?;
+    let touched = written.touched_conversations(&screened.kept);
+    let changed_leads = decided.write(conn, &batch.sightings, &touched, mode.rewrites).await?;
+    let people = decided.people;
     let events = events::describe(&written, &people, wanted_events);
-    let changed_leads = people::write(conn, &people, mode.rewrites).await?;
     payloads::queue(conn, &events, shown).await?;
 
     Ok(Outcome { new_notices, parked, ..Outcome::new(&batch, &screened, &written, &people, &changed_leads) })

@@ -2,7 +2,7 @@
 
 use crate::domain::item::{DeadLetter, Item, MemberStatus, Record};
 use crate::domain::message::{Media, Merged, MessageItem};
-use crate::domain::profile::Sighting;
+use crate::domain::sighting::Sighting;
 use crate::domain::time::{Period, Time};
 use crate::store::notices::Seen;
 
@@ -18,13 +18,15 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     /// An item from before `purged_before` is not stored, but still tells who the lead is.
-    pub fn new(items: &[&'a Item], purged_before: Option<Time>) -> Self {
-        let mut batch =
-            Self { sightings: items.iter().flat_map(|item| &item.sightings).collect(), ..Self::default() };
+    pub fn new(items: &[&'a Item], stops: &'a [Sighting], purged_before: Option<Time>) -> Self {
+        let mut batch = Self {
+            sightings: items.iter().flat_map(|item| &item.sightings).chain(stops).collect(),
+            ..Self::default()
+        };
         let mut messages = Vec::with_capacity(items.len());
         for item in items.iter().filter(|item| Some(item.at) >= purged_before) {
             match &item.record {
-                Record::Message(message) => messages.push((message, item.stream_seq)),
+                Record::Message(message) => messages.push((message, item.arrival)),
                 Record::MemberStatus(status) => batch.member_statuses.push((item.at, status)),
                 Record::Notice(notice) => batch.notices.push(Seen {
                     item,
@@ -37,10 +39,10 @@ impl<'a> Batch<'a> {
         }
 
         messages.sort_unstable_by_key(|(message, _)| &message.wamid);
-        for (message, stream_seq) in messages {
+        for (message, arrival) in messages {
             match batch.messages.last_mut() {
-                Some(last) if last.wamid() == message.wamid => last.merge(Merged::new(message, stream_seq)),
-                _ => batch.messages.push(Merged::new(message, stream_seq)),
+                Some(last) if last.wamid() == message.wamid => last.merge(Merged::new(message, arrival)),
+                _ => batch.messages.push(Merged::new(message, arrival)),
             }
         }
         batch.media = batch

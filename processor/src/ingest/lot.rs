@@ -156,8 +156,8 @@ impl Lot {
             let letters =
                 letters.get_or_init(|| whatsapp::take_apart(&webhook.body, webhook.received_at.into()));
             let mut letter = piece.items().first().and_then(|item| letters.get(item.place)).cloned();
-            if let Some(Item { stream_seq, record: Record::DeadLetter(letter), .. }) = &mut letter {
-                (*stream_seq, letter.reason) = (webhook.stream_seq, reason.to_owned());
+            if let Some(Item { arrival, record: Record::DeadLetter(letter), .. }) = &mut letter {
+                (arrival.stream_seq, letter.reason) = (webhook.stream_seq, reason.to_owned());
             }
             piece.letter = letter.map(Box::new);
         }

@@ -5,11 +5,13 @@ use std::collections::HashSet;
 use super::batch::Batch;
 use super::screen::Screened;
 use crate::domain::delivery_status::DeliveryStatus;
-use crate::domain::item::{DeadLetter, MemberStatus};
+use crate::domain::item::{DeadLetter, Item, MemberStatus, Record};
 use crate::domain::message::Merged;
 use crate::domain::party::{Key, PersonId};
 use crate::domain::people::Person;
+use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
+use crate::store::conversations::Touched;
 use crate::store::group_statuses::NewStatus;
 use crate::store::messages::{Changed, Effect};
 use crate::store::traffic::Counts;
@@ -25,6 +27,9 @@ pub struct Row<'a> {
     /// None if the upsert found nothing to change.
     pub effect: Option<Effect>,
     pub status_advanced: bool,
+    /// As now stored, which an earlier copy may have told. Only for a row that changed.
+    party: Option<Key>,
+    phone_number_id: Option<String>,
 }
 
 #[derive(Default)]
@@ -58,7 +63,13 @@ impl<'a> Written<'a> {
             rows: batch
                 .messages
                 .iter()
-                .map(|message| Row { message, effect: None, status_advanced: false })
+                .map(|message| Row {
+                    message,
+                    effect: None,
+                    status_advanced: false,
+                    party: None,
+                    phone_number_id: None,
+                })
                 .collect(),
             new_member_statuses: batch
                 .member_statuses
@@ -70,7 +81,8 @@ impl<'a> Written<'a> {
         for changed in changed {
             if let Some(row) = written.row(&changed.wamid) {
                 let effect = changed.effect();
-                row.effect = Some(effect);
+                (row.effect, row.party, row.phone_number_id) =
+                    (Some(effect), changed.party, changed.phone_number_id);
                 // A new row has no status to guard, so it was inserted with its first.
                 row.status_advanced = effect.inserted && row.message.status.is_some();
             }
@@ -92,9 +104,36 @@ impl<'a> Written<'a> {
         }
     }
 
+    /// Those in which a message may have a new place, or a call was made.
+    pub fn touched_conversations<'b>(&'b self, items: &[&'b Item]) -> Vec<Touched<'b>> {
+        let mut touched = Vec::new();
+        for item in items {
+            for Sighting { key, profile, .. } in &item.sightings {
+                touched.extend(profile.calls.keys().map(|phone_number_id| Touched { key, phone_number_id }));
+            }
+            let Record::Message(message) = &item.record else { continue };
+            let Some(row) = self.index_of(&message.wamid).and_then(|index| self.rows.get(index)) else {
+                continue;
+            };
+            if let Some((effect, phone_number_id)) =
+                row.effect.filter(|effect| effect.moved).zip(row.phone_number_id.as_deref())
+            {
+                // A row that existed may have been under another of the item's keys, which a split gave to another lead.
+                let former = item.keys.iter().filter(|_| !effect.inserted);
+                touched.extend(row.party.iter().chain(former).map(|key| Touched { key, phone_number_id }));
+            }
+        }
+        touched.sort_unstable();
+        touched.dedup();
+        touched
+    }
+
     fn row(&mut self, wamid: &str) -> Option<&mut Row<'a>> {
-        let index = self.rows.binary_search_by(|row| row.message.wamid().cmp(wamid)).ok()?;
-        self.rows.get_mut(index)
+        self.index_of(wamid).and_then(|index| self.rows.get_mut(index))
+    }
+
+    fn index_of(&self, wamid: &str) -> Option<usize> {
+        self.rows.binary_search_by(|row| row.message.wamid().cmp(wamid)).ok()
     }
 }
 
@@ -128,7 +167,11 @@ impl Outcome {
                 .copied()
                 .filter(|id| first_new_id.is_none_or(|first| *id < first))
                 .collect(),
-            merged_leads: people.iter().flat_map(|person| &person.absorbed).copied().collect(),
+            merged_leads: people
+                .iter()
+                .flat_map(|person| &person.absorbed)
+                .map(|absorbed| absorbed.id)
+                .collect(),
             new_member_statuses: written.new_member_statuses.len(),
             refused: batch.dead_letters.iter().map(|(_, letter)| without_bytes(letter)).collect(),
             is_erased: screened.is_erased.clone(),

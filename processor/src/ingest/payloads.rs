@@ -58,6 +58,16 @@ impl Messages {
         Ok(())
     }
 
+    /// An edit or a revoke that does not come from the sender of its target changes nothing.
+    fn is_from_a_stranger(&self, event: &Event) -> bool {
+        let both = || Some((self.0.get(event.wamid?)?, self.0.get(self.target_of(event)?)?));
+        both().is_some_and(|(change, target)| {
+            matches!(change.r#type.as_deref(), Some("edit" | "revoke"))
+                && (change.direction != target.direction
+                    || (change.direction == "inbound" && change.lead_id != target.lead_id))
+        })
+    }
+
     fn target_of(&self, event: &Event) -> Option<&str> {
         self.0.get(event.wamid?)?.reply_to.as_deref()
     }
@@ -83,8 +93,11 @@ pub async fn queue(conn: &Conn, events: &[Event<'_>], mut messages: Messages) ->
     for (wamid, message) in &mut messages.0 {
         message.lead_id = leads.by_wamid.get(wamid).map(|lead| lead.id);
     }
-    let outgoing: Vec<_> =
-        events.iter().map(|event| write_out(event, &messages, leads)).collect::<Result<_, _>>()?;
+    let outgoing: Vec<_> = events
+        .iter()
+        .filter(|event| !messages.is_from_a_stranger(event))
+        .map(|event| write_out(event, &messages, leads))
+        .collect::<Result<_, _>>()?;
     Ok(outbox::add(conn, &outgoing).await.map(drop)?)
 }
 

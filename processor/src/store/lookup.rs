@@ -1,18 +1,21 @@
 //! Reading leads and messages, always through an index.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::conversations::{self, Conversation};
 use super::functions::coalesce;
+use super::leads::IdRow;
 use super::rows::{LeadRow, Message};
 use super::schema::{identities, leads, message_rows, messages};
 use super::statement::statement;
 use super::{Conn, identities::ERASED};
+use crate::domain::link::GRACE_DAYS;
 use crate::domain::party::{Key, PersonId};
 use crate::domain::time::Time;
 use crate::domain::wamid::Anatomy;
@@ -28,13 +31,16 @@ pub struct Lead {
     /// Leads that were merged into this one.
     #[schema(value_type = Vec<i64>)]
     pub merged_ids: Vec<PersonId>,
-    /// When the 24-hour window for free-form replies closes, or closed.
+    /// One for each business number, the latest first.
+    pub conversations: Vec<Conversation>,
+    /// The latest of theirs.
     pub window_closes_at: Option<DateTime<Utc>>,
 }
 
 /// A place in a timeline, which runs newest first.
 pub struct Position {
     pub at: Time,
+    pub received_at: DateTime<Utc>,
     pub wamid: String,
 }
 
@@ -72,12 +78,9 @@ pub async fn lead(mut conn: &Conn, id: PersonId) -> QueryResult<Option<Lead>> {
         .select(leads::id)
         .load(&mut conn)
         .await?;
-    Ok(Some(Lead {
-        user_ids,
-        merged_ids,
-        window_closes_at: row.last_inbound_at.map(|at| at + TimeDelta::hours(24)),
-        row,
-    }))
+    let conversations = conversations::of_lead(conn, row.id).await?;
+    let window_closes_at = conversations.iter().filter_map(|one| one.window_closes_at).max();
+    Ok(Some(Lead { row, user_ids, merged_ids, conversations, window_closes_at }))
 }
 
 pub async fn leads(mut conn: &Conn, ids: Vec<PersonId>) -> QueryResult<HashMap<PersonId, LeadRow>> {
@@ -100,15 +103,20 @@ pub async fn leads_of_messages(mut conn: &Conn, wamids: Vec<&str>) -> QueryResul
     Ok(rows.load::<(String, LeadRow)>(&mut conn).await?.into_iter().collect())
 }
 
-/// The person who holds a key now. If nobody has written from a retired number since, its last holder.
+/// The person who holds a key now.
 pub async fn holder(mut conn: &Conn, key: &Key) -> QueryResult<Option<PersonId>> {
-    let holders = identities::table.filter(identities::key.eq(key)).filter(identities::person.ne(ERASED));
-    holders
-        .order((identities::is_lead.desc(), identities::since.desc()))
-        .select(identities::person)
-        .first(&mut conn)
-        .await
-        .optional()
+    let query = statement!("holder").bind("key", key).bind("erased", ERASED).bind("end", Time::END);
+    let found = query.bind("grace_hours", 24 * GRACE_DAYS as i32).get_result::<IdRow>(&mut conn).await;
+    Ok(found.optional()?.map(|row| row.id))
+}
+
+/// Those of the keys that some item has named.
+pub async fn known_keys(mut conn: &Conn, keys: &[Key]) -> QueryResult<HashSet<Key>> {
+    let held = identities::table.filter(identities::key.eq_any(keys)).select(identities::key);
+    let messaged = message_rows::table
+        .filter(message_rows::party.eq_any(keys))
+        .select(message_rows::party.assume_not_null());
+    Ok(held.union(messaged).load::<Key>(&mut conn).await?.into_iter().collect())
 }
 
 /// For a number typed without its country code: leads whose phone is one of these.
@@ -152,6 +160,7 @@ pub async fn timeline(
         .bind("person", person)
         .bind("key", key)
         .bind("before_time", before.map_or(Time::END, |position| position.at))
+        .bind("before_receipt", before.map_or(Time::END.utc(), |position| position.received_at))
         .bind("before_wamid", before.map_or("", |position| position.wamid.as_str()))
         .bind("limit", limit);
     let page: Vec<WamidRow> = page.load(&mut conn).await?;

@@ -9,6 +9,7 @@ use super::schema::message_rows;
 use super::statement::statement;
 use crate::domain::delivery_status::DeliveryStatus::{self, Delivered, Failed, Played, Read, Sent};
 use crate::domain::message::{Direction, Merged};
+use crate::domain::party::Key;
 use crate::domain::wamid::Anatomy;
 
 /// What the upsert did to a row that it changed.
@@ -18,6 +19,8 @@ pub struct Effect {
     pub first_content: bool,
     pub first_live: bool,
     pub better_content: bool,
+    /// It may have a new place in a conversation.
+    pub moved: bool,
 }
 
 /// `returning` cannot see the old row, so the statement leaves its effect in a column, as these bits.
@@ -25,19 +28,23 @@ const INSERTED: i16 = 1;
 const FIRST_CONTENT: i16 = 2;
 const FIRST_LIVE: i16 = 4;
 const BETTER_CONTENT: i16 = 8;
+const MOVED: i16 = 16;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = message_rows)]
 pub struct Changed {
     pub wamid: String,
+    pub party: Option<Key>,
+    pub phone_number_id: Option<String>,
     last_effect: i16,
 }
 
 impl Changed {
     pub fn effect(&self) -> Effect {
-        let [inserted, first_content, first_live, better_content] =
-            [INSERTED, FIRST_CONTENT, FIRST_LIVE, BETTER_CONTENT].map(|bit| self.last_effect & bit != 0);
-        Effect { inserted, first_content, first_live, better_content }
+        let [inserted, first_content, first_live, better_content, moved] =
+            [INSERTED, FIRST_CONTENT, FIRST_LIVE, BETTER_CONTENT, MOVED]
+                .map(|bit| self.last_effect & bit != 0);
+        Effect { inserted, first_content, first_live, better_content, moved }
     }
 }
 
@@ -52,6 +59,7 @@ pub async fn upsert(mut conn: &Conn, rows: &[Merged<'_>], rewrite: bool) -> Quer
         .bind("first_content", FIRST_CONTENT)
         .bind("first_live", FIRST_LIVE)
         .bind("better_content", BETTER_CONTENT)
+        .bind("moved", MOVED)
         .column("wamid", rows, Merged::wamid)
         .column("alias", rows, |row| Some(Anatomy::of(row.wamid())?.alias()))
         .column("party", rows, |row| row.party)
@@ -59,6 +67,7 @@ pub async fn upsert(mut conn: &Conn, rows: &[Merged<'_>], rewrite: bool) -> Quer
         .column("group_id", rows, |row| row.group_id)
         .column("occurred_at", rows, |row| row.best.occurred_at)
         .column("stream_seq", rows, |row| row.stream_seq)
+        .column("received_at", rows, |row| row.received_at)
         .column("is_live", rows, |row| row.is_live)
         .column("direction", rows, |row| {
             row.content().map_or(Direction::Outbound, |content| content.direction).name()

@@ -48,6 +48,9 @@ pub struct Message {
     pub reply_to: Option<String>,
     #[diesel(select_expression = messages::occurred_at.assume_not_null())]
     pub occurred_at: DateTime<Utc>,
+    /// Orders the messages that share a second.
+    #[diesel(select_expression = messages::received_at.assume_not_null())]
+    pub received_at: DateTime<Utc>,
     pub status: Option<String>,
     pub sent_at: Option<DateTime<Utc>>,
     pub delivered_at: Option<DateTime<Utc>>,

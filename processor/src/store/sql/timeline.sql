@@ -3,8 +3,8 @@ select page.wamid
 from (select key, since, until from bustia.identities where person = $person
       union all
       select $key collate "C", '-infinity', 'infinity' where $person is null) held,
-     lateral (select wamid, occurred_at from bustia.message_rows
+     lateral (select wamid, occurred_at, coalesce(received_at, occurred_at) as received_at from bustia.message_rows
               where party = key and occurred_at > since and occurred_at <= least(until, $before_time)
-                and (occurred_at, wamid) < ($before_time, $before_wamid)
-              order by occurred_at desc, wamid desc limit $limit) page
-order by occurred_at desc, wamid desc limit $limit
+                and (occurred_at, coalesce(received_at, occurred_at), wamid) < ($before_time, $before_receipt, $before_wamid)
+              order by 2 desc, 3 desc, 1 desc limit $limit) page
+order by occurred_at desc, received_at desc, wamid desc limit $limit

@@ -1,15 +1,15 @@
 -- Makes the rows that are missing, and merges new facts into the rest by the rules of `Merged::merge`.
 -- It never changes the status of a row that exists: the status guard does that.
 insert into bustia.message_rows as stored (
-    wamid, alias, party, phone_number_id, group_id, occurred_at, stream_seq, is_live,
+    wamid, alias, party, phone_number_id, group_id, occurred_at, stream_seq, received_at, is_live,
     direction, content_rank, content_digest, type, body, reply_to, reply_alias, payload,
     status, sent_at, delivered_at, read_at, played_at, failed_at, pricing, errors, error_code, callback_data,
     activity_id, last_effect)
 select *,
        case when content_rank > 0 then nextval('bustia.activity_ids') end,
-       $inserted + $first_content * (content_rank > 0)::int + $first_live * is_live::int
+       $inserted + $moved + $first_content * (content_rank > 0)::int + $first_live * is_live::int
 from (select unnest($wamid), unnest($alias), unnest($party), unnest($phone_number_id), unnest($group_id),
-             unnest($occurred_at), unnest($stream_seq), unnest($is_live) as is_live,
+             unnest($occurred_at), unnest($stream_seq), unnest($received_at), unnest($is_live) as is_live,
              unnest($direction), unnest($content_rank) as content_rank, unnest($content_digest), unnest($type),
              unnest($body), unnest($reply_to), unnest($reply_alias), unnest($payload)::jsonb,
              unnest($status), unnest($sent_at), unnest($delivered_at), unnest($read_at), unnest($played_at),
@@ -29,7 +29,8 @@ on conflict (wamid) do update set
     stream_seq = case when excluded.content_rank > stored.content_rank then excluded.stream_seq else stored.stream_seq end,
     activity_id = coalesce(stored.activity_id, excluded.activity_id),
     alias = coalesce(stored.alias, excluded.alias),
-    -- Status times take the earliest.
+    -- Times take the earliest. A row from before `received_at` existed never gets one, which would be a late copy's.
+    received_at = case when excluded.received_at < stored.received_at then excluded.received_at else stored.received_at end,
     sent_at = least(stored.sent_at, excluded.sent_at),
     delivered_at = least(stored.delivered_at, excluded.delivered_at),
     read_at = least(stored.read_at, excluded.read_at),
@@ -47,6 +48,13 @@ on conflict (wamid) do update set
     last_effect = $first_content * (excluded.content_rank > 0 and stored.content_rank = 0)::int
                 + $first_live * (excluded.is_live and not stored.is_live)::int
                 + $better_content * (excluded.content_rank > stored.content_rank)::int
+                -- A status that only follows an earlier one moves nothing, and most do.
+                + $moved * (excluded.content_rank > 0
+                            or (stored.content_rank = 0 and excluded.occurred_at < stored.occurred_at)
+                            or coalesce(excluded.received_at < stored.received_at, false)
+                            or coalesce(excluded.party, '') > coalesce(stored.party, '')
+                            or coalesce(excluded.phone_number_id, '') > coalesce(stored.phone_number_id, '')
+                            or coalesce(excluded.group_id, '') > coalesce(stored.group_id, ''))::int
 -- A redelivery writes nothing.
 where (excluded.content_rank, excluded.content_digest) > (stored.content_rank, stored.content_digest)
    or (stored.content_rank = 0 and excluded.occurred_at < stored.occurred_at)
@@ -65,4 +73,4 @@ where (excluded.content_rank, excluded.content_digest) > (stored.content_rank, s
    or excluded.pricing > coalesce(stored.pricing, '')
    or excluded.callback_data > coalesce(stored.callback_data, '')
    or excluded.errors > coalesce(stored.errors, '')
-returning wamid, last_effect
+returning wamid, party, phone_number_id, last_effect

@@ -8,11 +8,12 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::{Body, json};
-use crate::domain::item::{Item, Record};
+use crate::domain::item::{Arrival, Item, Record};
 use crate::domain::message::{self, Content, Delivery, Direction, Rank};
 use crate::domain::party::{Key, Party, is_user_id};
 use crate::domain::phone::Phone;
-use crate::domain::profile::{Sighting, Trust};
+use crate::domain::profile::Trust;
+use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
 use crate::store::lookup;
 use crate::store::rows::Message;
@@ -139,9 +140,20 @@ impl SentMessage {
             group_id: None,
             occurred_at: at,
             content: Some(content),
-            delivery: Delivery::default(),
+            delivery: Delivery {
+                callback_data: whatsapp::content::callback_data(&sent),
+                ..Delivery::default()
+            },
         };
         let sightings = Vec::from_iter(Sighting::of(&party, at, Trust::Typed));
-        Ok(Item { keys: party.keys().collect(), sightings, ..Item::new(at, Record::Message(message)) })
+        let arrival = Arrival { stream_seq: None, received_at: Utc::now() };
+        let mut item = Item {
+            keys: party.keys().collect(),
+            sightings,
+            arrival,
+            ..Item::new(at, Record::Message(message))
+        };
+        item.distrust_future(arrival.received_at.into());
+        Ok(item)
     }
 }

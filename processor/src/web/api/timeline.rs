@@ -2,6 +2,7 @@
 
 use actix_web::web;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use chrono::DateTime;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -56,15 +57,22 @@ pub fn cursor_after(messages: &mut Vec<Message>, page_size: usize) -> Option<Str
     let has_more = messages.len() > page_size;
     messages.truncate(page_size);
     let last = messages.last().filter(|_| has_more)?;
-    Some(BASE64_URL_SAFE_NO_PAD.encode(format!("{} {}", last.occurred_at.timestamp(), last.wamid)))
+    let (at, received_at) = (last.occurred_at.timestamp(), last.received_at.timestamp_micros());
+    Some(BASE64_URL_SAFE_NO_PAD.encode(format!("{at}+{received_at} {}", last.wamid)))
 }
 
 pub fn parse_cursor(cursor: &str) -> Result<Position, Problem> {
     let read = || {
         let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok()?;
-        let (at, wamid) = text.split_once(' ')?;
+        let (times, wamid) = text.split_once(' ')?;
+        let mut times = times.split('+').map(str::parse);
+        let at = Time(times.next()?.ok()?).clamp(Time::BEGINNING, Time::END);
+        // A cursor that the last release gave has no time of receipt, like the messages that it stored.
+        let received_at =
+            times.next().map_or(Some(at.utc()), |micros| DateTime::from_timestamp_micros(micros.ok()?))?;
         Some(Position {
-            at: Time(at.parse().ok()?).clamp(Time::BEGINNING, Time::END),
+            at,
+            received_at: received_at.clamp(Time::BEGINNING.utc(), Time::END.utc()),
             wamid: without_nul(wamid),
         })
     };
