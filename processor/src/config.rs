@@ -9,6 +9,7 @@ use bustia_shared::secret_setting;
 use bustia_shared::stream::parse_age;
 
 use crate::broker::Nats;
+use crate::domain::stop_words::StopWords;
 use crate::files::Storage;
 use crate::ingest::Mode;
 use crate::store::connect::Database;
@@ -44,6 +45,9 @@ pub struct Settings {
     /// Where media is kept: a folder, or s3://bucket/prefix with the usual AWS_* variables
     #[arg(long, env = "BUSTIA_MEDIA_STORE", global = true)]
     pub media_store: Option<String>,
+    /// A message or a button that is just one of these, comma-separated, opts its sender out of marketing
+    #[arg(long, env = "BUSTIA_STOP_WORDS", value_delimiter = ',', global = true)]
+    pub stop_words: Vec<String>,
     #[command(flatten)]
     pub erasure_key: ErasureKey,
     #[command(flatten)]
@@ -75,6 +79,6 @@ impl Settings {
     }
 
     pub fn quiet_mode(&self) -> anyhow::Result<Mode> {
-        Ok(Mode::quiet(self.erasure_key.optional()?))
+        Ok(Mode::quiet(self.erasure_key.optional()?, StopWords::new(&self.stop_words)))
     }
 }

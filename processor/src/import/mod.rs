@@ -14,7 +14,7 @@ use crate::domain::party::Key;
 use crate::domain::profile::Source;
 use crate::ingest::Mode;
 use crate::ingest::crm::{self, CrmLead, Upserted};
-use crate::store::{Conn, locks, transaction};
+use crate::store::{Conn, locks, lookup, transaction};
 
 /// Live ingest waits for one chunk at most.
 const CHUNK_ROWS: usize = 2000;
@@ -39,11 +39,12 @@ pub struct Problem {
 /// Each chunk commits by itself, so it is safe to interrupt and to repeat.
 pub async fn load(
     conn: &mut Conn,
-    rows: Vec<Row>,
+    mut rows: Vec<Row>,
     mode: &Mode,
     mut on_progress: impl FnMut(usize),
 ) -> anyhow::Result<Report> {
     let mut report = Report::default();
+    accept_known_phones(conn, &mut rows).await?;
     let leads = distinct(rows, &mut report);
     on_progress(report.problems.len());
     for chunk in leads.chunks(CHUNK_ROWS) {
@@ -68,10 +69,25 @@ pub async fn load(
     Ok(report)
 }
 
+/// A number that Meta uses is one, even if no numbering plan has it.
+async fn accept_known_phones(conn: &Conn, rows: &mut [Row]) -> anyhow::Result<()> {
+    for chunk in rows.chunks_mut(CHUNK_ROWS) {
+        let doubtful: Vec<_> =
+            chunk.iter().filter_map(|row| Some(Key::phone(&row.if_known.as_ref()?.phone))).collect();
+        let known = lookup::known_keys(conn, &doubtful).await?;
+        for row in chunk {
+            if let Some(lead) = row.if_known.take().filter(|lead| known.contains(&Key::phone(&lead.phone))) {
+                row.lead = Ok(lead);
+            }
+        }
+    }
+    Ok(())
+}
+
 /// The first row for a phone or an id wins.
 fn distinct(rows: Vec<Row>, report: &mut Report) -> Vec<(usize, CrmLead)> {
     let (mut phones, mut ids, mut leads) = (HashMap::new(), HashMap::new(), Vec::new());
-    for Row { line, lead } in rows {
+    for Row { line, lead, .. } in rows {
         let lead = match lead {
             Ok(lead) => lead,
             Err(cause) => {

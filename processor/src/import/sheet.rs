@@ -24,6 +24,9 @@ pub struct Headers {
     /// The header of a column that gives each row's region [default: region]
     #[arg(long, value_name = "HEADER")]
     region_column: Option<String>,
+    /// The header of a column that says yes for those who opted out [default: marketing_opt_out, else opt_out]
+    #[arg(long, value_name = "HEADER")]
+    opt_out_column: Option<String>,
 }
 
 pub struct Layout {
@@ -36,6 +39,7 @@ pub struct Layout {
     pub id: Option<usize>,
     pub status: Option<usize>,
     pub region: Option<usize>,
+    pub opt_out: Option<usize>,
 }
 
 pub fn records(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {
@@ -72,6 +76,7 @@ pub fn layout(text: &str, headers: &Headers) -> anyhow::Result<Layout> {
         id: column(&headers.id_column, &["external_id", "id"])?,
         status: column(&headers.status_column, &["status"])?,
         region: column(&headers.region_column, &["region"])?,
+        opt_out: column(&headers.opt_out_column, &["marketing_opt_out", "opt_out"])?,
     })
 }
 

@@ -3,20 +3,26 @@
 
 use std::collections::HashSet;
 
-use super::{Mode, apply, payloads};
+use super::{Mode, apply, payloads, screen};
 use crate::domain::event::{Event, EventType};
 use crate::domain::item::{Item, Record};
 use crate::domain::party::{Key, Party, PersonId};
 use crate::domain::phone::Phone;
-use crate::domain::profile::{Sighting, Source, Trust};
+use crate::domain::profile::{Source, Trust};
+use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
+use crate::domain::typed_phone::{self, Region, Unreadable};
 use crate::store::crm::{self, CrmFields, Overwrite};
 use crate::store::locks::Lock;
-use crate::store::{Conn, in_order};
+use crate::store::{Conn, in_order, lookup};
+
+pub const ERASED: &str = "this person was erased; add them only if they have consented again, through the API with consented_again";
 
 pub struct CrmLead {
     pub phone: Phone,
     pub fields: CrmFields,
+    /// Lets in someone who was erased.
+    pub consented_again: bool,
 }
 
 pub enum Upserted {
@@ -25,6 +31,20 @@ pub enum Upserted {
     /// An earlier lead of the same call is the same person.
     Repeated,
     Refused(&'static str),
+}
+
+/// A number that Meta uses is one, even if no numbering plan has it.
+pub async fn read_phone(
+    conn: &Conn,
+    text: &str,
+    region: Option<Region>,
+) -> anyhow::Result<Result<Phone, Unreadable>> {
+    let read = typed_phone::parse_or_international(text, region);
+    let Some(as_written) = Phone::parse(text).filter(|_| read == Err(Unreadable::Invalid)) else {
+        return Ok(read);
+    };
+    let is_known = !lookup::known_keys(conn, &[Key::phone(&as_written)]).await?.is_empty();
+    Ok(if is_known { Ok(as_written) } else { read })
 }
 
 /// Runs in the caller's transaction. Keys and external ids must each be distinct.
@@ -42,9 +62,13 @@ pub async fn upsert_leads(
         crm::current_leads(conn, keys.iter().collect()),
         crm::carriers(conn, external_ids),
     )?;
+    let erased = screen::erased_among(conn, &keys, mode).await?;
     let overwrite = if source == Source::Import { Overwrite::UnsetOnly } else { Overwrite::Always };
     let conflict = |lead: &CrmLead, key: &Key| {
         let current = before.get(key);
+        if current.is_none() && erased.contains(key) && !lead.consented_again {
+            return Some(ERASED);
+        }
         match carriers.get(lead.fields.external_id.as_ref()?) {
             Some(living) => (Some(*living) != current.map(|lead| lead.id))
                 .then_some("its id belongs to a lead with another phone"),
@@ -65,7 +89,7 @@ pub async fn upsert_leads(
     for (lead, key) in leads.iter().zip(&keys) {
         results.push(match (conflict(lead, key), after.get(key)) {
             (Some(conflict), _) => Upserted::Refused(conflict),
-            (None, None) => Upserted::Refused("this person was erased"),
+            (None, None) => Upserted::Refused(ERASED),
             (None, Some(current)) if !seen.insert(current.id) => Upserted::Repeated,
             (None, Some(current)) => {
                 // An id that a merged lead carries stays there, and leads to the survivor.
@@ -95,11 +119,9 @@ fn announcement(phone: &Phone, source: Source) -> Item {
     let party = Party { phone: Some(phone.clone()), ..Party::default() };
     let sighting =
         Sighting::of(&party, Time::now(), Trust::Typed).map(|sighting| sighting.creating_lead(source));
-    // A file may be older than any erasure, so it is screened as if it were. A web form is a new contact.
-    let at = if source == Source::Import { Time(1) } else { Time::now() };
     Item {
         keys: party.keys().collect(),
         sightings: Vec::from_iter(sighting),
-        ..Item::new(at, Record::Nothing)
+        ..Item::new(Time::now(), Record::Nothing)
     }
 }

@@ -1,10 +1,11 @@
 //! Keeps erased people out, whichever way their items come back.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::Mode;
 use crate::domain::item::Item;
 use crate::domain::marker::Marker;
+use crate::domain::party::Key;
 use crate::domain::time::Period;
 use crate::store::installation::Rules;
 use crate::store::{Conn, erasures};
@@ -55,4 +56,21 @@ pub async fn screen<'a>(
     let kept =
         items.iter().zip(&is_erased).filter(|(_, is_erased)| !**is_erased).map(|(item, _)| *item).collect();
     Ok(Screened { kept, is_erased })
+}
+
+/// The keys that an erased person held, at any time. What a CRM sends has no date by which to tell.
+pub async fn erased_among(conn: &Conn, keys: &[Key], mode: &Mode) -> anyhow::Result<HashSet<Key>> {
+    let markers = Marker::open_all(&erasures::keys(conn).await?, mode.erasure_secret.as_ref())?;
+    let hashes: Vec<_> = markers
+        .iter()
+        .flat_map(|marker| keys.iter().flat_map(|key| marker.hashes_of_key(key).map(move |hash| (hash, key))))
+        .collect();
+    let marks = Marks::from_iter(
+        erasures::marks_among(conn, hashes.iter().map(|(hash, _)| hash.as_slice()).collect()).await?,
+    );
+    Ok(hashes
+        .into_iter()
+        .filter(|(hash, _)| marks.0.contains_key(hash))
+        .map(|(_, key)| key.clone())
+        .collect())
 }

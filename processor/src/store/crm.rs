@@ -17,6 +17,7 @@ pub struct CrmFields {
     pub external_id: Option<String>,
     pub name: Option<String>,
     pub status: Option<String>,
+    pub marketing_opt_out: Option<bool>,
 }
 
 /// Keeps an external id within what an index can hold.
@@ -67,6 +68,18 @@ pub async fn carriers(mut conn: &Conn, external_ids: Vec<&str>) -> QueryResult<H
     Ok(rows.load::<(String, PersonId)>(&mut conn).await?.into_iter().collect())
 }
 
+pub async fn clear_external_id(mut conn: &Conn, id: PersonId) -> QueryResult<usize> {
+    let cleared = (
+        leads::external_id.eq(None::<&str>),
+        leads::updated_at.eq(now),
+        leads::revision.eq(leads::revision + 1),
+    );
+    diesel::update(leads::table.find(id).filter(leads::external_id.is_not_null()))
+        .set(cleared)
+        .execute(&mut conn)
+        .await
+}
+
 pub async fn set(
     mut conn: &Conn,
     rows: &[(PersonId, CrmFields)],
@@ -77,6 +90,7 @@ pub async fn set(
         .column("external_id", rows, |(_, fields)| fields.external_id.as_deref())
         .column("name", rows, |(_, fields)| fields.name.as_deref())
         .column("status", rows, |(_, fields)| fields.status.as_deref())
+        .column("opt_out", rows, |(_, fields)| fields.marketing_opt_out)
         .bind("overwrite", overwrite == Overwrite::Always)
         .execute(&mut conn)
         .await

@@ -1,12 +1,25 @@
 -- Without overwrite, it fills only what no person or CRM has set.
+with allowed as (
+    select id, given.external_id,
+           case when $overwrite or 'name' <> all(lead.pinned) then given.name end as name,
+           case when $overwrite or lead.status = 'new' then given.status end as status,
+           case when $overwrite or lead.opt_out_set_at is null then given.opt_out end as opt_out
+    from unnest($id, $external_id, $name, $status, $opt_out) given (id, external_id, name, status, opt_out)
+    join bustia.leads lead using (id)
+    for no key update of lead)
 update bustia.leads stored
-set external_id = new.external_id, name = new.name, status = new.status, pinned = new.pinned,
-    updated_at = now(), revision = stored.revision + 1
-from (select id, coalesce(given.external_id, l.external_id) as external_id,
-             coalesce(case when $overwrite or 'name' <> all(l.pinned) then given.name end, l.name) as name,
-             coalesce(case when $overwrite or l.status = 'new' then given.status end, l.status) as status,
-             case when given.name is null or 'name' = any(l.pinned) then l.pinned else l.pinned || '{name}' end as pinned
-      from unnest($id, $external_id, $name, $status) given (id, external_id, name, status) join bustia.leads l using (id)
-      for no key update of l) new
-where stored.id = new.id
-  and (stored.external_id, stored.name, stored.status, stored.pinned) is distinct from (new.external_id, new.name, new.status, new.pinned)
+set external_id = coalesce(allowed.external_id, stored.external_id),
+    name = coalesce(allowed.name, stored.name),
+    status = coalesce(allowed.status, stored.status),
+    marketing_opt_out = coalesce(opt_out, marketing_opt_out),
+    opt_out_set_at = case when opt_out is null then opt_out_set_at else clock_timestamp() end,
+    pinned = array(select unnest(pinned) union select 'name' where allowed.name is not null
+                   union select 'marketing_opt_out' where opt_out is not null order by 1),
+    updated_at = now(),
+    revision = revision + 1
+from allowed
+where stored.id = allowed.id
+  and (allowed.external_id is distinct from stored.external_id and allowed.external_id is not null
+       or (allowed.name is not null and (allowed.name is distinct from stored.name or 'name' <> all(pinned)))
+       or allowed.status <> stored.status
+       or opt_out is not null)

@@ -32,6 +32,11 @@ pub struct LeadInput {
     name: Option<String>,
     #[schema(max_length = 500)]
     status: Option<String>,
+    /// Send it only when the choice is new: it is taken as the latest, and so lifts an earlier stop.
+    marketing_opt_out: Option<bool>,
+    /// Someone who was erased is refused without it.
+    #[serde(default)]
+    consented_again: bool,
 }
 
 /// Create the lead for a phone, or update the one it has
@@ -41,16 +46,12 @@ pub struct LeadInput {
 ))]
 pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse, Problem> {
     let input: LeadInput = json(body)?;
-    let region =
-        input.region.as_deref().map(typed_phone::parse_region).transpose().map_err(Problem::Unusable)?;
-    let phone = typed_phone::parse_or_international(&input.phone, region)
-        .map_err(|cause| Problem::Unusable(cause.to_string()))?;
+    let phone = read_phone(&state, &input.phone, input.region.as_deref()).await?;
     let [external_id, name, status] =
         [input.external_id, input.name, input.status].map(|field| field.filter(|text| !text.is_empty()));
-    let lead = CrmLead { phone, fields: CrmFields { external_id, name, status } };
-    if lead.fields.is_too_long() {
-        return Err(Problem::Unusable(format!("a field is over {MAX_FIELD_CHARS} characters")));
-    }
+    let fields =
+        checked(CrmFields { external_id, name, status, marketing_opt_out: input.marketing_opt_out })?;
+    let lead = CrmLead { phone, fields, consented_again: input.consented_again };
 
     let mode = state.quiet.clone().with_events();
     let mut results =
@@ -78,8 +79,7 @@ pub async fn by_id(state: web::Data<State>, id: web::Path<PersonId>) -> Result<w
     params(("phone" = String, Path, description = "With its country code", example = "34612345678")),
     responses((status = 200, description = "The living lead", body = Lead)))]
 pub async fn by_phone(state: web::Data<State>, typed: web::Path<String>) -> Result<web::Json<Lead>, Problem> {
-    let phone = typed_phone::parse_or_international(&typed, None).ok().or_else(|| Phone::parse(&typed));
-    by_key(&state, &Key::phone(&phone.ok_or(Problem::NotFound)?)).await
+    by_key(&state, &typed_phone::key_of(&typed).map_err(|_| Problem::NotFound)?).await
 }
 
 /// Look a lead up by business-scoped user id
@@ -97,4 +97,18 @@ async fn by_key(state: &State, key: &Key) -> Result<web::Json<Lead>, Problem> {
     let conn = state.database.pooled().await?;
     let person = lookup::holder(&conn, key).await?.ok_or(Problem::NotFound)?;
     lookup::lead(&conn, person).await?.map(web::Json).ok_or(Problem::NotFound)
+}
+
+pub async fn read_phone(state: &State, typed: &str, region: Option<&str>) -> Result<Phone, Problem> {
+    let region = region.map(typed_phone::parse_region).transpose().map_err(Problem::Unusable)?;
+    let read = crm::read_phone(&*state.database.pooled().await?, typed, region).await?;
+    read.map_err(|cause| Problem::Unusable(cause.to_string()))
+}
+
+pub fn checked(fields: CrmFields) -> Result<CrmFields, Problem> {
+    if fields.is_too_long() {
+        Err(Problem::Unusable(format!("a field is over {MAX_FIELD_CHARS} characters")))
+    } else {
+        Ok(fields)
+    }
 }
