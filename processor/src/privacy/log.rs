@@ -115,8 +115,10 @@ async fn apply(
     let mut found = Vec::new();
     for marker in Marker::open_all(&stored_keys, secret)? {
         for key in &keys {
-            let matches =
-                holdings.get(hex::encode(marker.hash(key.0.as_bytes())).as_str()).into_iter().flatten();
+            let matches = marker
+                .hashes_of_key(key)
+                .filter_map(|hash| holdings.get(hex::encode(hash).as_str()))
+                .flatten();
             found.extend(matches.map(|(id, held)| (id.clone(), key.clone(), *held)));
         }
     }

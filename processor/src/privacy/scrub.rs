@@ -48,7 +48,7 @@ pub async fn run(
         let kept = screen::screen(conn, &others, &rules, mode).await?.kept;
         let mut doomed = Vec::new();
         for webhook in webhooks.iter().filter(|webhook| !webhook.items.is_empty()) {
-            if kept.binary_search_by_key(&webhook.stream_seq, |item| item.stream_seq).is_err() {
+            if kept.binary_search_by_key(&webhook.stream_seq, |item| item.arrival.stream_seq).is_err() {
                 doomed.extend(webhook.stream_seq);
             } else if webhook.items.iter().any(is_theirs) {
                 scrubbed.shared += 1;

@@ -1,7 +1,6 @@
 //! From one name of a person to all that they go by.
 
 use crate::domain::party::{Key, PersonId};
-use crate::domain::time::Period;
 use crate::store::personal_data::Subject;
 use crate::store::{Conn, identities, lookup};
 
@@ -23,7 +22,7 @@ pub async fn find(conn: &Conn, name: &Name) -> anyhow::Result<Subject> {
             .into_iter()
             .map(|held| (held.key, held.period))
             .collect(),
-        (None, Name::Key(key)) => vec![(key.clone(), Period::ALWAYS)],
+        (None, Name::Key(key)) => vec![(key.clone(), identities::open_period(conn, key).await?)],
         (None, Name::Lead(_)) => Vec::new(),
     };
     Ok(Subject::holding(conn, identities).await?)

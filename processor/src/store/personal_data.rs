@@ -10,17 +10,22 @@ use diesel_async::RunQueryDsl;
 use serde_json::Value;
 
 use super::Conn;
+use super::functions::set_config;
 use super::identities::ERASED;
 use super::leads::{IdRow, KeyRow};
 use super::schema::{leads, notices};
 use super::statement::{Statement, statement};
+use crate::domain::link::GRACE_DAYS;
 use crate::domain::party::{Key, PersonId};
-use crate::domain::time::Period;
+use crate::domain::time::{Period, Time};
 
 /// An export has each of these, if only as an empty list.
-const PLACES: [&str; 10] = [
+const PLACES: [&str; 13] = [
     "leads",
     "identities",
+    "links",
+    "merges",
+    "conversations",
     "phone_sightings",
     "messages",
     "activities",
@@ -95,6 +100,12 @@ impl Subject {
     /// Removes all but their leads, and returns the number of rows from each place.
     pub async fn remove(&self, mut conn: &Conn) -> QueryResult<BTreeMap<String, usize>> {
         let removed: Vec<Removed> = self.bind(statement!("erase_rows")).load(&mut conn).await?;
+        self.bind(statement!("keep_handovers"))
+            .bind("beginning", Time::BEGINNING)
+            .bind("end", Time::END)
+            .bind("grace_hours", 24 * GRACE_DAYS as i32)
+            .execute(&mut conn)
+            .await?;
         self.bind(statement!("erase_unused_keys")).execute(&mut conn).await?;
         Ok(removed.into_iter().map(|Removed { place, rows }| (place, rows as usize)).collect())
     }
@@ -111,6 +122,8 @@ impl Subject {
             .into_iter()
             .filter(|(lead, _)| held.contains(lead))
             .flat_map(|(lead, survivor)| [Some(lead), survivor]);
+        // The trigger `refuse_delete` lets nothing else delete a lead.
+        diesel::select(set_config("bustia.erasing", "on", true)).execute(&mut conn).await?;
         diesel::delete(theirs.clone().filter(id.ne_all(needed.flatten().collect::<Vec<_>>())))
             .execute(&mut conn)
             .await?;
@@ -123,14 +136,11 @@ impl Subject {
             address_book_name.eq(none),
             external_id.eq(none),
         );
-        let history = (
-            ad_id.eq(none),
-            ctwa_clid.eq(none),
-            last_inbound_at.eq(None::<crate::domain::time::Time>),
-            created_at.eq(now),
-        );
+        let history =
+            (ad_id.eq(none), ctwa_clid.eq(none), last_inbound_at.eq(None::<Time>), created_at.eq(now));
         let state = (
             marketing_opt_out.eq(false),
+            opt_out_set_at.eq(None::<Time>),
             pinned.eq(Vec::<String>::new()),
             status.eq("erased"),
             erased_at.eq(now),

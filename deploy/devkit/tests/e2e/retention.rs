@@ -24,6 +24,9 @@ async fn old_messages_and_their_media_are_purged_and_no_replay_revives_them() ->
     system.shows(BODIES, "recent|1").await?;
     wait::holds("an empty media store", async || Ok(files_under(&system.dir.join("media")).is_empty()))
         .await?;
+    system
+        .shows("select count(*) from bustia.phone_sightings where at < now() - interval '30 days'", "0")
+        .await?;
     drop(purging);
 
     system.env.remove("BUSTIA_RETENTION");

@@ -12,7 +12,12 @@ with held (key, since, until) as (select * from unnest($key, $since, $until)),
                  where mentions @> array[key] and occurred_at > since and occurred_at <= until returning 1),
      letters as (delete from bustia.dead_letter_rows using held
                  where mentions @> array[key] and occurred_at > since and occurred_at <= until returning 1),
-     sightings as (delete from bustia.phone_sightings s using held where s.key = held.key and at > since and at <= until returning 1),
+     sightings as (delete from bustia.phone_sightings s using held where s.key = held.key and last_at > since and at <= until returning 1),
+     links as (delete from bustia.links l using held
+               where (l.key = held.key and at > since and at <= until) or (other = held.key and other_at > since and other_at <= until)
+               returning 1),
+     merges as (delete from bustia.merges where survivor = any($lead_ids) or absorbed = any($lead_ids) returning 1),
+     conversations as (delete from bustia.conversations where lead_id = any($lead_ids) returning 1),
      -- The periods of a key must cover all time, so theirs is blanked and not deleted.
      blanked as (update bustia.identities i set profile = '{}', is_lead = false, person = $erased
                  from held where i.key = held.key and i.since < held.until and i.until > held.since returning 1)
@@ -23,4 +28,7 @@ union all select 'group_statuses', count(*) from members
 union all select 'notices', count(*) from notices
 union all select 'dead_letters', count(*) from letters
 union all select 'phone_sightings', count(*) from sightings
+union all select 'links', count(*) from links
+union all select 'merges', count(*) from merges
+union all select 'conversations', count(*) from conversations
 union all select 'identities', count(*) from blanked

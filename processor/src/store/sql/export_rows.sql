@@ -5,11 +5,23 @@ select 'leads' as place, to_json(l) as row from (select * from bustia.leads wher
 union all
 select 'identities', to_json(i) from held join bustia.identities i using (key, since)
 union all
+select 'links', to_json(l)
+from (select distinct l.* from held join bustia.links l
+      on (l.key = held.key and at > since and at <= until) or (other = held.key and other_at > since and other_at <= until)
+      -- A split names somebody else.
+      where evidence <> 'split') l
+union all
+select 'merges', to_json(m) from bustia.merges m where survivor = any($lead_ids) or absorbed = any($lead_ids)
+union all
+select 'conversations', to_json(c) from bustia.conversations c where lead_id = any($lead_ids)
+union all
 select 'phone_sightings', to_json(s) from held join bustia.phone_sightings s on s.key = held.key and at > since and at <= until
 union all
-select 'messages', to_json(m) from theirs join bustia.messages m using (wamid)
+select 'messages', to_json(m) from (select m.* from theirs join bustia.messages m using (wamid) order by occurred_at, received_at, wamid) m
 union all
-select 'activities', to_json(a) from (select a.* from theirs join bustia.activities a using (wamid) order by occurred_at) a
+select 'activities', to_json(a)
+from (select a.* from theirs join bustia.activities a using (wamid) join bustia.messages m using (wamid)
+      order by m.occurred_at, received_at, wamid) a
 union all
 select 'media', to_json(m) from theirs join bustia.media m using (wamid)
 union all

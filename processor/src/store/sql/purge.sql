@@ -1,5 +1,5 @@
 -- Purges up to a limit of old rows of each kind, skipping any that ingest holds, and counts them.
-with horizon as (select purged_before as at from bustia.installation),
+with horizon as (select horizon as at from bustia.installation),
      old as (select wamid, (select min(t) from unnest(array[sent_at, delivered_at, read_at, played_at, failed_at]) t
                             where t >= (select at from horizon)) as later_status
              from bustia.message_rows where occurred_at < (select at from horizon)
@@ -22,5 +22,14 @@ with horizon as (select purged_before as at from bustia.installation),
                      limit $limit for update skip locked)) returning 1),
      events as (delete from bustia.outbox where id = any(array(
                      select id from bustia.outbox where next_attempt_at is null and created_at < (select at from horizon)
-                     limit $limit for update skip locked)) returning 1)
+                     limit $limit for update skip locked)) returning 1),
+     sightings as (delete from bustia.phone_sightings where (key, day, digest) in (
+                       select key, day, digest from bustia.phone_sightings
+                       where day < (select at from horizon) and last_at < (select at from horizon)
+                       limit $limit for update skip locked) returning 1),
+     conversations as (delete from bustia.conversations where (lead_id, phone_number_id) in (
+                           select lead_id, phone_number_id from bustia.conversations
+                           where last_message_at < (select at from horizon) and coalesce(window_closes_at < now(), true)
+                           limit $limit for update skip locked) returning 1)
 select from old union all select from notices union all select from letters union all select from events
+union all select from sightings union all select from conversations
