@@ -8,6 +8,7 @@ mod cli;
 mod config;
 mod consumer;
 mod domain;
+mod edits;
 mod events;
 mod files;
 mod history;

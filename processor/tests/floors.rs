@@ -8,7 +8,7 @@ const FLOORS: [&[&str]; 9] = [
     &["whatsapp"],
     &["store", "broker", "files"],
     &["ingest", "queue"],
-    &["events", "media", "privacy", "import", "history", "monitor", "config"],
+    &["edits", "events", "media", "privacy", "import", "history", "monitor", "config"],
     &["consumer"],
     &["web"],
     &["run"],

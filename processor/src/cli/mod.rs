@@ -7,6 +7,7 @@ mod erase;
 mod events;
 mod export;
 mod import;
+mod merge;
 mod migrate;
 mod open;
 mod output;
@@ -57,6 +58,10 @@ enum Command {
     Migrate(migrate::Options),
     /// Load existing leads from a CSV file
     Import(import::Options),
+    /// Merge two leads that are one person
+    Merge(merge::MergeOptions),
+    /// Undo a merge, or make one phone or user id a lead of its own
+    Split(merge::SplitOptions),
     /// Run the API and the console
     Serve(serve::Options),
     /// Run only the alarms, to be told when no processor is left to raise them
@@ -93,6 +98,8 @@ impl Cli {
             Some(Command::Stream(options)) => stream::run(options, settings, output).await,
             Some(Command::Migrate(options)) => migrate::run(options, settings, output).await,
             Some(Command::Import(options)) => import::run(options, settings, output).await,
+            Some(Command::Merge(options)) => merge::merge(options, settings, output).await,
+            Some(Command::Split(options)) => merge::split(options, settings, output).await,
             Some(Command::Destinations(command)) => destinations::run(command, settings, output).await,
             Some(Command::Events(command)) => events::run(command, settings, output).await,
             Some(Command::Export(options)) => export::run(options, settings).await,

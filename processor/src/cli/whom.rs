@@ -1,15 +1,14 @@
 //! How `export` and `erase` are told whom they are about.
 
 use crate::domain::party::{Key, PersonId, is_user_id};
-use crate::domain::phone::Phone;
-use crate::domain::typed_phone::{self, Unreadable};
+use crate::domain::typed_phone;
 use crate::privacy::subject::Name;
 
 #[derive(clap::Args, Debug)]
 #[group(required = true, multiple = false)]
 pub struct Whom {
     /// Their number, with its country code
-    #[arg(long, value_parser = parse_phone)]
+    #[arg(long, value_parser = typed_phone::key_of)]
     phone: Option<Key>,
     /// Their business-scoped user id
     #[arg(long, value_parser = parse_user_id)]
@@ -28,13 +27,6 @@ impl Whom {
     }
 }
 
-/// Whatever Meta sent as a number can be named, even if no numbering plan knows it.
-fn parse_phone(text: &str) -> Result<Key, Unreadable> {
-    let phone =
-        typed_phone::parse_or_international(text, None).or_else(|cause| Phone::parse(text).ok_or(cause))?;
-    Ok(Key::phone(&phone))
-}
-
-fn parse_user_id(text: &str) -> Result<Key, &'static str> {
+pub fn parse_user_id(text: &str) -> Result<Key, &'static str> {
     is_user_id(text).then(|| Key::user(text)).ok_or("a user id looks like ES.1234567890")
 }

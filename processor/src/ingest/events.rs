@@ -1,10 +1,11 @@
-//! Turns what changed into events. What did not change, or came as history, makes none.
+//! Turns what changed into events. What did not change makes none, nor does a message from history.
 
 use super::outcome::{Row, Written};
 use crate::domain::event::{Event, EventType, Member, Particulars};
 use crate::domain::message::Direction;
 use crate::domain::party::Key;
-use crate::domain::people::Person;
+use crate::domain::people::{Absorbed, Person};
+use crate::domain::time::Time;
 
 /// The wamids that may get an event. Which statuses do is known only after the guard has run.
 pub fn messages_to_show<'a>(written: &Written<'a>, wanted: &[String]) -> Vec<&'a str> {
@@ -39,8 +40,9 @@ pub fn describe<'a>(written: &Written<'a>, people: &'a [Person], wanted: &[Strin
         .collect()
 }
 
-fn about_person(person: &Person) -> Vec<Event<'_>> {
-    let Some(at) = person.news_at else { return Vec::new() };
+/// A new lead and a merge are announced whatever showed them, since a CRM must follow both.
+pub fn about_person(person: &Person) -> Vec<Event<'_>> {
+    let at = person.news_at.unwrap_or_else(Time::now);
     let lead_id = person.is_lead.then_some(person.id);
     let event = |kind, at, particulars| Event {
         lead_id,
@@ -52,18 +54,19 @@ fn about_person(person: &Person) -> Vec<Event<'_>> {
     if person.is_new_lead && person.profile.source.is_some_and(|source| source.is_news()) {
         events.push(event(EventType::LeadCreated, person.profile.first_contact.unwrap_or(at), None));
     }
-    events.extend(
-        person
-            .absorbed
-            .iter()
-            .map(|id| event(EventType::LeadMerged, at, Some(Particulars::Merge { merged_id: *id }))),
-    );
-    if let Some(choice) = person.profile.opt_out.as_ref().filter(|_| person.opt_out_changed) {
+    for Absorbed { id, external_id, .. } in &person.absorbed {
+        let merge = Particulars::Merge { merged_id: *id, merged_external_id: external_id.as_deref() };
+        events.push(event(EventType::LeadMerged, at, Some(merge)));
+    }
+    if let Some(choice) =
+        person.profile.opt_out.as_ref().filter(|_| person.opt_out_changed && person.news_at.is_some())
+    {
         // Most who opt out of a campaign never wrote, and have no lead to name them.
         let phone = person.profile.phone.as_ref().map(|phone| phone.2.digits());
         let user_id = person.key.as_ref().and_then(Key::user_id);
         let choice_made = Particulars::OptOut { marketing_opt_out: choice.2, phone, user_id };
-        events.push(event(EventType::LeadOptOutChanged, choice.1, Some(choice_made)));
+        let chosen_at = if choice.1 == Time::BEGINNING { at } else { choice.1 };
+        events.push(event(EventType::LeadOptOutChanged, chosen_at, Some(choice_made)));
     }
     events
 }

@@ -6,13 +6,17 @@ mod apply;
 mod batch;
 mod blame;
 mod commit;
+mod correction;
 pub mod crm;
+pub mod decisions;
+pub mod edit;
 mod events;
 mod lot;
 mod outcome;
 pub mod payloads;
 mod people;
 pub mod screen;
+mod stops;
 mod worklist;
 
 use secrecy::SecretString;
@@ -20,6 +24,7 @@ use secrecy::SecretString;
 pub use self::apply::apply;
 pub use self::outcome::Outcome;
 pub use self::worklist::{Done, Worklist};
+use crate::domain::stop_words::StopWords;
 use crate::store::End;
 
 #[derive(Clone)]
@@ -33,11 +38,12 @@ pub struct Mode {
     /// Whether it counts in the console's charts.
     pub is_live: bool,
     pub erasure_secret: Option<SecretString>,
+    pub stop_words: StopWords,
 }
 
 impl Mode {
     /// Adds what is missing, and tells nobody.
-    pub fn quiet(erasure_secret: Option<SecretString>) -> Self {
+    pub fn quiet(erasure_secret: Option<SecretString>, stop_words: StopWords) -> Self {
         Self {
             emits_events: false,
             rewrites: false,
@@ -45,6 +51,7 @@ impl Mode {
             stream: None,
             is_live: false,
             erasure_secret,
+            stop_words,
         }
     }
 

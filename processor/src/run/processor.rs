@@ -11,6 +11,7 @@ use super::Base;
 use crate::config::Settings;
 use crate::consumer::Consumer;
 use crate::consumer::metrics::Metrics;
+use crate::edits::Follower;
 use crate::events::{self, EventSettings};
 use crate::media::{Copier, MediaSettings};
 use crate::metrics::Counters;
@@ -62,6 +63,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         clearance: &clearance,
         health: &health,
     };
+    let follower = Follower { database, clearance: &clearance, mode: settings.quiet_mode()? };
     let consumer = Consumer {
         database: database.clone(),
         nats: sources.nats.clone(),
@@ -93,6 +95,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         never = copying => never,
         never = queue.listen() => never,
         never = housekeeper.run() => never,
+        never = follower.run() => never,
         never = consumer.trimmer.run(&consumer) => never,
         never = watcher.run(|_| {}) => never,
         never = attend_roll_calls(&consumer) => never,

@@ -30,7 +30,8 @@ pub async fn park(mut conn: &Conn, rows: &[(&Item, &DeadLetter)]) -> QueryResult
     let mut new = Vec::new();
     for rows in rows.chunks(LETTERS_PER_INSERT) {
         let values = rows.iter().map(|(item, letter)| {
-            let about = (stream_seq.eq(item.stream_seq), occurred_at.eq(item.at), mentions.eq(&item.keys));
+            let about =
+                (stream_seq.eq(item.arrival.stream_seq), occurred_at.eq(item.at), mentions.eq(&item.keys));
             (digest.eq(letter.digest.0.as_slice()), reason.eq(&letter.reason), raw.eq(&letter.raw), about)
         });
         let insert = diesel::insert_into(letters::table)

@@ -18,6 +18,13 @@ impl Fault {
         Some(Self { code: details.sqlstate()?.to_string(), message: details.message().to_owned() })
     }
 
+    /// An error as it may be logged.
+    pub fn without_data(error: &anyhow::Error) -> String {
+        let blaming_data = Self::of(error).filter(Self::blames_data);
+        blaming_data
+            .map_or_else(|| format!("{error:#}"), |fault| format!("PostgreSQL refused it ({})", fault.code))
+    }
+
     /// A data exception, a constraint, a value past a limit, or a trigger's plain `RAISE`.
     pub fn blames_data(&self) -> bool {
         self.is_among(&["22", "23", "54", "P0001"])

@@ -3,6 +3,7 @@
 
 pub mod claims;
 pub mod connect;
+pub mod conversations;
 pub mod crm;
 pub mod dead_letters;
 pub mod destinations;
@@ -13,16 +14,20 @@ pub mod group_statuses;
 pub mod identities;
 pub mod incidents;
 pub mod installation;
+pub mod lead_edits;
 pub mod leads;
+pub mod links;
 pub mod locks;
 pub mod lookup;
 pub mod media;
+pub mod merges;
 pub mod messages;
 pub mod migrations;
 pub mod notices;
 pub mod outbox;
 pub mod overview;
 pub mod personal_data;
+pub mod phone_sightings;
 pub mod pipeline;
 pub mod progress;
 pub mod retention;

@@ -5,6 +5,7 @@ use actix_web::{HttpResponse, ResponseError};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::ingest::decisions::Refused;
 use crate::store::fault::Fault;
 
 #[derive(Debug, thiserror::Error)]
@@ -70,6 +71,12 @@ impl ResponseError for Problem {
 
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
+        match error.downcast_ref() {
+            Some(Refused::NoSuchLead(_)) => return Self::NotFound,
+            Some(cause @ Refused::NoSuchOther(_)) => return Self::Unusable(cause.to_string()),
+            Some(Refused::Conflict(cause)) => return Self::Conflict(cause),
+            None => {}
+        }
         match Fault::of(&error) {
             Some(fault) if fault.blames_data() => return Self::Unusable(fault.to_string()),
             Some(fault) if fault.is_lock_wait() => return Self::Locked,

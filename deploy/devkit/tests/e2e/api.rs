@@ -94,9 +94,9 @@ async fn paging_gives_each_message_once_though_they_share_a_second_and_more_arri
         system.hear(&[person.text(cursor, T + DAY, "a newer one")]).await?;
     }
     let newest_first =
-        "select wamid from bustia.messages where body = 'hi' order by occurred_at desc, wamid desc";
+        "select wamid from bustia.messages where body = 'hi' order by occurred_at desc, received_at desc";
     assert_eq!(seen.join("\n"), system.sql(newest_first).await?);
-    assert_eq!(seen.len(), sent.len());
+    itertools::assert_equal(&seen, sent.iter().rev().map(Item::wamid));
     Ok(())
 }
 
@@ -140,6 +140,6 @@ async fn the_api_conforms_to_its_own_document() -> Outcome {
         command.args(["--header", &format!("Authorization: Bearer {API_TOKEN}")])
     })
     .await?;
-    assert!(report.contains("Tested: 8"), "{report}");
+    assert!(report.contains("Tested: 11"), "{report}");
     Ok(())
 }

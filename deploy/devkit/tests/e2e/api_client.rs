@@ -19,6 +19,24 @@ impl Api {
         answer(bustia_devkit::http().get(self.0.url(path))).await
     }
 
+    pub async fn patch(&self, lead: &Value, body: Value) -> anyhow::Result<(u16, Value)> {
+        answer(bustia_devkit::http().patch(self.0.url(&format!("/v1/leads/{}", lead["id"]))).json(&body))
+            .await
+    }
+
+    /// Merges or splits.
+    pub async fn decide(&self, lead: &Value, verb: &str, body: Value) -> anyhow::Result<(u16, Value)> {
+        self.post(&format!("/v1/leads/{}/{verb}", lead["id"]), body).await
+    }
+
+    pub async fn lead_of(&self, person: &Person) -> anyhow::Result<Value> {
+        let by_phone = || format!("/v1/phones/{}/lead", person.phone.as_deref().unwrap_or_default());
+        Ok(self
+            .get(&person.user_id.as_ref().map_or_else(by_phone, |id| format!("/v1/users/{id}/lead")))
+            .await?
+            .1)
+    }
+
     pub async fn post(&self, path: &str, body: Value) -> anyhow::Result<(u16, Value)> {
         answer(bustia_devkit::http().post(self.0.url(path)).json(&body)).await
     }

@@ -1,5 +1,6 @@
 use bustia_devkit::faults::check;
 use bustia_devkit::meta::Meta;
+use bustia_devkit::meta::decision::Crm;
 use bustia_devkit::meta::scenario::Scenario;
 
 use crate::system::*;
@@ -28,12 +29,16 @@ async fn first_contact_makes_a_lead_and_every_message_one_activity() -> Outcome 
 #[tokio::test]
 async fn the_same_webhooks_in_any_order_and_grouping_leave_the_same_facts() -> Outcome {
     for seed in 1..=2 {
-        let (scenario, mut first_facts) = (Scenario::new(seed, 120), None);
+        let (scenario, mut first_facts) = (Scenario::with_decisions(seed, 161), None);
         for (shuffle, disorder, processors) in [(1, 1, 1), (2, 30, 4), (3, 100_000, 3)] {
             let stack = Stack::start().await?;
             let (gateway, _processors) =
                 tokio::try_join!(stack.service(Role::Gateway), stack.services(Role::Processor, processors))?;
-            Meta::to([&gateway]).deliver_all(scenario.webhooks(shuffle, disorder)).await?;
+            let (meta, crm) = (Meta::to([&gateway]), Crm::of(&stack));
+            tokio::try_join!(
+                meta.deliver_all(scenario.webhooks(shuffle, disorder)),
+                crm.decide(&scenario.decisions, &meta)
+            )?;
             stack.drained().await?;
             assert_eq!(check::stored(&stack, &scenario).await?, [""; 0], "seed {seed}, shuffle {shuffle}");
             let facts = stack.facts().await?;

@@ -19,6 +19,11 @@ pub type Outcome = anyhow::Result<()>;
 pub const T: i64 = 1_780_272_000;
 pub const DAY: i64 = 86_400;
 
+/// The texts under each living lead, with its phone and its CRM's id.
+pub const OWNERS: &str = "select phone, external_id, (select string_agg(body, ' ' order by occurred_at, received_at) from bustia.messages
+                                                      where lead_id = l.id and type = 'text')
+                          from bustia.leads l where merged_into is null order by 1, 3";
+
 pub struct System {
     pub meta: Meta,
     pub gateway: Service,

@@ -1,5 +1,6 @@
 //! The API: routes, and what its handlers share.
 
+mod corrections;
 mod leads;
 mod media;
 mod messages;
@@ -18,7 +19,9 @@ pub fn routes(config: &mut web::ServiceConfig) {
         .service(only("POST", "/v1/leads").post(leads::upsert))
         .service(only("GET", "/v1/phones/{phone}/lead").get(leads::by_phone))
         .service(only("GET", "/v1/users/{user_id}/lead").get(leads::by_user_id))
-        .service(only("GET", "/v1/leads/{id}").get(leads::by_id))
+        .service(only("GET, PATCH", "/v1/leads/{id}").get(leads::by_id).patch(corrections::change))
+        .service(only("POST", "/v1/leads/{id}/merge").post(corrections::merge))
+        .service(only("POST", "/v1/leads/{id}/split").post(corrections::split))
         .service(only("GET", "/v1/leads/{id}/messages").get(timeline::list))
         .service(only("POST", "/v1/messages").post(messages::record))
         .service(only("GET", "/v1/messages/{wamid}").get(messages::read))

@@ -5,13 +5,14 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{Modify, OpenApi};
 
-use super::{leads, media, messages, timeline};
+use super::{corrections, leads, media, messages, timeline};
 use crate::web::problem::ProblemBody;
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Bustia", description = "Leads and messages from WhatsApp."),
-    paths(leads::upsert, leads::by_id, leads::by_phone, leads::by_user_id, timeline::list, messages::record, messages::read, media::download),
+    paths(leads::upsert, leads::by_id, leads::by_phone, leads::by_user_id, corrections::change, corrections::merge, corrections::split,
+         timeline::list, messages::record, messages::read, media::download),
     components(schemas(ProblemBody)),
     security(("token" = [])),
     modifiers(&Shared),
@@ -35,16 +36,19 @@ impl Modify for Shared {
             ("401", "The token is missing or wrong"),
             ("503", "Try again"),
         ];
-        let reads = [("404", "Not found")];
+        let missing = [("404", "Not found")];
         let writes = [
             ("409", "It contradicts what is stored"),
             ("413", "The body is over 256 KiB"),
             ("422", "A value is unusable"),
         ];
-        for path in api.paths.paths.values_mut() {
-            for (operation, own) in [(&mut path.get, reads.as_slice()), (&mut path.post, &writes)] {
+        for (route, path) in &mut api.paths.paths {
+            let missing = missing.iter().filter(|_| route.contains('{'));
+            for (operation, own) in
+                [(&mut path.get, [].as_slice()), (&mut path.post, &writes), (&mut path.patch, &writes)]
+            {
                 let Some(operation) = operation else { continue };
-                for (status, meaning) in always.iter().chain(own) {
+                for (status, meaning) in always.iter().chain(missing.clone()).chain(own) {
                     let content = Content::new(Some(Ref::from_schema_name("Problem")));
                     let response = ResponseBuilder::new()
                         .description(*meaning)

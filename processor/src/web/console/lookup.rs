@@ -1,7 +1,7 @@
 //! `/lookup`: what happened to this person, or to this message?
 
 use actix_web::{HttpResponse, web};
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -115,10 +115,9 @@ async fn person(conn: &Conn, id: PersonId, before: Option<&str>) -> anyhow::Resu
                 @if let Some(phone) = &lead.row.phone { dt { "Phone" } dd { "+" (phone) } }
                 @for (label, value) in optional { @if let Some(value) = value { dt { (label) } dd { bdi { (value) } } } }
                 dt { "Reply window" }
-                dd { @match lead.window_closes_at {
-                    Some(closes) if closes > Utc::now() => { span.good { "Open" } " until " (absolute(closes)) }
-                    Some(closes) => { "Closed " (absolute(closes)) }
-                    None => "Never opened",
+                dd { @match lead.conversations.as_slice() {
+                    [] | [_] => (window(lead.window_closes_at)),
+                    several => @for one in several { p { code { (one.phone_number_id) } " " (window(one.window_closes_at)) } },
                 } }
                 dt { "Identities" }
                 dd { @for identity in &identities { p {
@@ -130,6 +129,16 @@ async fn person(conn: &Conn, id: PersonId, before: Option<&str>) -> anyhow::Resu
         }
         (timeline.unwrap_or_else(|| html! { p.card.muted { "No messages." } }))
     })
+}
+
+fn window(closes_at: Option<DateTime<Utc>>) -> Markup {
+    html! {
+        @match closes_at {
+            Some(closes) if closes > Utc::now() => { span.good { "Open" } " until " (absolute(closes)) }
+            Some(closes) => { "Closed " (absolute(closes)) }
+            None => "Never opened",
+        }
+    }
 }
 
 fn title(lead: &Lead) -> &str {

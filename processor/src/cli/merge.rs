@@ -1,0 +1,62 @@
+//! `merge` and `split`
+
+use super::open;
+use super::output::Output;
+use super::whom::parse_user_id;
+use crate::config::Settings;
+use crate::domain::party::{Key, PersonId};
+use crate::domain::typed_phone;
+use crate::ingest::decisions::{self, Part, Refused};
+use crate::store::connect::Purpose;
+use crate::store::lookup::{self, Lead};
+use crate::store::{Conn, End, locks, transaction};
+
+#[derive(clap::Args, Debug)]
+pub struct MergeOptions {
+    /// The lead that stays
+    id: i64,
+    /// The lead to merge into it
+    other_id: i64,
+}
+
+#[derive(clap::Args, Debug)]
+#[command(group = clap::ArgGroup::new("part").required(true))]
+pub struct SplitOptions {
+    /// The lead to split
+    id: i64,
+    /// A lead that was merged into it, which gets back its id, fields and messages
+    #[arg(long, group = "part")]
+    merged_id: Option<i64>,
+    /// One of its numbers, with its country code, which becomes a new lead
+    #[arg(long, group = "part", value_parser = typed_phone::key_of)]
+    phone: Option<Key>,
+    /// One of its business-scoped user ids, which becomes a new lead
+    #[arg(long, group = "part", value_parser = parse_user_id)]
+    user_id: Option<Key>,
+}
+
+pub async fn merge(options: &MergeOptions, settings: &Settings, output: Output) -> anyhow::Result<bool> {
+    let (id, other_id) = (PersonId(options.id), PersonId(options.other_id));
+    let lead = decide(settings, async |conn| decisions::merge(conn, id, other_id).await).await?;
+    output.show(&lead, || format!("Lead {other_id} is merged into {}.", lead.row.id))?;
+    Ok(true)
+}
+
+pub async fn split(options: &SplitOptions, settings: &Settings, output: Output) -> anyhow::Result<bool> {
+    let key = options.phone.clone().or_else(|| options.user_id.clone());
+    let part = key.map_or(Part::Merged(PersonId(options.merged_id.unwrap_or_default())), Part::Key);
+    let lead =
+        decide(settings, async |conn| decisions::split(conn, PersonId(options.id), &part).await).await?;
+    output.show(&lead, || format!("Lead {} is split off from {}.", lead.row.id, options.id))?;
+    Ok(true)
+}
+
+async fn decide(
+    settings: &Settings,
+    decision: impl AsyncFn(&Conn) -> anyhow::Result<PersonId>,
+) -> anyhow::Result<Lead> {
+    let mut conn = open::to_write(settings, Purpose::Command, End::Commit).await?;
+    let attempt = async || transaction(&mut conn, End::Commit, &decision).await;
+    let id = locks::until_free(locks::COMMAND_PATIENCE, attempt).await?;
+    Ok(lookup::lead(&conn, id).await?.ok_or(Refused::NoSuchLead(id))?)
+}

@@ -1,0 +1,63 @@
+//! Follows what a CRM does to `leads` in SQL.
+
+use std::time::Duration;
+
+use bustia_shared::throttle::Throttle;
+
+use crate::domain::party::PersonId;
+use crate::ingest::{Mode, edit};
+use crate::queue::clearance::Clearance;
+use crate::store::connect::Database;
+use crate::store::fault::Fault;
+use crate::store::{End, lead_edits, transaction};
+
+const EVERY: Duration = Duration::from_millis(400);
+const PAGE: i64 = 100;
+
+pub struct Follower<'a> {
+    pub database: &'a Database,
+    pub clearance: &'a Clearance,
+    pub mode: Mode,
+}
+
+impl Follower<'_> {
+    pub async fn run(&self) -> ! {
+        let log = Throttle::default();
+        loop {
+            // The consumer reports an outage.
+            if self.clearance.is_served() {
+                self.follow_all(&log).await.ok();
+            }
+            tokio::time::sleep(EVERY).await;
+        }
+    }
+
+    /// One that fails, as when its lead is locked, waits for the next round and holds up no other.
+    async fn follow_all(&self, log: &Throttle) -> anyhow::Result<()> {
+        let (mut conn, mut last) = (self.database.pooled().await?, PersonId(i64::MIN));
+        loop {
+            let page = lead_edits::after(&conn, last, PAGE).await?;
+            for id in page.iter().copied() {
+                match transaction(&mut conn, End::Commit, async |conn| {
+                    edit::follow(conn, id, &self.mode).await
+                })
+                .await
+                {
+                    Ok(Some(refusal)) => {
+                        tracing::warn!(lead = id.0, "put back a phone that was set in SQL: {refusal}")
+                    }
+                    Err(error) if log.allows() => {
+                        tracing::warn!(
+                            lead = id.0,
+                            "cannot follow a phone that was set in SQL, and will retry: {}",
+                            Fault::without_data(&error)
+                        );
+                    }
+                    Ok(None) | Err(_) => {}
+                }
+            }
+            let Some(id) = page.last() else { return Ok(()) };
+            last = *id;
+        }
+    }
+}
