@@ -7,6 +7,18 @@ use serde_json::Value;
 use crate::meta::scenario::{STATUSES, Scenario};
 use crate::stack::Stack;
 
+/// A scenario has no calls and no groups.
+const WRONG_CONVERSATIONS: &str = "
+    with due as (
+        select lead_id, m.phone_number_id, max(m.occurred_at) filter (where is_shown),
+               (array_agg(wamid order by m.occurred_at desc, m.received_at desc, wamid desc) filter (where is_shown))[1],
+               max(m.occurred_at) filter (where opens), max(m.occurred_at) filter (where opens) + interval '24 hours'
+        from bustia.messages m join bustia.message_rows using (wamid),
+             lateral (select coalesce(m.type, '') !~ '^(edit|revoke|reaction)$' as is_shown,
+                             is_live and m.direction = 'inbound' and m.type !~ '^(edit|revoke|system)$' as opens) kind
+        where lead_id is not null group by 1, 2)
+    (table due except table bustia.conversations) union all (table bustia.conversations except table due)";
+
 /// Everything is stored, once, under one lead for each person, and only broken items are dead letters.
 pub async fn stored(stack: &Stack, scenario: &Scenario) -> anyhow::Result<Vec<String>> {
     let rows = "select wamid, lead_id, body, status, coalesce(activities, 0) from bustia.messages
@@ -53,6 +65,13 @@ pub async fn stored(stack: &Stack, scenario: &Scenario) -> anyhow::Result<Vec<St
             wrong.push(format!("{found} {relation}, not {expected}"));
         }
     }
+    wrong.extend(
+        stack
+            .sql(WRONG_CONVERSATIONS)
+            .await?
+            .lines()
+            .map(|row| format!("conversations and messages disagree: {row}")),
+    );
     Ok(wrong)
 }
 

@@ -22,6 +22,7 @@ use self::fault::Fault;
 use self::rig::Rig;
 use self::sabotage::Sabotage;
 use crate::meta::Meta;
+use crate::meta::decision::Crm;
 use crate::meta::scenario::Scenario;
 use crate::stack::nats::NatsKind;
 use crate::stack::programs;
@@ -114,7 +115,7 @@ fn nats_for(seed: u64) -> NatsKind {
 /// Every fault once, in the seed's order, each under its own share of the traffic.
 pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
     let mut random = StdRng::seed_from_u64(seed);
-    let scenario = Scenario::new(seed, PEOPLE);
+    let scenario = Scenario::with_decisions(seed, PEOPLE);
     let webhooks = scenario.webhooks(seed, DISORDER);
     let nats = nats_for(seed);
     let mut faults = Vec::from(Fault::ALL);
@@ -123,6 +124,7 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
 
     let mut rig = Rig::start(nats, binaries).await?;
     let (meta, (queue, queued)) = (Meta::to(&rig.gateways), mpsc::unbounded_channel());
+    let crm = Crm::of(&rig.stack);
     let mut timeline = std::fs::File::create(rig.stack.dir.join("logs/faults.log"))?;
     let breaking = async {
         let queue = queue;
@@ -133,7 +135,8 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
         }
         Ok(())
     };
-    let (failed_attempts, ()) = tokio::try_join!(send_steadily(&meta, queued), breaking)
+    let deciding = crm.decide(&scenario.decisions, &meta);
+    let (failed_attempts, (), ()) = tokio::try_join!(send_steadily(&meta, queued), breaking, deciding)
         .with_context(|| format!("see {}", rig.stack.keep().display()))?;
     // A failure to finish, and no violation: with work still waiting, the checks below would prove nothing.
     rig.settle().await.with_context(|| format!("it never settled; see {}", rig.stack.keep().display()))?;

@@ -1,5 +1,6 @@
 //! A simulated Meta: it writes webhooks, signs them, and resends until it gets a 200.
 
+pub mod decision;
 pub mod item;
 pub mod person;
 pub mod scenario;

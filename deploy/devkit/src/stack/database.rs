@@ -8,13 +8,16 @@ use super::process::tool;
 use crate::wait;
 
 /// What promise 3 says must not depend on order. A lead is named by its identities, since its id does.
+/// What records arrival is left out.
 const FACTS: &str = "
     with named as (select person as id, string_agg(key || since::date, ' ' order by key, since) as keys
                    from bustia.identities group by 1)
-    select 'lead', keys, to_jsonb(l) - '{id,source,updated_at,revision}'::text[]
+    select 'lead', keys, to_jsonb(l) - '{id,source,updated_at,revision,opt_out_set_at}'::text[]
     from bustia.leads l left join named using (id) where merged_into is null
     union all
-    select 'message', keys, to_jsonb(m) - 'lead_id' from bustia.messages m left join named on id = lead_id
+    select 'message', keys, to_jsonb(m) - 'lead_id' - 'received_at' from bustia.messages m left join named on id = lead_id
+    union all
+    select 'conversation', keys, to_jsonb(c) - 'lead_id' - 'last_wamid' from bustia.conversations c left join named on id = lead_id
     union all
     select 'activity', keys, to_jsonb(a) - 'id' - 'lead_id' from bustia.activities a left join named on named.id = lead_id
     union all

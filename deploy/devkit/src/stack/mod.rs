@@ -1,6 +1,6 @@
 //! A private PostgreSQL and NATS on loopback, and the product's binaries pointed at them.
 
-mod database;
+pub mod database;
 pub mod disk;
 pub mod nats;
 pub mod ports;

@@ -32,6 +32,7 @@ async fn the_checker_notices_each_kind_of_damage() -> Outcome {
     let damage = [
         ("update bustia.message_rows set status = 'sent' where status = 'read'", "has status"),
         ("update bustia.message_rows set activity_id = null where type = 'edit'", "0 activities"),
+        ("delete from bustia.conversations", "conversations and messages disagree"),
         ("update bustia.identities set person = person + 1000000 where key like 'user:%'", "has leads"),
         ("update bustia.dead_letter_rows set reason = 'an outage'", "dead_letters"),
         ("delete from bustia.message_rows where type = 'text'", "is lost"),

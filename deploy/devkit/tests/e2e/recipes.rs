@@ -48,6 +48,10 @@ async fn the_common_questions_get_their_answers() -> Outcome {
     let open = answer("Who is inside the 24-hour window").await?;
     assert!(open.lines().count() == 1 && open.contains("34612345678"), "{open}");
     assert_eq!(answer("A campaign's delivery funnel").await?, "3|2|1|1");
+    let inbox = answer("The inbox").await?;
+    assert!(inbox.lines().count() == 2 && inbox.lines().next().unwrap().contains("34612345678"), "{inbox}");
+    system.hear(&[recent.status("b", now(), "sent")]).await?;
+    assert_eq!(answer("Billable messages by category").await?, "marketing|1");
     Ok(())
 }
 

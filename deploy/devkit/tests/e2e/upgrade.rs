@@ -99,8 +99,8 @@ async fn a_database_and_a_stream_of_the_last_release_open_whole() -> Outcome {
 }
 
 #[tokio::test]
-async fn the_last_release_and_this_one_work_side_by_side() -> Outcome {
-    let (mut system, scenario) = (released_system().await?, Scenario::new(6, 80));
+async fn in_a_rolling_upgrade_the_old_gateway_works_and_the_old_processor_waits() -> Outcome {
+    let (mut system, scenario) = (released_system().await?, Scenario::for_last_release(6, 80));
     let listener = system.listener(&[]).await?;
     let webhooks = scenario.webhooks(6, 10);
     let (earlier, later) = webhooks.split_at(webhooks.len() / 3);
@@ -110,16 +110,54 @@ async fn the_last_release_and_this_one_work_side_by_side() -> Outcome {
     let (gateway, _processor) =
         tokio::try_join!(system.service(Role::Gateway), system.service(Role::Processor))?;
     Meta::to([&gateway, &system.gateway]).deliver_all(later.to_vec()).await?;
+    system.processor.logs("purged_before").await?;
+    for binaries in [programs::released()?, programs::built()?] {
+        system.binaries = binaries;
+        let status = system.run(&["status", "--json"]).await?.json()?;
+        let answers = ["gateways", "processors"].map(|role| status["nats"][role].as_array().unwrap().len());
+        assert_eq!(answers, [2, 2], "{status:#}");
+    }
+
+    system.processor.end(Signal::SIGTERM).await?;
     system.drained().await?;
     system.event_types(&listener).await?;
     assert_eq!(check::stored(&system, &scenario).await?, [""; 0]);
     assert_eq!(check::events(&system, &scenario, &listener.events()).await?, [""; 0]);
+    Ok(())
+}
 
-    for binaries in [programs::built()?, programs::released()?] {
-        system.binaries = binaries;
-        let status = system.run(&["status", "--json"]).await?.json()?;
-        let answers = ["gateways", "processors"].map(|role| status["nats"][role].as_array().unwrap().len());
-        assert_eq!((answers, status["alarms"].as_array().unwrap().len()), ([2, 2], 1), "{status:#}");
+#[tokio::test]
+async fn people_of_the_last_release_keep_their_keys_erasures_and_merges() -> Outcome {
+    let mut system = released_system().await?;
+    let [alone, twin, erased] =
+        ["1", "2", "3"].map(|n| ["23777", "237677"].map(|form| Person::phone(&format!("{form}00000{n}"))));
+    let (by_phone, by_id) = (customer(1), Person::user("ES.1"));
+    let people = [&alone[1], &twin[0], &twin[1], &erased[1], &by_phone, &by_id];
+    for person in people {
+        system.hear(&[person.text("a", T, "before")]).await?;
     }
+    let recycled = [("ES.7", T), ("ES.8", T + 90 * DAY)]
+        .map(|(id, at)| customer(7).with_user_id(id).text(id, at, "joined"));
+    system
+        .hear(&[&[by_phone.with_user_id("ES.1").status("b", T, "sent")], recycled.as_slice()].concat())
+        .await?;
+    system.json(&["erase", "--phone", "237677000003", "--yes"]).await?;
+    let listener = system.listener(&["lead.merged"]).await?;
+    system.processor.end(Signal::SIGTERM).await?;
+
+    system.binaries = programs::built()?;
+    let _processor = system.service(Role::Processor).await?;
+    system
+        .hear(&[&alone[0], &twin[1], &erased[0], &erased[1]].map(|person| person.text("b", T + 1, "after")))
+        .await?;
+    system.json(&["replay", "--rewrite"]).await?;
+    let merged = system.sql("select merged_into || ' ' || id from bustia.leads where merged_into is not null and phone is null").await?;
+    let (survivor, merged_id) = merged.split_once(' ').unwrap();
+    system.json(&["split", survivor, "--merged-id", merged_id]).await?;
+
+    let leads = "select phone, count(*) from bustia.leads l join bustia.messages on lead_id = l.id group by l.id order by 1";
+    system.shows(leads, "237677000002|3\n23777000001|2\n34600000001|1\n34600000007|2\n|2").await?;
+    assert_eq!(system.sql("select count(*), count(lead_id) from bustia.messages").await?, "10|10");
+    assert_eq!(system.event_types(&listener).await?, ["lead.merged"]);
     Ok(())
 }

@@ -1,85 +1,19 @@
-//! Seeded conversations, and what a correct system must hold after hearing them in any order.
+//! The stories that a scenario is made of.
 
-use std::collections::{BTreeMap, HashSet};
-
-use bytes::Bytes;
-use rand::rngs::StdRng;
+use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use super::item::{Item, packed, webhook};
-use super::person::Person;
+use super::{Expected, STATUSES, Scenario};
+use crate::meta::decision::{Decision, Kind};
+use crate::meta::item::Item;
+use crate::meta::person::Person;
 
-/// Each one outranks those before it.
-pub const STATUSES: [&str; 5] = ["sent", "delivered", "read", "played", "failed"];
-const START: i64 = 1_780_000_000;
 const DAY: i64 = 86_400;
 
-pub struct Scenario {
-    /// Each with the number of the person it is about. A person's items are together.
-    items: Vec<(usize, Item)>,
-    pub messages: BTreeMap<String, Expected>,
-    /// Those who have a lead.
-    pub leads: HashSet<usize>,
-    pub dead_letters: usize,
-    random: StdRng,
-    clock: i64,
-}
-
-#[derive(Default)]
-pub struct Expected {
-    pub person: usize,
-    pub has_content: bool,
-    /// None where the scenario does not say.
-    pub body: Option<String>,
-    pub status: Option<&'static str>,
-    /// The event that announces it, if one must.
-    pub event: Option<&'static str>,
-}
-
 impl Scenario {
-    pub fn new(seed: u64, people: usize) -> Self {
-        let (messages, leads, random) = (BTreeMap::new(), HashSet::new(), StdRng::seed_from_u64(seed));
-        let mut scenario = Self { items: Vec::new(), messages, leads, dead_letters: 0, random, clock: START };
-        (0..people).for_each(|person| scenario.life(2 * person));
-        scenario
-    }
-
-    /// Duplicated, shuffled and regrouped. No item moves more than `disorder` places, so a small one
-    /// keeps a person's items close enough to race.
-    pub fn webhooks(&self, seed: u64, disorder: usize) -> Vec<Bytes> {
-        let mut random = StdRng::seed_from_u64(seed);
-        let mut items = Vec::new();
-        for (place, item) in self.items.iter().enumerate() {
-            for _ in 0..if random.random_bool(0.2) { 2 } else { 1 } {
-                items.push((place + random.random_range(0..disorder), item));
-            }
-        }
-        items.sort_by_key(|(place, _)| *place);
-
-        let (mut rest, mut webhooks) = (items.as_slice(), Vec::new());
-        while !rest.is_empty() {
-            let size = if random.random_bool(0.7) { 1 } else { random.random_range(2..6) };
-            let group;
-            (group, rest) = rest.split_at(size.min(rest.len()));
-            // One list of contacts never gives a number twice, so its heir counts as its first holder.
-            let people: HashSet<_> = group.iter().map(|(_, (person, _))| person / 2).collect();
-            let group: Vec<_> = group.iter().map(|(_, (_, item))| item.clone()).collect();
-            let are_alike =
-                group.iter().all(|item| (item.field, item.list) == (group[0].field, group[0].list));
-            webhooks.push(if are_alike && people.len() == group.len() {
-                packed(&group)
-            } else {
-                webhook(&group)
-            });
-        }
-        webhooks
-    }
-
     /// `who + 1` is free for a stranger who inherits their number.
-    fn life(&mut self, who: usize) {
-        self.clock = START;
+    pub(super) fn life(&mut self, who: usize, kinds: usize) {
         let spellings =
             *[["346", "346"], ["551187", "5511987"], ["525512", "5215512"], ["541141", "5491141"]]
                 .choose(&mut self.random)
@@ -87,7 +21,7 @@ impl Scenario {
         let width = if spellings[0] == "346" { 8 } else { 6 };
         let [phone, respelt] = spellings.map(|prefix| Person::phone(&format!("{prefix}{who:0width$}")));
         let user_id = format!("ES.{who}");
-        match self.random.random_range(0..6) {
+        match self.random.random_range(0..kinds) {
             0 => self.converse(who, &[phone, respelt]),
             1 => self.converse(who, &[Person::user(&user_id)]),
             2 => self.campaign(who, &phone.with_user_id(&user_id)),
@@ -96,6 +30,21 @@ impl Scenario {
                 self.converse(who, &[phone.clone(), respelt]);
                 self.converse(who, &[Person::user(&user_id)]);
                 self.campaign(who, &phone.with_user_id(&user_id));
+            }
+            6 => {
+                // The number is recycled, with no notice.
+                self.converse(who, &[phone.with_user_id(&user_id)]);
+                self.clock += 40 * DAY;
+                self.converse(who + 1, &[phone.with_user_id(&format!("ES.{}", who + 1))]);
+            }
+            7 => {
+                // Two leads, until history shows that they are one person.
+                let (both, (key, at)) = (phone.with_user_id(&user_id), self.next());
+                self.converse(who, &[phone]);
+                self.converse(who, &[Person::user(&user_id)]);
+                let old = both.text(&key, at - DAY, "Last year");
+                self.expect(who, &old, Some("Last year"), None);
+                self.items.push((who, both.history(&[old])));
             }
             _ => {
                 let old = if self.random.random() { phone.with_user_id(&user_id) } else { phone.clone() };
@@ -108,6 +57,40 @@ impl Scenario {
                 self.converse(who + 1, &[phone]);
             }
         }
+    }
+
+    /// They write from two numbers. The CRM moves the first lead to the second, and a stranger gets the first.
+    pub(super) fn corrected(&mut self, who: usize) {
+        let [old, new] = ["336", "337"].map(|prefix| Person::phone(&format!("{prefix}{who:08}")));
+        let wamids = [self.greet(who, &old), self.greet(who, &new)];
+        self.converse(who, std::slice::from_ref(&new));
+        let stranger = old.text("stranger", self.clock + DAY, "Who is this?");
+        self.expect(who + 1, &stranger, Some("Who is this?"), Some("message.received"));
+        self.decisions.push(Decision {
+            wamids,
+            kind: Kind::Correct(new.phone.unwrap_or_default()),
+            then: vec![stranger],
+        });
+    }
+
+    /// Statuses say that two people are one, before and after the CRM parts them.
+    pub(super) fn split(&mut self, who: usize) {
+        let (phone, user_id) = (Person::phone(&format!("336{who:08}")), format!("FR.{who}"));
+        let (user, both) = (Person::user(&user_id), phone.with_user_id(&user_id));
+        let wamids = [self.greet(who, &phone), self.greet(who + 1, &user)];
+        self.campaign(who + 1, &both);
+        self.converse(who, &[phone]);
+        self.converse(who + 1, &[user]);
+        let again = both.text("again", self.clock + DAY, "Still me");
+        self.expect(who + 1, &again, Some("Still me"), Some("message.received"));
+        self.decisions.push(Decision { wamids, kind: Kind::Split(user_id), then: vec![again] });
+    }
+
+    /// Returns the wamid.
+    fn greet(&mut self, who: usize, face: &Person) -> String {
+        let (key, at) = self.next();
+        self.content(who, face.text(&key, at, "Hello"), Some("Hello"), Some("message.received"));
+        face.wamid(&key)
     }
 
     fn converse(&mut self, who: usize, faces: &[Person]) {
@@ -161,11 +144,15 @@ impl Scenario {
     }
 
     fn content(&mut self, who: usize, item: Item, body: Option<&str>, event: Option<&'static str>) {
+        self.expect(who, &item, body, event);
+        self.items.push((who, item));
+    }
+
+    fn expect(&mut self, who: usize, item: &Item, body: Option<&str>, event: Option<&'static str>) {
         let expected =
             Expected { person: who, has_content: true, body: body.map(Into::into), status: None, event };
         self.messages.insert(item.wamid().into(), expected);
         self.leads.insert(who);
-        self.items.push((who, item));
     }
 
     /// A new key, and a time that often ties with the last.
