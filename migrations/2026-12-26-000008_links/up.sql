@@ -14,7 +14,7 @@ create table bustia.links (
 ) with (fillfactor = 80);
 
 comment on table bustia.links is 'Internal. The evidence about who is who.';
-comment on column bustia.links.key is 'The lesser of the two identity keys, so a phone if there is one.';
+comment on column bustia.links.key is 'The lesser of the two identity keys, so a phone if there is one. A split has a row for each.';
 comment on column bustia.links.at is 'The link is about whoever held key at this time...';
 comment on column bustia.links.other is 'The other key.';
 comment on column bustia.links.other_at is '...and whoever held other at this time.';

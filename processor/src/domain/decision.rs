@@ -54,7 +54,16 @@ pub fn part(holders: &mut Holders, lead: PersonId, staying: &[End], leaving: &[E
     unite(holders, leaving, Evidence::Merged);
     for (stays, leaves) in staying.iter().flat_map(|stays| leaving.iter().map(move |leaves| (stays, leaves)))
     {
-        decide(holders, Evidence::Split, stays, leaves);
+        // Filed under both sides, so that whoever reads either of them learns of it.
+        for (own, other) in [(stays.clone(), leaves.clone()), (leaves.clone(), stays.clone())] {
+            holders.links.add(&Link {
+                evidence: Evidence::Split,
+                own,
+                other,
+                account: String::new(),
+                last_at: Time::now(),
+            });
+        }
     }
 
     let labels = kinship::labels(holders, |_| true);

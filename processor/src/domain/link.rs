@@ -44,7 +44,7 @@ pub struct End {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Link {
     pub evidence: Evidence,
-    /// The lesser end, so a phone if there is one.
+    /// The lesser end, so a phone if there is one. A split has a link from each end.
     pub own: End,
     pub other: End,
     /// The WhatsApp Business Account that told it. Empty if none did, or it is not known.
