@@ -1,2 +1,1 @@
-alter table bustia.media drop claim;
-alter table bustia.outbox drop claim, drop order_key;
+do $$ begin raise 'this cannot be undone: restore a backup from before the upgrade'; end $$;

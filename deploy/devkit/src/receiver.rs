@@ -1,7 +1,8 @@
 //! An HTTP endpoint that records what it is sent: a CRM, a chat channel or a heartbeat service.
 
-use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use actix_web::dev::ServerHandle;
 use actix_web::http::StatusCode;
@@ -15,8 +16,24 @@ pub struct Receiver {
     server: ServerHandle,
 }
 
+type Policy = Box<dyn Fn(&[u8]) -> Answer + Send>;
+
+#[derive(Clone, Copy)]
+pub struct Answer {
+    pub status: u16,
+    pub delay: Duration,
+    pub retry_after: Option<u32>,
+}
+
+impl From<u16> for Answer {
+    fn from(status: u16) -> Self {
+        Self { status, delay: Duration::ZERO, retry_after: None }
+    }
+}
+
 struct State {
-    status: AtomicU16,
+    policy: Mutex<Policy>,
+    in_flight: AtomicUsize,
     requests: Mutex<Vec<Received>>,
 }
 
@@ -25,11 +42,24 @@ pub struct Received {
     pub headers: Vec<(String, String)>,
     pub body: Bytes,
     pub answered: u16,
+    pub at: Instant,
+    /// How many were being answered when it came, itself included.
+    pub in_flight: usize,
+}
+
+impl Received {
+    pub fn header(&self, wanted: &str) -> Option<&str> {
+        self.headers.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
+    }
 }
 
 impl Receiver {
     pub fn start() -> anyhow::Result<Self> {
-        let state = Arc::new(State { status: 200.into(), requests: Mutex::default() });
+        let state = Arc::new(State {
+            policy: Mutex::new(Box::new(|_| 200.into())),
+            in_flight: 0.into(),
+            requests: Mutex::default(),
+        });
         let data = web::Data::from(state.clone());
         let server =
             HttpServer::new(move || App::new().app_data(data.clone()).default_service(web::to(record)));
@@ -41,7 +71,12 @@ impl Receiver {
     }
 
     pub fn answer_with(&self, status: u16) {
-        self.state.status.store(status, Ordering::Relaxed);
+        self.answer_by(move |_| status.into());
+    }
+
+    /// The policy is given each body.
+    pub fn answer_by(&self, policy: impl Fn(&[u8]) -> Answer + Send + 'static) {
+        *self.state.policy.lock().unwrap() = Box::new(policy);
     }
 
     pub fn requests(&self) -> Vec<Received> {
@@ -68,11 +103,26 @@ impl Drop for Receiver {
 }
 
 async fn record(state: web::Data<State>, request: HttpRequest, body: Bytes) -> HttpResponse {
-    let answered = state.status.load(Ordering::Relaxed);
+    let answer = state.policy.lock().unwrap()(&body);
+    let in_flight = state.in_flight.fetch_add(1, Ordering::Relaxed) + 1;
     let headers = request
         .headers()
         .iter()
         .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into())));
-    state.requests.lock().unwrap().push(Received { headers: headers.collect(), body, answered });
-    HttpResponse::new(StatusCode::from_u16(answered).unwrap())
+    state.requests.lock().unwrap().push(Received {
+        headers: headers.collect(),
+        body,
+        answered: answer.status,
+        at: Instant::now(),
+        in_flight,
+    });
+    if !answer.delay.is_zero() {
+        tokio::time::sleep(answer.delay).await;
+    }
+    state.in_flight.fetch_sub(1, Ordering::Relaxed);
+    let mut response = HttpResponse::build(StatusCode::from_u16(answer.status).unwrap());
+    if let Some(seconds) = answer.retry_after {
+        response.insert_header(("retry-after", seconds));
+    }
+    response.finish()
 }

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::open;
 use super::output::{Output, table};
 use crate::config::Settings;
+use crate::store::destinations;
 use crate::store::outbox::{self, Exhausted};
 
 #[derive(clap::Subcommand, Debug)]
@@ -16,7 +17,7 @@ pub enum Command {
         #[arg(long, default_value_t = 50)]
         limit: u32,
     },
-    /// Give them a new round of attempts, under the same ids
+    /// Give them a new round of attempts, under the same ids, and hurry those that wait
     Retry(Only),
     /// Drop them for good
     Discard(Only),
@@ -50,8 +51,16 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
             })?;
         }
         Command::Retry(only) => {
+            let mut hurried = 0;
+            for destination in destinations::all(&conn).await? {
+                if only.destination.as_ref().is_none_or(|name| *name == destination.name) {
+                    hurried += destinations::revive(&conn, &destination.name).await?;
+                }
+            }
             let count = outbox::retry_exhausted(&conn, only.destination.as_deref()).await?;
-            output.show(&json!({"queued": count}), || format!("Queued {count} again."))?;
+            output.show(&json!({"queued": count, "hurried": hurried}), || {
+                format!("Queued {count} again, and hurried {hurried} that were waiting.")
+            })?;
         }
         Command::Discard(only) => {
             let count = outbox::discard_exhausted(&conn, only.destination.as_deref()).await?;

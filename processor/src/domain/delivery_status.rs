@@ -1,6 +1,6 @@
 //! The one table of which status may follow which.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum DeliveryStatus {
     Sent,
     Delivered,

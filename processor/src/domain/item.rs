@@ -1,6 +1,6 @@
 //! The unit of ingest: one thing to store, and what it tells about people.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 
 use super::delivery_status::DeliveryStatus;
 use super::digest::Digest;
@@ -90,6 +90,12 @@ impl Item {
             record,
             unknown: None,
         }
+    }
+
+    /// That of its whole body, without the microseconds for its place.
+    pub fn arrival_of_body(&self) -> Arrival {
+        let received_at = self.arrival.received_at - TimeDelta::microseconds(self.place as i64);
+        Arrival { received_at, ..self.arrival }
     }
 
     /// What names this item for ever, whatever time a retry gives it.

@@ -1,74 +1,131 @@
-//! One queue of one destination.
+//! The queue of one destination. All processors work on it, and share its limit and its health.
 
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use bustia_shared::throttle::Throttle;
 use diesel::QueryResult;
 
-use super::signing;
+use super::gaps::{self, Gaps};
+use super::post::{self, Refusal};
+use crate::domain::destination_health::{Allowance, Sign};
 use crate::metrics::Counters;
-use crate::queue::Jobs;
 use crate::queue::retry::RetryPolicy;
-use crate::store::Conn;
+use crate::queue::{Jobs, POLL_EVERY};
 use crate::store::claims::Claim;
-use crate::store::destinations::Destination;
-use crate::store::outbox::{self, Delivery, Failed};
-
-pub const TIMEOUT: Duration = Duration::from_secs(10);
-const AT_ONCE: usize = 32;
+use crate::store::deliveries::{self, Awaited, Delivery, Failed};
+use crate::store::destinations::{self, Destination, Locked};
+use crate::store::{Conn, End, outbox, progress, transaction};
 
 pub struct Lane {
-    pub destination: Destination,
-    pub is_bulk: bool,
+    pub name: String,
     pub client: reqwest::Client,
     pub retries: RetryPolicy,
     pub outcomes: Counters,
+    pub gaps: Mutex<Gaps>,
     pub log: Throttle,
 }
 
+pub struct Attempt {
+    delivery: Delivery,
+    /// As it stood at the claim, so a new URL or secret holds from the next attempt.
+    to: Arc<Destination>,
+}
+
+pub struct Ending {
+    sign: Sign,
+    failed: Option<Failed>,
+}
+
 impl Jobs for Lane {
-    type Job = Delivery;
-    type Outcome = Result<(), Failed>;
+    type Job = Attempt;
+    type Outcome = Ending;
+    const CLAIM_LENGTH: Duration = Duration::from_secs(post::TIMEOUT.as_secs() + 3);
 
-    const CLAIM_LENGTH: Duration = Duration::from_secs(TIMEOUT.as_secs() + 5);
-
+    /// The destination's own limit is lower, and the claim keeps to it.
     fn at_once(&self) -> usize {
-        AT_ONCE
+        super::MOST_IN_FLIGHT.into()
     }
 
-    async fn claim(&self, conn: &Conn, claim: Claim, limit: i64) -> QueryResult<Vec<Delivery>> {
-        outbox::claim(conn, &self.destination.name, self.is_bulk, claim, limit).await
+    fn poll_every(&self) -> Duration {
+        if self.gaps().is_waiting() { gaps::LOOK_EVERY } else { POLL_EVERY }
     }
 
-    async fn work(&self, event: &Delivery) -> Self::Outcome {
-        let Err(error) = self.post(event).await else {
+    async fn claim(&self, conn: &mut Conn, claim: Claim, _: i64) -> QueryResult<Vec<Attempt>> {
+        transaction(conn, End::Commit, async |conn| self.claim_in_turn(conn, claim).await).await
+    }
+
+    async fn work(&self, Attempt { delivery, to }: &Attempt) -> Ending {
+        let posted = match &delivery.body {
+            Some(body) => post::webhook(&self.client, to, body.clone(), delivery.signature.as_deref()).await,
+            None => {
+                post::event(&self.client, to, &delivery.event_id, delivery.sequence, &delivery.payload).await
+            }
+        };
+        let Err(Refusal { sign, error }) = posted else {
             self.outcomes.count("delivered");
-            return Ok(());
+            return Ending { sign: Sign::Accepted, failed: None };
         };
         if self.log.allows() {
-            tracing::warn!(destination = self.destination.name, "cannot deliver an event: {error}");
+            tracing::warn!(destination = self.name, "cannot deliver an event: {error}");
         }
-        let retry_in = self.retries.wait_after(event.attempts);
-        self.outcomes.count(if retry_in.is_some() { "failed" } else { "exhausted" });
-        Err(Failed { error, retry_in })
+        // After these two the whole destination waits, so the event itself need not.
+        let is_excused = matches!(sign, Sign::Gone | Sign::AsksToWait(_));
+        let retry_in =
+            if is_excused { Some(Duration::ZERO) } else { self.retries.wait_after(delivery.attempts) };
+        let is_exhausted = retry_in.is_none() && delivery.early_for.is_none();
+        self.outcomes.count(if is_exhausted { "exhausted" } else { "failed" });
+        Ending { sign, failed: Some(Failed { error, retry_in, is_excused }) }
     }
 
-    async fn settle(&self, conn: &Conn, ended: &[(Delivery, Self::Outcome)]) -> QueryResult<()> {
-        outbox::settle(conn, ended).await.map(drop)
+    async fn settle(&self, conn: &mut Conn, ended: &[(Attempt, Ending)]) -> anyhow::Result<()> {
+        Ok(transaction(conn, End::Commit, async |conn| self.settle_in_turn(conn, ended).await).await?)
     }
 }
 
 impl Lane {
-    async fn post(&self, event: &Delivery) -> Result<(), String> {
-        let now = chrono::Utc::now().timestamp();
-        let request = (self.client.post(&self.destination.url))
-            .header("content-type", "application/json")
-            .header("webhook-id", &event.event_id)
-            .header("webhook-timestamp", now)
-            .header(
-                "webhook-signature",
-                signing::sign(&self.destination.secret, &event.event_id, now, &event.payload)?,
-            );
-        crate::http::expect_success(request.body(event.payload.clone())).await
+    async fn claim_in_turn(&self, conn: &Conn, claim: Claim) -> QueryResult<Vec<Attempt>> {
+        let Some(Locked { destination, health, now }) = destinations::lock(conn, &self.name).await? else {
+            return Ok(Vec::new());
+        };
+        let committed = progress::latest(conn).await?;
+        let awaited = Awaited {
+            stream_seq: self.gaps().first_awaited(&committed, Instant::now()),
+            patience: gaps::PATIENCE,
+        };
+        let chosen = match health.allowance(now) {
+            Allowance::All => deliveries::choose(conn, &destination, awaited).await?,
+            Allowance::Probe { may_be_early } => {
+                deliveries::choose_probe(conn, &destination, awaited, may_be_early).await?
+            }
+            Allowance::Nothing => Vec::new(),
+        };
+        let (begun, to) = (deliveries::begin(conn, &self.name, chosen, claim).await?, Arc::new(destination));
+        Ok(begun.into_iter().map(|delivery| Attempt { delivery, to: to.clone() }).collect())
+    }
+
+    async fn settle_in_turn(&self, conn: &Conn, ended: &[(Attempt, Ending)]) -> QueryResult<()> {
+        let Some(Locked { destination, health, now }) = destinations::lock(conn, &self.name).await? else {
+            return Ok(());
+        };
+        let outcomes: Vec<_> =
+            ended.iter().map(|(attempt, ending)| (&attempt.delivery, ending.failed.as_ref())).collect();
+        deliveries::settle(conn, &outcomes).await?;
+
+        // What a former URL answered says nothing about this one.
+        let (current, former): (Vec<_>, Vec<_>) =
+            ended.iter().partition(|(attempt, _)| attempt.to.url == destination.url);
+        let after = health.after(&current.iter().map(|(_, ending)| ending.sign).collect::<Vec<_>>(), now);
+        if after != health {
+            destinations::set_health(conn, &self.name, &after).await?;
+        }
+        if (health.is_down() && !after.is_down()) || !former.is_empty() {
+            outbox::hurry(conn, &self.name).await?;
+        }
+        Ok(())
+    }
+
+    fn gaps(&self) -> MutexGuard<'_, Gaps> {
+        self.gaps.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

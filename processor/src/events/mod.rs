@@ -1,7 +1,10 @@
-//! Delivers events, at least once. Each destination has two lanes of its own, one for status changes
-//! and one for the rest, so neither a dead destination nor a campaign delays anything else.
+//! Delivers events, at least once. Each destination has a lane of its own, so a dead one delays no other.
 
+mod gaps;
 mod lane;
+mod lead_updates;
+pub mod post;
+pub mod sample;
 pub mod signing;
 
 use std::collections::HashMap;
@@ -12,13 +15,16 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use self::lane::Lane;
+use crate::domain::event::EventType;
 use crate::metrics::Counters;
 use crate::queue::Queue;
 use crate::queue::retry::RetryPolicy;
-use crate::store::destinations::{self, Destination};
+use crate::store::destinations;
 use bustia_shared::health::Health;
 use bustia_shared::throttle::Throttle;
 
+/// The highest limit that a destination can be given.
+pub const MOST_IN_FLIGHT: u16 = 1000;
 const RELOAD_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args, Clone, Debug)]
@@ -30,7 +36,7 @@ pub struct EventSettings {
     event_retry_waits: Vec<Duration>,
 }
 
-/// Keeps two lanes running for each destination. At shutdown, waits for the deliveries in hand.
+/// Keeps a lane running for each destination. At shutdown, waits for the deliveries in hand.
 pub async fn run(
     queue: &Queue,
     health: &Health,
@@ -38,36 +44,38 @@ pub async fn run(
     settings: &EventSettings,
     shutdown: &CancellationToken,
 ) -> anyhow::Result<()> {
-    let client = crate::http::client(lane::TIMEOUT)?;
-    let mut running = HashMap::<String, (Destination, CancellationToken)>::new();
-    let mut lanes = JoinSet::new();
+    let client = crate::http::client(post::TIMEOUT)?;
+    let (mut running, mut lanes) = (HashMap::<String, CancellationToken>::new(), JoinSet::new());
+    let mut announces_updates = false;
     while !shutdown.is_cancelled() {
         health.check_in("outbox");
         // During an outage, which the consumer reports, the lanes stay as they are.
-        if let Ok(wanted) =
-            async { anyhow::Ok(destinations::all(&*queue.database.pooled().await?).await?) }.await
-        {
-            running
-                .extract_if(|_, (destination, _)| !wanted.contains(destination))
-                .for_each(|(_, (_, stop))| stop.cancel());
-            for destination in wanted {
-                running.entry(destination.name.clone()).or_insert_with(|| {
-                    let stop = shutdown.child_token();
-                    for is_bulk in [false, true] {
-                        let lane = Lane {
-                            destination: destination.clone(),
-                            is_bulk,
-                            client: client.clone(),
-                            retries: RetryPolicy(settings.event_retry_waits.clone()),
-                            outcomes: outcomes.clone(),
-                            log: Throttle::default(),
-                        };
-                        let (queue, stop) = (queue.clone(), stop.clone());
-                        lanes.spawn(async move { queue.run(&lane, &stop).await });
-                    }
-                    (destination, stop)
-                });
+        let wanted = async { anyhow::Ok(destinations::all(&*queue.database.pooled().await?).await?) }.await;
+        if let Ok(wanted) = &wanted {
+            let removed =
+                running.extract_if(|name, _| wanted.iter().all(|destination| destination.name != *name));
+            removed.for_each(|(_, stop)| stop.cancel());
+        }
+        for destination in wanted.unwrap_or_default() {
+            if !announces_updates && EventType::LeadUpdated.is_among(&destination.types) {
+                announces_updates = true;
+                let (queue, stop) = (queue.clone(), shutdown.clone());
+                lanes.spawn(async move { lead_updates::run(&queue, &stop).await });
             }
+            running.entry(destination.name).or_insert_with_key(|name| {
+                let lane = Lane {
+                    name: name.clone(),
+                    client: client.clone(),
+                    retries: RetryPolicy(settings.event_retry_waits.clone()),
+                    outcomes: outcomes.clone(),
+                    gaps: Default::default(),
+                    log: Throttle::default(),
+                };
+                let (queue, stop) = (queue.clone(), shutdown.child_token());
+                let its_stop = stop.clone();
+                lanes.spawn(async move { queue.run(&lane, &its_stop).await });
+                stop
+            });
         }
         lanes.try_join_next().transpose()?;
         tokio::time::timeout(RELOAD_EVERY, shutdown.cancelled()).await.ok();

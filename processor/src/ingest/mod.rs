@@ -5,12 +5,14 @@
 mod apply;
 mod batch;
 mod blame;
+mod causes;
 mod commit;
 mod correction;
 pub mod crm;
 pub mod decisions;
 pub mod edit;
 mod events;
+mod forward;
 mod lot;
 mod outcome;
 pub mod payloads;

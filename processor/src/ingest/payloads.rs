@@ -7,7 +7,8 @@ use diesel::QueryResult;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::domain::event::{Event, Particulars};
+use crate::domain::event::{self, Event, EventType, Particulars};
+use crate::domain::item::{Arrival, Item};
 use crate::domain::party::PersonId;
 use crate::store::outbox::{self, Outgoing};
 use crate::store::rows::{LeadRow, Message};
@@ -101,9 +102,10 @@ pub async fn queue(conn: &Conn, events: &[Event<'_>], mut messages: Messages) ->
     Ok(outbox::add(conn, &outgoing).await.map(drop)?)
 }
 
-/// For events that are about leads alone.
+/// For events that come from no webhook.
 pub async fn announce(conn: &Conn, events: &[Event<'_>]) -> anyhow::Result<()> {
-    queue(conn, events, Messages::default()).await
+    queue(conn, events, Messages::read(conn, events.iter().filter_map(|event| event.wamid).collect()).await?)
+        .await
 }
 
 fn write_out<'a>(event: &Event<'a>, messages: &Messages, leads: &Leads) -> serde_json::Result<Outgoing<'a>> {
@@ -114,22 +116,39 @@ fn write_out<'a>(event: &Event<'a>, messages: &Messages, leads: &Leads) -> serde
     };
     let target = || messages.0.get(messages.target_of(event)?);
     let data = Data {
-        lead: Some(lead).filter(|_| !matches!(event.particulars, Some(Particulars::Erasure { .. }))),
+        lead: Some(lead).filter(|_| !matches!(event.particulars, Some(Particulars::Erasure(_)))),
         message: if event.is_amendment { Some(target()) } else { own.map(Some) },
         change: own.filter(|_| event.is_amendment),
         particulars: event.particulars.as_ref(),
     };
-    let id = format!("evt_{}", hex::encode(rand::random::<[u8; 16]>()));
+    let id = event::new_id();
     let (timestamp, data) = (event.at.utc().to_rfc3339(), with_numeric_offsets(serde_json::to_value(data)?));
     let payload = serde_json::to_string(&Payload { id: &id, r#type: event.kind.name(), timestamp, data })?;
     Ok(Outgoing {
         id,
-        kind: event.kind,
+        kind: event.kind.name(),
+        is_status: event.kind == EventType::MessageStatusChanged,
+        turn: turn_of(event),
         payload,
         lead_id: lead.map(|lead| lead.id),
         party: event.party,
         wamid: event.wamid,
+        mentions: event
+            .cause
+            .filter(|_| event.kind == EventType::NoticeReceived)
+            .iter()
+            .flat_map(|item| &item.keys)
+            .collect(),
+        ..Outgoing::default()
     })
+}
+
+/// A lead's creation goes before all else of theirs, even if another processor has an earlier message in hand.
+fn turn_of(event: &Event) -> Option<Arrival> {
+    match event.kind {
+        EventType::LeadCreated => Some(Arrival { stream_seq: None, received_at: DateTime::UNIX_EPOCH }),
+        _ => event.cause.map(Item::arrival_of_body),
+    }
 }
 
 /// Events spell UTC as `+00:00`, where the API has `Z`, and receivers may compare the text.

@@ -19,7 +19,7 @@ use crate::store::claims::{Claim, WAKE_CHANNEL};
 use crate::store::connect::Database;
 
 /// A commit wakes the queue. This finds retries that have come due, and covers a lost wake-up.
-const POLL_EVERY: Duration = Duration::from_secs(1);
+pub const POLL_EVERY: Duration = Duration::from_secs(1);
 
 /// One kind of work, and the table that holds it.
 pub trait Jobs: Sync {
@@ -31,10 +31,15 @@ pub trait Jobs: Sync {
 
     fn at_once(&self) -> usize;
 
+    /// How long to wait for a wake-up before looking anyway.
+    fn poll_every(&self) -> Duration {
+        POLL_EVERY
+    }
+
     /// A job is due only when no earlier one with its key is left.
     fn claim(
         &self,
-        conn: &Conn,
+        conn: &mut Conn,
         claim: Claim,
         limit: i64,
     ) -> impl Future<Output = QueryResult<Vec<Self::Job>>> + Send;
@@ -45,9 +50,9 @@ pub trait Jobs: Sync {
     /// It must do nothing for a job that another has claimed since.
     fn settle(
         &self,
-        conn: &Conn,
+        conn: &mut Conn,
         ended: &[(Self::Job, Self::Outcome)],
-    ) -> impl Future<Output = QueryResult<()>> + Send;
+    ) -> impl Future<Output = anyhow::Result<()>> + Send;
 }
 
 #[derive(Clone)]
@@ -72,6 +77,11 @@ impl Queue {
         }
     }
 
+    /// It changes whenever work is committed.
+    pub fn wake_ups(&self) -> watch::Receiver<()> {
+        self.wake.subscribe()
+    }
+
     /// Once told to stop it claims no more, and returns when the jobs in hand are settled.
     pub async fn run<J: Jobs>(&self, jobs: &J, stop: &CancellationToken) {
         let ((to_workers, claimed), (to_settle, ended)) =
@@ -87,7 +97,7 @@ impl Queue {
         mut from_workers: mpsc::UnboundedReceiver<(J::Job, J::Outcome)>,
         stop: &CancellationToken,
     ) {
-        let (mut wake, mut at_work, mut ended) = (self.wake.subscribe(), 0, Vec::new());
+        let (mut wake, mut at_work, mut ended) = (self.wake_ups(), 0, Vec::new());
         loop {
             let room = if stop.is_cancelled() { 0 } else { jobs.at_once().saturating_sub(at_work) };
             // The consumer reports an outage. Whatever is not settled comes due again when its claim runs out.
@@ -101,7 +111,7 @@ impl Queue {
                 count = from_workers.recv_many(&mut ended, usize::MAX) => at_work -= count,
                 _ = wake.changed() => {}
                 () = stop.cancelled(), if at_work == 0 => {}
-                () = tokio::time::sleep(POLL_EVERY) => {}
+                () = tokio::time::sleep(jobs.poll_every()) => {}
             }
         }
     }
@@ -116,16 +126,18 @@ impl Queue {
         if ended.is_empty() && (room == 0 || !self.clearance.is_served()) {
             return Ok(Vec::new());
         }
-        let conn = self.database.pooled().await?;
+        let mut conn = self.database.pooled().await?;
         if !ended.is_empty() {
-            jobs.settle(&conn, ended).await?;
+            jobs.settle(&mut conn, ended).await?;
             ended.clear();
         }
         if room == 0 {
             return Ok(Vec::new());
         }
         self.clearance.check(&conn).await?;
-        Ok(jobs.claim(&conn, Claim { number: rand::random(), length: J::CLAIM_LENGTH }, room as i64).await?)
+        Ok(jobs
+            .claim(&mut conn, Claim { number: rand::random(), length: J::CLAIM_LENGTH }, room as i64)
+            .await?)
     }
 }
 

@@ -1,43 +1,99 @@
 //! Where events go. Kept in the database, so that every processor agrees.
 
+use chrono::{DateTime, Utc};
 use diesel::prelude::*;
-use diesel::upsert::excluded;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
+use super::functions::clock_timestamp;
 use super::locks::Lock;
-use super::schema::destinations::{self, name, secret, types, url};
+use super::schema::destinations::{self, is_gone, name, types};
 use super::schema::outbox;
 use super::{Conn, End, transaction};
+use crate::domain::destination_health::DestinationHealth;
+use crate::domain::event::FORWARDED;
 
-#[derive(Clone, PartialEq, Insertable, Queryable, Selectable)]
+#[derive(Insertable, AsChangeset, Queryable, Selectable)]
+#[diesel(treat_none_as_null = true)]
 pub struct Destination {
     pub name: String,
     pub url: String,
     pub secret: String,
+    pub previous_secret: Option<String>,
+    pub previous_secret_until: Option<DateTime<Utc>>,
     pub types: Vec<String>,
+    pub max_in_flight: i32,
+}
+
+/// A destination and its health, as they stand by the database's clock.
+pub struct Locked {
+    pub destination: Destination,
+    pub health: DestinationHealth,
+    pub now: DateTime<Utc>,
 }
 
 #[derive(Queryable, Serialize)]
-pub struct Summary {
-    pub name: String,
-    pub url: String,
-    pub types: Vec<String>,
+pub struct Queued {
     pub waiting: i64,
     pub exhausted: i64,
+}
+
+const HEALTH: (destinations::failures, destinations::tried_at, destinations::paused_until, is_gone) =
+    (destinations::failures, destinations::tried_at, destinations::paused_until, is_gone);
+
+impl Destination {
+    /// Whether it gets Meta's own webhooks, and no events.
+    pub fn is_forwarded_to(&self) -> bool {
+        self.types.iter().any(|kind| kind == FORWARDED)
+    }
 }
 
 pub async fn all(mut conn: &Conn) -> QueryResult<Vec<Destination>> {
     destinations::table.order(name).select(Destination::as_select()).load(&mut conn).await
 }
 
-pub async fn summaries(mut conn: &Conn) -> QueryResult<Vec<Summary>> {
+pub async fn find(mut conn: &Conn, wanted: &str) -> QueryResult<Option<Destination>> {
+    destinations::table.find(wanted).select(Destination::as_select()).get_result(&mut conn).await.optional()
+}
+
+pub async fn with_queues(mut conn: &Conn) -> QueryResult<Vec<(Destination, DestinationHealth, Queued)>> {
     let its_events = outbox::table.filter(outbox::destination.eq(name));
     let waiting =
         its_events.filter(outbox::next_attempt_at.is_not_null()).count().single_value().assume_not_null();
     let exhausted =
         its_events.filter(outbox::next_attempt_at.is_null()).count().single_value().assume_not_null();
-    destinations::table.order(name).select((name, url, types, waiting, exhausted)).load(&mut conn).await
+    destinations::table
+        .order(name)
+        .select((Destination::as_select(), HEALTH, (waiting, exhausted)))
+        .load(&mut conn)
+        .await
+}
+
+/// Processors take turns at one destination, so that its order and its limit hold across all of them. The lock
+/// lasts until the transaction ends. None if it was removed.
+pub async fn lock(mut conn: &Conn, wanted: &str) -> QueryResult<Option<Locked>> {
+    Lock::hold_destination_until_commit(conn, wanted).await?;
+    let row = destinations::table.find(wanted).select((Destination::as_select(), HEALTH, clock_timestamp()));
+    let found = row.get_result(&mut conn).await.optional()?;
+    Ok(found.map(|(destination, health, now)| Locked { destination, health, now }))
+}
+
+pub async fn set_health(mut conn: &Conn, of: &str, health: &DestinationHealth) -> QueryResult<usize> {
+    use destinations::{failures, paused_until};
+    let change =
+        (failures.eq(health.failures), paused_until.eq(health.paused_until), is_gone.eq(health.is_gone));
+    diesel::update(destinations::table.find(of)).set(change).execute(&mut conn).await
+}
+
+/// An operator's word that it works again. Returns how many events that hurried.
+pub async fn revive(conn: &Conn, mended: &str) -> QueryResult<usize> {
+    set_health(conn, mended, &DestinationHealth::default()).await?;
+    super::outbox::hurry(conn, mended).await
+}
+
+/// The names of those that answered 410.
+pub async fn gone(mut conn: &Conn) -> QueryResult<Vec<String>> {
+    destinations::table.filter(is_gone).order(name).select(name).load(&mut conn).await
 }
 
 /// Every type of event that some destination wants.
@@ -46,12 +102,11 @@ pub async fn wanted_types(mut conn: &Conn) -> QueryResult<Vec<String>> {
 }
 
 pub async fn save(mut conn: &Conn, destination: &Destination) -> QueryResult<usize> {
-    let change = (url.eq(excluded(url)), secret.eq(excluded(secret)), types.eq(excluded(types)));
     diesel::insert_into(destinations::table)
         .values(destination)
         .on_conflict(name)
         .do_update()
-        .set(change)
+        .set(destination)
         .execute(&mut conn)
         .await
 }
@@ -61,6 +116,7 @@ pub async fn remove(conn: &mut Conn, unwanted: &str) -> QueryResult<Option<usize
     transaction(conn, End::Commit, async |mut conn| {
         // Events are written under this lock, so none can be left behind.
         Lock::People.hold_until_commit(conn).await?;
+        Lock::hold_destination_until_commit(conn, unwanted).await?;
         let existed = diesel::delete(destinations::table.find(unwanted)).execute(&mut conn).await? > 0;
         let dropped =
             diesel::delete(outbox::table.filter(outbox::destination.eq(unwanted))).execute(&mut conn).await?;

@@ -12,6 +12,8 @@ use super::functions::*;
 /// "bust" in ASCII, to keep clear of a CRM's locks in the same database.
 const OWNER: i32 = 0x6275_7374;
 
+/// The next number is that of the lock in the trigger `stamp_change`.
+const OWNER_OF_DESTINATIONS: i32 = OWNER + 2;
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 pub const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
 pub const COMMAND_PATIENCE: Duration = Duration::from_secs(120);
@@ -60,6 +62,14 @@ pub async fn until_free<T>(
 impl Lock {
     pub async fn hold_until_commit(self, mut conn: &Conn) -> QueryResult<()> {
         select(pg_advisory_xact_lock(OWNER, self as i32)).execute(&mut conn).await.map(drop)
+    }
+
+    /// One for each destination. Two names with the same hash only take turns that they need not.
+    pub async fn hold_destination_until_commit(mut conn: &Conn, name: &str) -> QueryResult<()> {
+        select(pg_advisory_xact_lock(OWNER_OF_DESTINATIONS, hashtext(name)))
+            .execute(&mut conn)
+            .await
+            .map(drop)
     }
 
     pub async fn share_until_commit(self, mut conn: &Conn) -> QueryResult<()> {

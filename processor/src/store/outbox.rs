@@ -1,49 +1,38 @@
 //! Events waiting for delivery. They are written in the transaction that caused them.
 
-use std::collections::HashSet;
-use std::time::Duration;
-
 use chrono::{DateTime, Utc};
 use diesel::dsl::now;
 use diesel::pg::Pg;
 use diesel::prelude::*;
-use diesel::sql_types::{BigInt, Bool};
+use diesel::sql_types::Bool;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
 use super::Conn;
-use super::claims::{Claim, DEPTH_COUNTED, Depth, WAKE_CHANNEL};
+use super::claims::{DEPTH_COUNTED, Depth, WAKE_CHANNEL};
 use super::schema::outbox;
 use super::statement::statement;
-use crate::domain::event::EventType;
+use super::types::to_json;
+use crate::domain::item::Arrival;
 use crate::domain::party::{Key, PersonId};
 
-/// An event, written out once for all destinations.
+/// An event, written out once for all destinations; or a webhook to forward.
+#[derive(Default)]
 pub struct Outgoing<'a> {
     pub id: String,
-    pub kind: EventType,
+    pub kind: &'static str,
+    /// Statuses queue apart, so that a campaign delays nothing else.
+    pub is_status: bool,
+    /// Its place in its person's order. None stands for now.
+    pub turn: Option<Arrival>,
     pub payload: String,
-    /// These three say whom it concerns: for its order, and for export and erasure.
+    pub body: Option<&'a [u8]>,
+    pub signature: Option<&'a str>,
+    /// These four say whom it concerns: for its order, and for export and erasure.
     pub lead_id: Option<PersonId>,
     pub party: Option<&'a Key>,
     pub wamid: Option<&'a str>,
-}
-
-#[derive(QueryableByName)]
-#[diesel(table_name = outbox)]
-pub struct Delivery {
-    id: i64,
-    #[diesel(sql_type = BigInt)]
-    claim: i64,
-    pub attempts: i32,
-    pub event_id: String,
-    pub payload: String,
-}
-
-pub struct Failed {
-    pub error: String,
-    /// None once attempts are exhausted.
-    pub retry_in: Option<Duration>,
+    pub mentions: Vec<&'a Key>,
 }
 
 #[derive(Queryable, Selectable, Serialize)]
@@ -57,59 +46,42 @@ pub struct Exhausted {
     pub last_error: Option<String>,
 }
 
-impl Outgoing<'_> {
-    fn order_key(&self) -> String {
-        let person = self.lead_id.map(|id| id.to_string()).or_else(|| self.party.map(|key| key.0.clone()));
-        person.unwrap_or_else(|| self.wamid.unwrap_or(&self.id).to_owned())
-    }
-}
-
+/// The caller holds the lock on people.
 pub async fn add(mut conn: &Conn, events: &[Outgoing<'_>]) -> QueryResult<usize> {
     if events.is_empty() {
         return Ok(0);
     }
-    let is_urgent = |event: &&Outgoing| event.kind != EventType::MessageStatusChanged;
-    let urgent: HashSet<_> = events.iter().filter(is_urgent).map(Outgoing::order_key).collect();
+    let mentions =
+        |event: &Outgoing| (!event.mentions.is_empty()).then(|| to_json(&event.mentions)).transpose();
     statement!("add_events")
         .column("event_id", events, |event| event.id.as_str())
-        .column("type", events, |event| event.kind.name())
-        .column("is_bulk", events, |event| !urgent.contains(&event.order_key()))
-        .column("order_key", events, Outgoing::order_key)
+        .column("type", events, |event| event.kind)
+        .column("is_status", events, |event| event.is_status)
+        .column("received_at", events, |event| Some(event.turn?.received_at))
+        .column("stream_seq", events, |event| event.turn?.stream_seq)
         .column("lead_id", events, |event| event.lead_id)
         .column("wamid", events, |event| event.wamid)
         .column("party", events, |event| event.party)
+        .bind("mentions", events.iter().map(mentions).collect::<QueryResult<Vec<_>>>()?)
         .column("payload", events, |event| event.payload.as_str())
+        .column("body", events, |event| event.body)
+        .column("signature", events, |event| event.signature)
         .bind("channel", WAKE_CHANNEL)
         .execute(&mut conn)
         .await
 }
 
-pub async fn claim(
-    mut conn: &Conn,
-    destination: &str,
-    is_bulk: bool,
-    claim: Claim,
-    limit: i64,
-) -> QueryResult<Vec<Delivery>> {
-    let claiming = statement!("claim_events")
-        .bind("destination", destination)
-        .bind("is_bulk", is_bulk)
-        .bind("claim", claim.number)
-        .bind("seconds", claim.length.as_secs_f64())
-        .bind("limit", limit);
-    let mut claimed: Vec<Delivery> = claiming.load(&mut conn).await?;
-    claimed.sort_by_key(|delivery| delivery.id);
-    Ok(claimed)
+/// For leads that are new, or have absorbed another.
+pub async fn regroup(mut conn: &Conn, leads: Vec<PersonId>) -> QueryResult<usize> {
+    if leads.is_empty() {
+        return Ok(0);
+    }
+    statement!("regroup_events").bind("leads", leads).execute(&mut conn).await
 }
 
-pub async fn settle(mut conn: &Conn, outcomes: &[(Delivery, Result<(), Failed>)]) -> QueryResult<usize> {
-    statement!("settle_events")
-        .column("id", outcomes, |(delivery, _)| delivery.id)
-        .column("claim", outcomes, |(delivery, _)| delivery.claim)
-        .column("error", outcomes, |(_, outcome)| Some(outcome.as_ref().err()?.error.as_str()))
-        .column("wait", outcomes, |(_, outcome)| Some(outcome.as_ref().err()?.retry_in?.as_secs_f64()))
-        .execute(&mut conn)
-        .await
+/// Returns how many were waiting for a later attempt.
+pub async fn hurry(mut conn: &Conn, destination: &str) -> QueryResult<usize> {
+    statement!("hurry_events").bind("destination", destination).execute(&mut conn).await
 }
 
 pub async fn depth(mut conn: &Conn) -> QueryResult<Depth> {

@@ -25,6 +25,7 @@ pub struct Troubles {
     /// Parked in the last 24 hours, and neither retried nor discarded.
     pub new_dead_letters: i64,
     pub exhausted_events: i64,
+    pub gone_destinations: Vec<String>,
     pub graph_token_refused: bool,
     pub has_messages: bool,
     pub oldest_waiting_event: Option<WaitingEvent>,
@@ -71,6 +72,7 @@ pub async fn troubles(mut conn: &Conn) -> QueryResult<Troubles> {
         dead_letters: parked.len() as i64,
         new_dead_letters: parked.partition_point(|at| *at > Utc::now() - TimeDelta::hours(24)) as i64,
         exhausted_events: exhausted.execute(&mut conn).await? as i64,
+        gone_destinations: super::destinations::gone(conn).await?,
         graph_token_refused,
         has_messages,
         oldest_waiting_event: waiting.first(&mut conn).await.optional()?,

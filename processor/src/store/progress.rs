@@ -42,6 +42,10 @@ impl Progress {
         self.accounted.first().filter(|run| run.start <= 1).map_or(1, |run| run.end)
     }
 
+    pub fn has(&self, sequence: i64) -> bool {
+        self.accounted.iter().any(|run| run.contains(&sequence))
+    }
+
     pub fn end(&self) -> i64 {
         self.accounted.last().map_or(1, |run| run.end)
     }
@@ -66,7 +70,14 @@ pub async fn of(mut conn: &Conn, stream: &str) -> QueryResult<Option<Progress>> 
     Ok(row.get_result(&mut conn).await.optional()?.map(from_row))
 }
 
-/// The same, and nobody else changes it until the transaction ends.
+/// Of the stream that was last committed from.
+pub async fn latest(mut conn: &Conn) -> QueryResult<Progress> {
+    let rows =
+        progress::table.order(landmark_at.desc().nulls_last()).select((applied, landmark_seq, landmark_at));
+    Ok(rows.first(&mut conn).await.optional()?.map(from_row).unwrap_or_default())
+}
+
+/// The same as [`of`], and nobody else changes it until the transaction ends.
 pub async fn lock(mut conn: &Conn, stream: &str) -> QueryResult<Progress> {
     let row = progress::table.find(stream).select((applied, landmark_seq, landmark_at)).for_update();
     row.get_result(&mut conn).await.map(from_row)

@@ -52,11 +52,26 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.deleted_leads (id) {
+        id -> Int8,
+        deleted_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
     bustia.destinations (name) {
         name -> Text,
         url -> Text,
         secret -> Text,
         types -> Array<Text>,
+        max_in_flight -> Int4,
+        previous_secret -> Nullable<Text>,
+        previous_secret_until -> Nullable<Timestamptz>,
+        last_sequence -> Int8,
+        failures -> Int4,
+        tried_at -> Nullable<Timestamptz>,
+        paused_until -> Nullable<Timestamptz>,
+        is_gone -> Bool,
     }
 }
 
@@ -132,6 +147,13 @@ diesel::table! {
         namespace -> Nullable<Text>,
         horizon -> Nullable<Timestamptz>,
         nats_alarm_raised -> Bool,
+    }
+}
+
+diesel::table! {
+    bustia.lead_changes (id) {
+        id -> Int8,
+        lead_id -> Int8,
     }
 }
 
@@ -302,7 +324,7 @@ diesel::table! {
         event_id -> Text,
         destination -> Text,
         r#type -> Text,
-        is_bulk -> Bool,
+        in_bulk -> Bool,
         lead_id -> Nullable<Int8>,
         wamid -> Nullable<Text>,
         party -> Nullable<Text>,
@@ -312,7 +334,13 @@ diesel::table! {
         next_attempt_at -> Nullable<Timestamptz>,
         last_error -> Nullable<Text>,
         claim -> Nullable<Int8>,
-        order_key -> Nullable<Text>,
+        order_key -> Text,
+        received_at -> Timestamptz,
+        stream_seq -> Nullable<Int8>,
+        sequence -> Nullable<Int8>,
+        mentions -> Nullable<Array<Text>>,
+        body -> Nullable<Bytea>,
+        signature -> Nullable<Text>,
     }
 }
 
@@ -337,6 +365,15 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.tokens (name) {
+        name -> Text,
+        hash -> Bytea,
+        scopes -> Array<Text>,
+        created_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
     bustia.traffic (minute) {
         minute -> Timestamptz,
         messages -> Int8,
@@ -351,6 +388,7 @@ diesel::allow_tables_to_appear_in_same_query!(
     conversations,
     dead_letter_rows,
     dead_letters,
+    deleted_leads,
     destinations,
     erased_marks,
     erasure_keys,
@@ -360,6 +398,7 @@ diesel::allow_tables_to_appear_in_same_query!(
     identities,
     incidents,
     installation,
+    lead_changes,
     lead_edits,
     leads,
     links,
@@ -372,5 +411,6 @@ diesel::allow_tables_to_appear_in_same_query!(
     outbox,
     phone_sightings,
     stream_progress,
+    tokens,
     traffic,
 );

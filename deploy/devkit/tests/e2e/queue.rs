@@ -6,13 +6,6 @@ async fn a_failing_event_holds_back_only_those_with_its_key() -> Outcome {
     stack.set("BUSTIA_EVENT_RETRY_WAITS", "1h");
     let system = System::on(stack).await?;
     let listener = system.listener(&["message.received"]).await?;
-    let bodies = || {
-        listener
-            .events()
-            .iter()
-            .map(|event| text(&event["data"]["message"]["body"]).to_owned())
-            .collect::<Vec<_>>()
-    };
 
     listener.answer_with(503);
     system.hear(&[customer(1).text("a", T, "first")]).await?;
@@ -20,11 +13,11 @@ async fn a_failing_event_holds_back_only_those_with_its_key() -> Outcome {
     listener.answer_with(200);
     system.hear(&[customer(1).text("b", T, "second"), customer(2).text("a", T, "other")]).await?;
     system.shows("select count(*) from bustia.outbox", "2").await?;
-    assert_eq!(bodies(), ["other"]);
+    assert_eq!(bodies(&listener), ["other"]);
 
     system.sql("update bustia.outbox set next_attempt_at = now()").await?;
     system.event_types(&listener).await?;
-    assert_eq!(bodies(), ["other", "first", "second"]);
+    assert_eq!(bodies(&listener), ["other", "first", "second"]);
     Ok(())
 }
 

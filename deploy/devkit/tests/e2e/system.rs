@@ -68,7 +68,8 @@ impl System {
 
     /// The types of all the events that `receiver` got, sorted, once none is left to deliver.
     pub async fn event_types(&self, receiver: &Receiver) -> anyhow::Result<Vec<String>> {
-        self.shows("select count(*) from bustia.outbox", "0").await?;
+        self.shows("select (select count(*) from bustia.outbox) + count(*) from bustia.lead_changes", "0")
+            .await?;
         let mut types: Vec<_> =
             receiver.events().iter().map(|event| text(&event["type"]).to_owned()).collect();
         types.sort();
@@ -121,5 +122,14 @@ pub fn files_under(dir: &Path) -> Vec<Vec<u8>> {
     let paths = std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
     paths
         .flat_map(|path| if path.is_dir() { files_under(&path) } else { Vec::from_iter(std::fs::read(path)) })
+        .collect()
+}
+
+/// Of the messages in the events that it accepted, in order.
+pub fn bodies(receiver: &Receiver) -> Vec<String> {
+    receiver
+        .events()
+        .iter()
+        .filter_map(|event| Some(event["data"]["message"]["body"].as_str()?.to_owned()))
         .collect()
 }

@@ -111,6 +111,16 @@ pub const RULES: &[Rule] = &[
         check: |now, _| Some(counted(now.records()?.troubles.exhausted_events, "out of attempts")),
     },
     Rule {
+        name: "destination_gone",
+        severity: Critical,
+        title: "A destination asks for no more events",
+        remedy: "Its events are kept. Mend it and run `bustia-processor events retry`, or run `destinations remove`.",
+        check: |now, _| {
+            let gone = &now.records()?.troubles.gone_destinations;
+            Some((!gone.is_empty()).then(|| format!("410 Gone from {}.", gone.join(", "))))
+        },
+    },
+    Rule {
         name: "graph_token",
         severity: Critical,
         title: "Media is not being copied: Meta refuses the Graph token",

@@ -1,16 +1,26 @@
--- Adds a row for each destination that wants each event.
-with event as (select * from unnest($event_id, $type, $is_bulk, $order_key, $lead_id, $wamid, $party, $payload) with ordinality
-                             batch (event_id, type, is_bulk, order_key, lead_id, wamid, party, payload, place)),
-     added as (insert into bustia.outbox (destination, event_id, type, is_bulk, order_key, lead_id, wamid, party, payload)
-               select name, event_id, type, is_bulk, order_key, lead_id, wamid, party, payload
-               from event join bustia.destinations on type = any(types)
-               order by place
-               returning destination, order_key, is_bulk),
-     -- A person's message must follow their statuses, so those leave the campaign's queue to go ahead of it.
-     hurried as (update bustia.outbox set is_bulk = false where id = any(array(
-                     select earlier.id
-                     from (select distinct destination, order_key from added where not is_bulk) urgent
-                     join bustia.outbox earlier using (destination, order_key)
-                     where earlier.is_bulk and earlier.next_attempt_at is not null
-                     for update of earlier skip locked)))
+-- Adds a row for each destination that wants each event. One with no webhook takes its turn now.
+with given as (
+    select *, coalesce(lead_id::text,
+                       (select person::text from bustia.identities where key = party and is_lead order by since desc limit 1),
+                       party, wamid, event_id) collate "C" as order_key
+    from unnest($event_id, $type, $is_status, $received_at, $stream_seq, $lead_id, $wamid, $party, $mentions, $payload, $body, $signature)
+         with ordinality
+         batch (event_id, type, is_status, received_at, stream_seq, lead_id, wamid, party, mentions, payload, body, signature, place)),
+added as (
+    insert into bustia.outbox (destination, event_id, type, in_bulk, order_key, received_at, stream_seq, lead_id, wamid, party,
+                               mentions, payload, body, signature)
+    select name, event_id, type, bool_and(is_status) over (partition by name, order_key), order_key,
+           coalesce(received_at, statement_timestamp()), stream_seq, lead_id, wamid, party,
+           case when mentions is not null then array(select json_array_elements_text(mentions::json)) end, payload, body, signature
+    from given join bustia.destinations on type = any(types)
+    order by place
+    returning destination, order_key, in_bulk),
+-- A person's message must follow their statuses, so those leave the campaign's queue to go ahead of it.
+hurried as (
+    update bustia.outbox set in_bulk = false where id = any(array(
+        select earlier.id
+        from (select distinct destination, order_key from added where not in_bulk) urgent
+        join bustia.outbox earlier using (destination, order_key)
+        where earlier.in_bulk and earlier.next_attempt_at is not null
+        for update of earlier skip locked)))
 select pg_notify($channel, '')

@@ -1,0 +1,163 @@
+//! Order, limits, and what a destination's answers mean.
+
+use std::time::Duration;
+
+use bustia_devkit::receiver::{Answer, Receiver};
+
+use crate::system::*;
+
+async fn with_waits(waits: &str) -> anyhow::Result<(System, Receiver)> {
+    let mut stack = Stack::start().await?;
+    stack.set("BUSTIA_EVENT_RETRY_WAITS", waits);
+    let system = System::on(stack).await?;
+    let listener = system.listener(&["message.received"]).await?;
+    Ok((system, listener))
+}
+
+fn crowd(count: u32) -> Vec<Item> {
+    (0..count).map(|number| customer(number).text("a", T, "hello")).collect()
+}
+
+async fn state(system: &System) -> anyhow::Result<String> {
+    Ok(text(&system.json(&["destinations", "list"]).await?[0]["state"]).to_owned())
+}
+
+#[tokio::test]
+async fn a_persons_events_follow_their_webhooks_even_in_one_commit() -> Outcome {
+    let mut system = System::start().await?;
+    let listener = system.listener(&[]).await?;
+    system.processor.end(Signal::SIGTERM).await?;
+    // Neither their times nor their wamids give this order.
+    let person = customer(1);
+    system
+        .meta
+        .send(&[person.text("z", T, "1"), person.echo("b", T, "2"), person.status("b", T, "read")])
+        .await?;
+    system.meta.deliver(packed(&[person.text("y", T, "3"), person.text("a", T, "4")])).await?;
+    system.processor.resume().await?;
+    system.drained().await?;
+    system.event_types(&listener).await?;
+
+    let events = listener.events();
+    let kinds: Vec<_> =
+        events.iter().map(|event| text(&event["type"])).filter(|kind| *kind != "lead.updated").collect();
+    assert_eq!(
+        kinds,
+        [
+            "lead.created",
+            "message.received",
+            "message.sent",
+            "message.status_changed",
+            "message.received",
+            "message.received"
+        ]
+    );
+    assert_eq!(bodies(&listener), ["1", "2", "2", "3", "4"]);
+    assert!(events.is_sorted_by(|a, b| a["sequence"].as_i64() < b["sequence"].as_i64()));
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_event_waits_for_an_earlier_webhook_that_another_processor_holds_but_not_for_ever() -> Outcome {
+    let (system, listener) = with_waits("1s").await?;
+    let _second = system.service(Role::Processor).await?;
+    // It holds up the message "held" for as long as the test holds the lock.
+    let trigger = "create function hold() returns trigger language plpgsql as $$ begin perform pg_advisory_xact_lock(1); return new; end $$;
+                   create trigger hold before insert on bustia.message_rows for each row when (new.body = 'held') execute function hold()";
+    system.sql(trigger).await?;
+    let (holder, person) = (system.client().await?, customer(1));
+    let overtake = async |round: &str| {
+        holder.batch_execute("select pg_advisory_lock(1)").await?;
+        system.meta.send(&[person.text(round, T, "held")]).await?;
+        system
+            .shows("select count(*) from pg_locks where locktype = 'advisory' and not granted", "1")
+            .await?;
+        // Some go to the processor that is held, and some to the other.
+        let later: Vec<_> = (0..8).map(|index| person.text(&format!("{round}{index}"), T, round)).collect();
+        system.meta.send(&later).await?;
+        system.shows(&format!("select count(*) > 0 from bustia.messages where body = '{round}'"), "t").await
+    };
+
+    overtake("waits").await?;
+    holder.batch_execute("select pg_advisory_unlock(1)").await?;
+    system.drained().await?;
+    system.event_types(&listener).await?;
+    assert_eq!(bodies(&listener)[0], "held");
+
+    overtake("goes").await?;
+    wait::holds("a later message", async || Ok(bodies(&listener).contains(&"goes".into()))).await
+}
+
+#[tokio::test]
+async fn the_limit_holds_across_processors_and_a_person_has_one_request_at_a_time() -> Outcome {
+    let (system, listener) = with_waits("1s").await?;
+    let _second = system.service(Role::Processor).await?;
+    system.json(&["destinations", "add", &listener.url, &listener.url, "--max-in-flight", "3"]).await?;
+    listener.answer_by(|_| Answer { delay: Duration::from_millis(100), ..200.into() });
+    let most_at_once = |from| listener.requests()[from..].iter().map(|request| request.in_flight).max();
+
+    system.meta.deliver(packed(&crowd(20))).await?;
+    system.drained().await?;
+    assert_eq!(system.event_types(&listener).await?, ["message.received"; 20]);
+    assert_eq!(most_at_once(0), Some(3));
+
+    system.hear(&["b", "c", "d", "e"].map(|key| customer(1).text(key, T, key))).await?;
+    system.event_types(&listener).await?;
+    assert_eq!(most_at_once(20), Some(1));
+    Ok(())
+}
+
+#[tokio::test]
+async fn one_that_is_down_is_probed_and_drains_when_it_is_back() -> Outcome {
+    let (system, listener) = with_waits("1h").await?;
+    listener.answer_with(503);
+    system.meta.deliver(packed(&crowd(300))).await?;
+    wait::holds("it is down", async || Ok(state(&system).await? == "down")).await?;
+    let tried = listener.requests().len();
+    wait::holds("two probes", async || Ok(listener.requests().len() >= tried + 2)).await?;
+    assert!(listener.requests().len() < 100);
+
+    listener.answer_with(200);
+    assert_eq!(system.event_types(&listener).await?.len(), 300);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_mended_url_or_a_retry_hurries_what_waits() -> Outcome {
+    let (system, listener) = with_waits("1h,1h").await?;
+    let mended = Receiver::start()?;
+    [&listener, &mended].iter().for_each(|receiver| receiver.answer_with(500));
+    system.hear(&crowd(1)).await?;
+    system.shows("select count(last_error) from bustia.outbox", "1").await?;
+
+    system.json(&["destinations", "add", &listener.url, &mended.url]).await?;
+    wait::holds("an attempt", async || Ok(mended.requests().len() == 1)).await?;
+    system.shows("select count(claim) from bustia.outbox", "0").await?;
+    mended.answer_with(200);
+    assert_eq!(system.json(&["events", "retry"]).await?["hurried"], 1);
+    assert_eq!(system.event_types(&mended).await?, ["message.received"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn retry_after_pauses_and_410_stops_and_neither_costs_an_attempt() -> Outcome {
+    let (system, listener) = with_waits("1h").await?;
+    listener.answer_by(|_| Answer { retry_after: Some(2), ..429.into() });
+    system.hear(&crowd(1)).await?;
+    wait::holds("three attempts", async || Ok(listener.requests().len() >= 3)).await?;
+    assert!(listener.requests().is_sorted_by(|a, b| b.at - a.at >= Duration::from_secs(2)));
+
+    listener.answer_with(410);
+    assert!(system.raises("destination_gone").await?.contains(&listener.url));
+    let tried = listener.requests().len();
+    let other = system.listener(&["message.received"]).await?;
+    system.hear(&[customer(2).text("a", T, "later")]).await?;
+    wait::holds("the other's event", async || Ok(other.events().len() == 1)).await?;
+    assert_eq!(listener.requests().len(), tried);
+
+    listener.answer_with(200);
+    system.json(&["events", "retry"]).await?;
+    assert_eq!(system.event_types(&listener).await?.len(), 2);
+    assert_eq!(system.alarms().await?, [""; 0]);
+    Ok(())
+}
