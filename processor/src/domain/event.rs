@@ -1,48 +1,61 @@
 //! Outgoing events.
 
+use chrono::{DateTime, Utc};
 use serde::Serialize;
+use serde_json::Value;
+use strum::{IntoStaticStr, VariantArray};
+use utoipa::ToSchema;
 
+use super::item::Item;
 use super::party::{Key, PersonId};
 use super::time::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The one type of a destination that gets Meta's own webhooks.
+pub const FORWARDED: &str = "meta.webhook";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
 pub enum EventType {
+    #[strum(serialize = "lead.created")]
     LeadCreated,
+    #[strum(serialize = "lead.updated")]
+    LeadUpdated,
+    #[strum(serialize = "lead.merged")]
     LeadMerged,
+    #[strum(serialize = "lead.split")]
     LeadSplit,
+    #[strum(serialize = "lead.opt_out_changed")]
     LeadOptOutChanged,
+    #[strum(serialize = "lead.erased")]
     LeadErased,
+    #[strum(serialize = "message.received")]
     MessageReceived,
+    #[strum(serialize = "message.updated")]
     MessageUpdated,
+    #[strum(serialize = "message.sent")]
     MessageSent,
+    #[strum(serialize = "message.status_changed")]
     MessageStatusChanged,
+    #[strum(serialize = "media.stored")]
+    MediaStored,
+    #[strum(serialize = "media.failed")]
+    MediaFailed,
+    #[strum(serialize = "notice.received")]
+    NoticeReceived,
 }
 
 impl EventType {
-    pub const ALL: [Self; 9] = [
-        Self::LeadCreated,
-        Self::LeadMerged,
-        Self::LeadSplit,
-        Self::LeadOptOutChanged,
-        Self::LeadErased,
-        Self::MessageReceived,
-        Self::MessageUpdated,
-        Self::MessageSent,
-        Self::MessageStatusChanged,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::LeadCreated => "lead.created",
-            Self::LeadMerged => "lead.merged",
-            Self::LeadSplit => "lead.split",
-            Self::LeadOptOutChanged => "lead.opt_out_changed",
-            Self::LeadErased => "lead.erased",
-            Self::MessageReceived => "message.received",
-            Self::MessageUpdated => "message.updated",
-            Self::MessageSent => "message.sent",
-            Self::MessageStatusChanged => "message.status_changed",
-        }
+        self.into()
+    }
+
+    pub fn shows_a_message(self) -> bool {
+        self.name().starts_with("message.") || self.name().starts_with("media.")
+    }
+
+    pub fn is_among(self, names: &[String]) -> bool {
+        names.iter().any(|name| name == self.name())
     }
 }
 
@@ -50,6 +63,8 @@ impl EventType {
 pub struct Event<'a> {
     pub kind: EventType,
     pub at: Time,
+    /// The item that it comes from, whose arrival gives it its place among its person's events.
+    pub cause: Option<&'a Item>,
     pub lead_id: Option<PersonId>,
     pub wamid: Option<&'a str>,
     /// The wamid is an edit, a revoke or a reaction, and the event is about its target.
@@ -62,43 +77,101 @@ pub struct Event<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Particulars<'a> {
-    Merge {
-        merged_id: PersonId,
-        merged_external_id: Option<&'a str>,
-    },
-    Split {
-        split_id: PersonId,
-        split_external_id: Option<&'a str>,
-    },
-    OptOut {
-        marketing_opt_out: bool,
-        phone: Option<&'a str>,
-        user_id: Option<&'a str>,
-    },
+    Merge(Merge<'a>),
+    Split(Split<'a>),
+    OptOut(OptOut<'a>),
     GroupStatus {
         member: Member<'a>,
     },
-    /// Its `lead` takes the place of the whole row.
-    Erasure {
-        lead: ErasedLead,
-        merged_ids: Vec<PersonId>,
+    Media {
+        media: MediaInfo,
     },
+    Notice {
+        notice: ReceivedNotice<'a>,
+    },
+    /// Its `lead` takes the place of the whole row.
+    Erasure(Farewell),
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+pub struct Merge<'a> {
+    #[schema(value_type = i64)]
+    pub merged_id: PersonId,
+    pub merged_external_id: Option<&'a str>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Split<'a> {
+    #[schema(value_type = i64)]
+    pub split_id: PersonId,
+    pub split_external_id: Option<&'a str>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct OptOut<'a> {
+    pub marketing_opt_out: bool,
+    pub phone: Option<&'a str>,
+    pub user_id: Option<&'a str>,
+}
+
+#[derive(Serialize, ToSchema)]
 pub struct Member<'a> {
+    #[schema(value_type = String)]
     pub key: &'a Key,
     pub status: &'static str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+pub struct MediaInfo {
+    /// `pending`, `stored` or `failed`. A stored file is at `/v1/messages/{wamid}/media`.
+    pub state: String,
+    pub mime_type: Option<String>,
+    pub filename: Option<String>,
+    pub size: Option<i64>,
+    pub sha256: Option<String>,
+    pub last_error: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ReceivedNotice<'a> {
+    pub id: i64,
+    pub field: &'a str,
+    pub kind: Option<&'a str>,
+    pub account_id: Option<&'a str>,
+    pub phone_number_id: Option<&'a str>,
+    pub occurred_at: DateTime<Utc>,
+    pub payload: Value,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Farewell {
+    pub lead: ErasedLead,
+    #[schema(value_type = Vec<i64>)]
+    pub merged_ids: Vec<PersonId>,
+}
+
+#[derive(Serialize, ToSchema)]
 pub struct ErasedLead {
+    #[schema(value_type = i64)]
     pub id: PersonId,
     pub external_id: Option<String>,
 }
 
 impl Event<'_> {
     pub fn new(kind: EventType, at: Time) -> Self {
-        Self { kind, at, lead_id: None, wamid: None, is_amendment: false, party: None, particulars: None }
+        Self {
+            kind,
+            at,
+            cause: None,
+            lead_id: None,
+            wamid: None,
+            is_amendment: false,
+            party: None,
+            particulars: None,
+        }
     }
+}
+
+pub fn new_id() -> String {
+    format!("evt_{}", hex::encode(rand::random::<[u8; 16]>()))
 }

@@ -5,11 +5,12 @@ use super::outcome::{Outcome, Written};
 use super::payloads::{self, Messages};
 use super::{Mode, events, people, screen, stops};
 use crate::domain::delivery_status::DeliveryStatus;
+use crate::domain::event::{EventType, FORWARDED};
 use crate::domain::item::Item;
 use crate::store::locks::Lock;
 use crate::store::{
-    Conn, dead_letters, group_statuses, in_order, installation, media, messages, notices, pipeline,
-    status_guard,
+    Conn, dead_letters, group_statuses, in_order, installation, lead_changes, media, messages, notices,
+    outbox, pipeline, status_guard,
 };
 
 /// The caller opens the transaction, and holds [`Lock::People`] from here until it ends.
@@ -29,7 +30,7 @@ pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<
         notices::upsert(conn, &batch.notices),
         dead_letters::park(conn, &batch.dead_letters),
     )?;
-    let mut written = Written::new(&batch, changed, new_member_statuses);
+    let mut written = Written::new(&batch, changed, new_member_statuses, new_notices);
 
     // 3. Run the guarded updates, on rows that are now locked, and read what events will show of those rows.
     //    Then, last, take the one global lock.
@@ -46,12 +47,19 @@ pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<
 
     // 4. Create, update and merge leads, bring their conversations up to date, and tell whoever asked.
     people::learn(conn, &mut known.holders, &batch.sightings).await?;
+    if !mode.emits_events && EventType::LeadUpdated.is_among(&rules.wanted_events) {
+        lead_changes::set_muted(conn, true).await?;
+    }
     let mut decided = people::decide(conn, known, None).await?;
     let touched = written.touched_conversations(&screened.kept);
     let changed_leads = decided.write(conn, &batch.sightings, &touched, mode.rewrites).await?;
     let people = decided.people;
-    let events = events::describe(&written, &people, wanted_events);
-    payloads::queue(conn, &events, shown).await?;
+    if !wanted_events.is_empty() {
+        outbox::regroup(conn, events::regrouped(&people)).await?;
+        let events = events::describe(&screened.kept, &written, &people, wanted_events);
+        payloads::queue(conn, &events, shown).await?;
+    }
 
-    Ok(Outcome { new_notices, parked, ..Outcome::new(&batch, &screened, &written, &people, &changed_leads) })
+    let is_forwarded = wanted_events.iter().any(|kind| kind == FORWARDED);
+    Ok(Outcome { parked, is_forwarded, ..Outcome::new(&batch, &screened, &written, &people, &changed_leads) })
 }

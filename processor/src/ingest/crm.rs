@@ -14,7 +14,7 @@ use crate::domain::time::Time;
 use crate::domain::typed_phone::{self, Region, Unreadable};
 use crate::store::crm::{self, CrmFields, Overwrite};
 use crate::store::locks::Lock;
-use crate::store::{Conn, in_order, lookup};
+use crate::store::{Conn, in_order, lead_changes, lookup};
 
 pub const ERASED: &str = "this person was erased; add them only if they have consented again, through the API with consented_again";
 
@@ -85,6 +85,7 @@ pub async fn upsert_leads(
     apply(conn, &Vec::from_iter(&items), &Mode { emits_events: false, ..mode.clone() }).await?;
     let after = crm::current_leads(conn, keys.iter().collect()).await?;
 
+    let existing: HashSet<_> = before.values().map(|lead| lead.id).collect();
     let (mut results, mut updates, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for (lead, key) in leads.iter().zip(&keys) {
         results.push(match (conflict(lead, key), after.get(key)) {
@@ -103,7 +104,14 @@ pub async fn upsert_leads(
             }
         });
     }
-    crm::set(conn, &updates, overwrite).await?;
+    // What a lead is created with is no change to it.
+    let (of_old, of_new): (Vec<_>, Vec<_>) = updates.into_iter().partition(|(id, _)| existing.contains(id));
+    in_order!(
+        lead_changes::set_muted(conn, true),
+        crm::set(conn, &of_new, overwrite),
+        lead_changes::set_muted(conn, !mode.emits_events),
+        crm::set(conn, &of_old, overwrite),
+    )?;
     if mode.emits_events {
         // Only now, so that the event shows the CRM's own name and id.
         let created = results

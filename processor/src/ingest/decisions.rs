@@ -3,7 +3,7 @@
 use super::people::{self, Known};
 use super::{events, payloads};
 use crate::domain::decision::{self, Heir};
-use crate::domain::event::{Event, EventType, Particulars};
+use crate::domain::event::{Event, EventType, Particulars, Split};
 use crate::domain::holders::{Holders, Identity};
 use crate::domain::link::{End, Evidence};
 use crate::domain::party::{Key, PersonId};
@@ -12,7 +12,7 @@ use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
 use crate::store::locks::{self, Lock};
 use crate::store::rows::LeadRow;
-use crate::store::{Conn, identities, in_order, lookup, merges};
+use crate::store::{Conn, identities, in_order, lookup, merges, outbox};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refused {
@@ -179,13 +179,14 @@ pub(super) async fn conclude(
     let split_off = lookup::leads(conn, Vec::from_iter(split_id)).await?;
     let splits = split_off.values().map(|row| Event {
         lead_id: Some(lead),
-        particulars: Some(Particulars::Split {
+        particulars: Some(Particulars::Split(Split {
             split_id: row.id,
             split_external_id: row.external_id.as_deref(),
-        }),
+        })),
         ..Event::new(EventType::LeadSplit, Time::now())
     });
     let events: Vec<_> = decided.people.iter().flat_map(events::about_person).chain(splits).collect();
+    outbox::regroup(conn, events::regrouped(&decided.people)).await?;
     payloads::announce(conn, &events).await?;
     Ok(split_id)
 }

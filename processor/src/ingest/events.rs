@@ -1,43 +1,70 @@
 //! Turns what changed into events. What did not change makes none, nor does a message from history.
 
+use super::causes::{Causes, Fact};
 use super::outcome::{Row, Written};
-use crate::domain::event::{Event, EventType, Member, Particulars};
+use crate::domain::event::{Event, EventType, Member, Merge, OptOut, Particulars, ReceivedNotice};
+use crate::domain::item::Item;
 use crate::domain::message::Direction;
-use crate::domain::party::Key;
+use crate::domain::party::{Key, PersonId};
 use crate::domain::people::{Absorbed, Person};
 use crate::domain::time::Time;
+use crate::store::notices::Seen;
 
 /// The wamids that may get an event. Which statuses do is known only after the guard has run.
 pub fn messages_to_show<'a>(written: &Written<'a>, wanted: &[String]) -> Vec<&'a str> {
-    let is_wanted = |kind: EventType| wanted.iter().any(|name| name == kind.name());
-    let wants_statuses = is_wanted(EventType::MessageStatusChanged);
+    let wants_statuses = EventType::MessageStatusChanged.is_among(wanted);
     let may_show = |row: &&Row| {
         (wants_statuses && row.message.status.is_some())
-            || about_content(row).is_some_and(|event| is_wanted(event.kind))
+            || about_content(row).is_some_and(|event| event.kind.is_among(wanted))
     };
     let of_members =
         written.new_member_statuses.iter().filter(|_| wants_statuses).map(|(_, row)| row.wamid.as_str());
     written.rows.iter().filter(may_show).map(|row| row.message.wamid()).chain(of_members).collect()
 }
 
-pub fn describe<'a>(written: &Written<'a>, people: &'a [Person], wanted: &[String]) -> Vec<Event<'a>> {
-    if wanted.is_empty() {
-        return Vec::new();
+/// In the order of their causes.
+pub fn describe<'a>(
+    items: &[&'a Item],
+    written: &Written<'a>,
+    people: &'a [Person],
+    wanted: &[String],
+) -> Vec<Event<'a>> {
+    let (causes, mut events) = (Causes::among(items), Vec::new());
+    for person in people {
+        events.extend(about_person(person).into_iter().map(|event| {
+            let chosen_at = (event.kind == EventType::LeadOptOutChanged).then_some(event.at);
+            Event { cause: causes.of_person(person, chosen_at), ..event }
+        }));
     }
-    let about_members = written.new_member_statuses.iter().map(|(at, row)| Event {
+    for row in &written.rows {
+        let wamid = row.message.wamid();
+        events.extend(
+            about_content(row).map(|event| Event { cause: causes.of(Fact::Content(wamid)), ..event }),
+        );
+        let cause = || causes.of(Fact::Status(wamid, row.message.status?));
+        events.extend(about_status(row).map(|event| Event { cause: cause(), ..event }));
+    }
+    events.extend(written.new_member_statuses.iter().map(|(at, row)| Event {
+        cause: causes.of(Fact::MemberStatus(&row.wamid, &row.member, row.status)),
         wamid: Some(&row.wamid),
         party: Some(&row.member),
         particulars: Some(Particulars::GroupStatus {
             member: Member { key: &row.member, status: row.status.name() },
         }),
         ..Event::new(EventType::MessageStatusChanged, *at)
-    });
-    (people.iter().flat_map(about_person))
-        .chain(written.rows.iter().filter_map(about_content))
-        .chain(written.rows.iter().filter_map(about_status))
-        .chain(about_members)
-        .filter(|event| wanted.iter().any(|name| name == event.kind.name()))
-        .collect()
+    }));
+    events.extend(written.new_notices.iter().map(|(id, seen)| about_notice(*id, seen)));
+
+    events.retain(|event| event.kind.is_among(wanted));
+    events.sort_by_key(|event| event.cause.map(|item| (item.arrival.stream_seq, item.place)));
+    events
+}
+
+/// The leads whose events may be waiting under another name.
+pub fn regrouped(people: &[Person]) -> Vec<PersonId> {
+    let has_gained =
+        |person: &&Person| person.is_new_lead || person.is_regrouped || !person.absorbed.is_empty();
+    people.iter().filter(|person| person.is_lead).filter(has_gained).map(|person| person.id).collect()
 }
 
 /// A new lead and a merge are announced whatever showed them, since a CRM must follow both.
@@ -55,7 +82,7 @@ pub fn about_person(person: &Person) -> Vec<Event<'_>> {
         events.push(event(EventType::LeadCreated, person.profile.first_contact.unwrap_or(at), None));
     }
     for Absorbed { id, external_id, .. } in &person.absorbed {
-        let merge = Particulars::Merge { merged_id: *id, merged_external_id: external_id.as_deref() };
+        let merge = Particulars::Merge(Merge { merged_id: *id, merged_external_id: external_id.as_deref() });
         events.push(event(EventType::LeadMerged, at, Some(merge)));
     }
     if let Some(choice) =
@@ -64,7 +91,7 @@ pub fn about_person(person: &Person) -> Vec<Event<'_>> {
         // Most who opt out of a campaign never wrote, and have no lead to name them.
         let phone = person.profile.phone.as_ref().map(|phone| phone.2.digits());
         let user_id = person.key.as_ref().and_then(Key::user_id);
-        let choice_made = Particulars::OptOut { marketing_opt_out: choice.2, phone, user_id };
+        let choice_made = Particulars::OptOut(OptOut { marketing_opt_out: choice.2, phone, user_id });
         let chosen_at = if choice.1 == Time::BEGINNING { at } else { choice.1 };
         events.push(event(EventType::LeadOptOutChanged, chosen_at, Some(choice_made)));
     }
@@ -97,4 +124,22 @@ fn about_status<'a>(row: &Row<'a>) -> Option<Event<'a>> {
         party: row.message.party,
         ..Event::new(EventType::MessageStatusChanged, at)
     })
+}
+
+fn about_notice<'a>(id: i64, Seen { item, notice, .. }: &Seen<'a>) -> Event<'a> {
+    let notice = ReceivedNotice {
+        id,
+        field: &notice.field,
+        kind: notice.kind.as_deref(),
+        account_id: notice.account_id.as_deref(),
+        phone_number_id: notice.phone_number_id.as_deref(),
+        occurred_at: item.at.utc(),
+        payload: serde_json::from_str(&notice.payload).unwrap_or_default(),
+    };
+    Event {
+        cause: Some(item),
+        party: item.keys.first(),
+        particulars: Some(Particulars::Notice { notice }),
+        ..Event::new(EventType::NoticeReceived, item.at)
+    }
 }

@@ -14,12 +14,15 @@ use crate::domain::time::Time;
 use crate::store::conversations::Touched;
 use crate::store::group_statuses::NewStatus;
 use crate::store::messages::{Changed, Effect};
+use crate::store::notices::{NewNotice, Seen};
 use crate::store::traffic::Counts;
 
 /// A batch's messages, each with what became of it.
 pub struct Written<'a> {
     pub rows: Vec<Row<'a>>,
     pub new_member_statuses: Vec<(Time, &'a MemberStatus)>,
+    /// Each with its id.
+    pub new_notices: Vec<(i64, &'a Seen<'a>)>,
 }
 
 pub struct Row<'a> {
@@ -51,15 +54,30 @@ pub struct Outcome {
     pub refused: Vec<DeadLetter>,
     /// For each item, whether it was dropped as an erased person's.
     pub is_erased: Vec<bool>,
+    /// Whether some destination wants the webhooks themselves.
+    pub is_forwarded: bool,
 }
 
 impl<'a> Written<'a> {
-    pub fn new(batch: &'a Batch<'a>, changed: Vec<Changed>, new_statuses: Vec<NewStatus>) -> Self {
+    pub fn new(
+        batch: &'a Batch<'a>,
+        changed: Vec<Changed>,
+        new_statuses: Vec<NewStatus>,
+        new_notices: Vec<NewNotice>,
+    ) -> Self {
+        let with_its_item = |new: NewNotice| {
+            let index = batch
+                .notices
+                .binary_search_by(|seen| seen.notice.digest.0.as_slice().cmp(&new.digest))
+                .ok()?;
+            Some((new.id, batch.notices.get(index)?))
+        };
         let new_statuses: HashSet<_> =
             new_statuses.iter().map(|new| (&new.wamid, &new.member, new.status.as_str())).collect();
         let is_new =
             |row: &MemberStatus| new_statuses.contains(&(&row.wamid, &row.member, row.status.name()));
         let mut written = Self {
+            new_notices: new_notices.into_iter().filter_map(with_its_item).collect(),
             rows: batch
                 .messages
                 .iter()
@@ -173,6 +191,7 @@ impl Outcome {
                 .map(|absorbed| absorbed.id)
                 .collect(),
             new_member_statuses: written.new_member_statuses.len(),
+            new_notices: written.new_notices.len(),
             refused: batch.dead_letters.iter().map(|(_, letter)| without_bytes(letter)).collect(),
             is_erased: screened.is_erased.clone(),
             ..Self::default()

@@ -3,6 +3,7 @@
 
 mod copy;
 mod graph;
+mod settle;
 
 use std::time::Duration;
 
@@ -18,9 +19,9 @@ use crate::files::Storage;
 use crate::metrics::Counters;
 use crate::queue::retry::RetryPolicy;
 use crate::queue::{Jobs, Queue};
-use crate::store::Conn;
 use crate::store::claims::Claim;
 use crate::store::media::{self, Copied, MediaRow, NotCopied};
+use crate::store::{Conn, End, transaction};
 
 const AT_ONCE: usize = 4;
 const RETRY_WAITS_SECONDS: [u64; 10] = [2, 10, 60, 600, 3600, 6 * 3600, 12 * 3600, 86_400, 86_400, 86_400];
@@ -99,7 +100,7 @@ impl Jobs for Copier {
         AT_ONCE
     }
 
-    async fn claim(&self, conn: &Conn, claim: Claim, limit: i64) -> QueryResult<Vec<MediaRow>> {
+    async fn claim(&self, conn: &mut Conn, claim: Claim, limit: i64) -> QueryResult<Vec<MediaRow>> {
         media::claim(conn, claim, limit).await
     }
 
@@ -127,12 +128,9 @@ impl Jobs for Copier {
         })
     }
 
-    async fn settle(&self, conn: &Conn, ended: &[(MediaRow, Self::Outcome)]) -> QueryResult<()> {
+    async fn settle(&self, conn: &mut Conn, ended: &[(MediaRow, Self::Outcome)]) -> anyhow::Result<()> {
         for (row, outcome) in ended {
-            match outcome {
-                Ok(copied) => media::mark_stored(conn, row, copied).await?,
-                Err(failure) => media::postpone(conn, row, failure).await?,
-            }
+            transaction(conn, End::Commit, async |conn| settle::settle(conn, row, outcome).await).await?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use chrono::Utc;
 use super::subject::{self, Name};
 use crate::broker::Broker;
 use crate::domain::erasure::Erasure;
-use crate::domain::event::{ErasedLead, Event, EventType, Particulars};
+use crate::domain::event::{ErasedLead, Event, EventType, Farewell, Particulars};
 use crate::domain::marker::Marker;
 use crate::domain::time::Time;
 use crate::store::erasures;
@@ -106,10 +106,10 @@ fn entries(marker: &Marker, subject: &Subject, item_names: &[Vec<u8>], erased_at
 async fn farewell(conn: &Conn, subject: &Subject, at: Time) -> anyhow::Result<Option<Event<'static>>> {
     let Some(id) = subject.lead_ids.first() else { return Ok(None) };
     Ok(lookup::lead(conn, *id).await?.map(|lead| Event {
-        particulars: Some(Particulars::Erasure {
+        particulars: Some(Particulars::Erasure(Farewell {
             lead: ErasedLead { id: lead.row.id, external_id: lead.row.external_id },
             merged_ids: lead.merged_ids,
-        }),
+        })),
         ..Event::new(EventType::LeadErased, at)
     }))
 }

@@ -12,6 +12,7 @@ use super::claims::{Claim, DEPTH_COUNTED, Depth, WAKE_CHANNEL};
 use super::schema::{media, media_trash};
 use super::statement::statement;
 use crate::domain::digest::Digest;
+use crate::domain::event::MediaInfo;
 use crate::domain::message::{Media, MessageItem};
 
 #[derive(Queryable, QueryableByName, Selectable)]
@@ -42,6 +43,12 @@ pub struct NotCopied {
     pub token_refused: bool,
     /// None if it has failed for good.
     pub retry_in: Option<Duration>,
+}
+
+impl From<MediaRow> for MediaInfo {
+    fn from(MediaRow { state, mime_type, filename, size, sha256, last_error, .. }: MediaRow) -> Self {
+        Self { state, mime_type, filename, size, sha256, last_error }
+    }
 }
 
 /// Nothing that a sender chose becomes a path, and the same message always has the same one.
@@ -75,12 +82,13 @@ pub async fn claim(mut conn: &Conn, claim: Claim, limit: i64) -> QueryResult<Vec
     claiming.bind("limit", limit).load(&mut conn).await
 }
 
-/// If the message was erased while its file was being copied, the file goes to the trash instead.
-pub async fn mark_stored(mut conn: &Conn, row: &MediaRow, copied: &Copied) -> QueryResult<()> {
+/// This and the next return whether the claim still held. If the message was erased while its file was being
+/// copied, the file goes to the trash instead.
+pub async fn mark_stored(mut conn: &Conn, row: &MediaRow, copied: &Copied) -> QueryResult<bool> {
     use media::{claim, last_error, sha256, size, state, token_refused};
     let file = (state.eq("stored"), size.eq(copied.size.cast_signed()), sha256.eq(&copied.sha256));
     let settled = (claim.eq(None::<i64>), last_error.eq(None::<&str>), token_refused.eq(false));
-    diesel::update(media::table.find(&row.wamid).filter(claim.eq(row.claim)))
+    let count = diesel::update(media::table.find(&row.wamid).filter(claim.eq(row.claim)))
         .set((file, settled))
         .execute(&mut conn)
         .await?;
@@ -88,10 +96,10 @@ pub async fn mark_stored(mut conn: &Conn, row: &MediaRow, copied: &Copied) -> Qu
         let trashed = diesel::insert_into(media_trash::table).values(media_trash::path.eq(&row.path));
         trashed.on_conflict_do_nothing().execute(&mut conn).await?;
     }
-    Ok(())
+    Ok(count > 0)
 }
 
-pub async fn postpone(mut conn: &Conn, row: &MediaRow, failure: &NotCopied) -> QueryResult<()> {
+pub async fn postpone(mut conn: &Conn, row: &MediaRow, failure: &NotCopied) -> QueryResult<bool> {
     use media::{attempts, claim, last_error, next_attempt_at, state, token_refused};
     let wait = PgInterval::from_microseconds(failure.retry_in.unwrap_or_default().as_micros() as i64);
     let change = (
@@ -106,7 +114,7 @@ pub async fn postpone(mut conn: &Conn, row: &MediaRow, failure: &NotCopied) -> Q
         .set(change)
         .execute(&mut conn)
         .await
-        .map(drop)
+        .map(|count| count > 0)
 }
 
 /// A restart may have brought a new token.

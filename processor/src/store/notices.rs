@@ -4,6 +4,7 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::Conn;
+use super::schema::notices;
 use super::statement::statement;
 use super::types::to_json;
 use crate::domain::item::{Item, Notice};
@@ -16,10 +17,17 @@ pub struct Seen<'a> {
     pub times: Period,
 }
 
-/// `rows` must be sorted by digest, each once. Returns how many are new.
-pub async fn upsert(mut conn: &Conn, rows: &[Seen<'_>]) -> QueryResult<usize> {
+#[derive(QueryableByName)]
+#[diesel(table_name = notices)]
+pub struct NewNotice {
+    pub id: i64,
+    pub digest: Vec<u8>,
+}
+
+/// `rows` must be sorted by digest, each once.
+pub async fn upsert(mut conn: &Conn, rows: &[Seen<'_>]) -> QueryResult<Vec<NewNotice>> {
     if rows.is_empty() {
-        return Ok(0);
+        return Ok(Vec::new());
     }
     let mentions = rows.iter().map(|row| to_json(&row.item.keys)).collect::<QueryResult<Vec<_>>>()?;
     statement!("upsert_notices")
@@ -33,6 +41,6 @@ pub async fn upsert(mut conn: &Conn, rows: &[Seen<'_>]) -> QueryResult<usize> {
         .column("last", rows, |row| row.times.until)
         .column("payload", rows, |row| row.notice.payload.as_str())
         .bind("mentions", mentions)
-        .execute(&mut conn)
+        .load(&mut conn)
         .await
 }

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::schema::{leads, messages};
 use crate::domain::party::PersonId;
 
-#[derive(Clone, Queryable, Selectable, Serialize, ToSchema)]
+#[derive(Clone, Default, Queryable, Selectable, Serialize, ToSchema)]
 #[diesel(table_name = leads)]
 pub struct LeadRow {
     #[schema(value_type = i64)]
@@ -31,7 +31,7 @@ pub struct LeadRow {
     pub updated_at: DateTime<Utc>,
 }
 
-#[derive(Clone, Queryable, Selectable, Serialize, ToSchema)]
+#[derive(Clone, Default, Queryable, Selectable, Serialize, ToSchema)]
 pub struct Message {
     #[diesel(select_expression = messages::wamid.assume_not_null())]
     pub wamid: String,

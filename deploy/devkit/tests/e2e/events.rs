@@ -26,11 +26,13 @@ async fn each_change_makes_its_event_and_redeliveries_history_and_replay_make_no
         "lead.created",
         "lead.merged",
         "lead.opt_out_changed",
+        "lead.updated",
         "message.received",
         "message.received",
         "message.sent",
         "message.status_changed",
         "message.updated",
+        "notice.received",
     ];
     assert_eq!(system.event_types(&listener).await?, expected);
 
@@ -73,8 +75,8 @@ async fn a_hung_destination_and_a_campaign_hold_up_no_new_lead() -> Outcome {
 
     wait::holds("the new lead", async || Ok(listener.events().len() == 1)).await?;
     let to_hung = "from bustia.outbox where destination = 'hung'";
-    system.shows(&format!("select bool_or(attempts > 0) {to_hung} and not is_bulk"), "t").await?;
-    assert_eq!(system.sql(&format!("select bool_or(attempts = 0) {to_hung} and is_bulk")).await?, "t");
+    system.shows(&format!("select bool_or(attempts > 0) {to_hung} and not in_bulk"), "t").await?;
+    assert_eq!(system.sql(&format!("select bool_or(attempts = 0) {to_hung} and in_bulk")).await?, "t");
     assert_eq!(system.json(&["destinations", "remove", "hung"]).await?["dropped_events"], 1002);
     Ok(())
 }

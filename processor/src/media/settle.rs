@@ -1,0 +1,30 @@
+//! Records how a copy ended, and tells the destinations that asked.
+
+use crate::domain::event::{Event, EventType, Particulars};
+use crate::domain::time::Time;
+use crate::ingest::payloads;
+use crate::store::locks::Lock;
+use crate::store::media::{self, Copied, MediaRow, NotCopied};
+use crate::store::{Conn, destinations};
+
+/// Runs in the caller's transaction.
+pub async fn settle(conn: &Conn, row: &MediaRow, outcome: &Result<Copied, NotCopied>) -> anyhow::Result<()> {
+    Lock::Erasure.share_until_commit(conn).await?;
+    let (is_settled, kind) = match outcome {
+        Ok(copied) => (media::mark_stored(conn, row, copied).await?, EventType::MediaStored),
+        Err(failure) => {
+            (media::postpone(conn, row, failure).await? && failure.retry_in.is_none(), EventType::MediaFailed)
+        }
+    };
+    if !is_settled || !kind.is_among(&destinations::wanted_types(conn).await?) {
+        return Ok(());
+    }
+    Lock::People.hold_until_commit(conn).await?;
+    let file = media::of_messages(conn, vec![&row.wamid]).await?.pop();
+    let event = Event {
+        wamid: Some(&row.wamid),
+        particulars: file.map(|file| Particulars::Media { media: file.into() }),
+        ..Event::new(kind, Time::now())
+    };
+    payloads::announce(conn, &[event]).await
+}
