@@ -136,7 +136,10 @@ pub fn none_if_missing(
 
 pub fn parse(message: &jetstream::Message) -> anyhow::Result<Webhook> {
     let info = message.info().map_err(anyhow::Error::from_boxed)?;
-    Ok(Webhook::parse(message.payload.clone(), Some(info.stream_sequence.try_into()?), info.published))
+    let signature = message.headers.as_ref().and_then(|headers| headers.get(stream::SIGNATURE_HEADER));
+    let webhook =
+        Webhook::parse(message.payload.clone(), Some(info.stream_sequence.try_into()?), info.published);
+    Ok(Webhook { signature: signature.map(ToString::to_string), ..webhook })
 }
 
 /// The client's own time-out does not cover the wait to send a request, so work on NATS is wrapped in this.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::lot::Lot;
-use super::{Mode, Outcome, apply};
+use super::{Mode, Outcome, apply, forward};
 use crate::domain::party::Key;
 use crate::store::locks::Lock;
 use crate::store::{Conn, End, in_order, leads, progress, traffic, transaction};
@@ -17,6 +17,9 @@ pub async fn commit(conn: &mut Conn, lot: &Lot, mode: &Mode) -> anyhow::Result<O
         let outcome = apply(conn, &items, mode).await?;
         let counts = if mode.is_live { outcome.counts() } else { traffic::Counts::default() };
         if let Some(stream) = &mode.stream {
+            if outcome.is_forwarded && mode.is_live {
+                forward::queue(conn, stream, lot.completes().collect(), mode).await?;
+            }
             in_order!(progress::record(conn, stream, &done), traffic::add(conn, counts))?;
         }
         Ok(outcome)

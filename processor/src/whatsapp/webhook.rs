@@ -9,6 +9,8 @@ pub struct Webhook {
     pub stream_seq: Option<i64>,
     pub received_at: DateTime<Utc>,
     pub body: Bytes,
+    /// Meta's `X-Hub-Signature-256`, if it was read from the stream.
+    pub signature: Option<String>,
     pub items: Vec<Item>,
 }
 
@@ -20,6 +22,6 @@ impl Webhook {
             item.arrival = Arrival { stream_seq, received_at };
         }
         items.shrink_to_fit();
-        Self { stream_seq, received_at, body, items }
+        Self { stream_seq, received_at, body, signature: None, items }
     }
 }

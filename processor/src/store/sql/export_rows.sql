@@ -35,6 +35,8 @@ select 'dead_letters', to_json(d)
 from (select id, reason, parked_at, encode(raw, 'escape') as raw from bustia.dead_letters
       where id in (select id from held join bustia.dead_letter_rows on mentions @> array[key] and occurred_at > since and occurred_at <= until)) d
 union all
+-- A forwarded webhook shows no body, since that may hold other people too.
 select 'pending_events', to_json(e)
-from (select id, lead_id, wamid, party, destination, payload::jsonb from bustia.outbox
-      where lead_id = any($lead_ids) or party = any($key) or wamid = any(array(select wamid from theirs))) e
+from (select id, lead_id, wamid, party, destination, nullif(payload, '')::jsonb as payload from bustia.outbox
+      where lead_id = any($lead_ids) or party = any($key) or mentions && $key
+         or wamid = any(array(select wamid from theirs))) e
