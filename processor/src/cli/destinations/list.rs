@@ -1,0 +1,74 @@
+//! `destinations list`
+
+use serde::Serialize;
+
+use super::format_of;
+use crate::cli::output::{Output, table};
+use crate::domain::destination_health::DestinationHealth;
+use crate::store::Conn;
+use crate::store::destinations::{self, Queued};
+
+const HIDDEN: &str = "***";
+
+#[derive(Serialize)]
+struct Listed {
+    name: String,
+    url: String,
+    format: &'static str,
+    types: Vec<String>,
+    max_in_flight: i32,
+    state: &'static str,
+    #[serde(flatten)]
+    queued: Queued,
+}
+
+pub async fn run(conn: &Conn, output: Output) -> anyhow::Result<()> {
+    let mut all = Vec::new();
+    for (destination, health, queued) in destinations::with_queues(conn).await? {
+        all.push(Listed {
+            url: without_credentials(destination.url.parse()?),
+            format: format_of(&destination),
+            state: state_of(&health),
+            max_in_flight: destination.max_in_flight,
+            name: destination.name,
+            types: destination.types,
+            queued,
+        });
+    }
+    let row = |one: &Listed| {
+        let Queued { waiting, exhausted } = one.queued;
+        [
+            one.name.clone(),
+            one.url.clone(),
+            one.state.into(),
+            waiting.to_string(),
+            exhausted.to_string(),
+            one.types.join("\n"),
+        ]
+    };
+    output.show(&all, || match all.as_slice() {
+        [] => "No destinations, so no events are written.".into(),
+        _ => table(["NAME", "URL", "STATE", "WAITING", "EXHAUSTED", "TYPES"], all.iter().map(row)),
+    })
+}
+
+fn state_of(health: &DestinationHealth) -> &'static str {
+    if health.is_gone {
+        "gone"
+    } else if health.is_paused(chrono::Utc::now()) {
+        "paused"
+    } else if health.is_down() {
+        "down"
+    } else {
+        "up"
+    }
+}
+
+/// Hides the user, the password and the query.
+fn without_credentials(mut url: url::Url) -> String {
+    if !url.username().is_empty() || url.password().is_some() {
+        url.set_username(HIDDEN).and(url.set_password(None)).ok();
+    }
+    url.set_query(url.query().map(|_| HIDDEN));
+    url.into()
+}
