@@ -14,6 +14,7 @@ mod output;
 mod replay;
 mod status;
 mod stream;
+mod tokens;
 mod whom;
 
 use std::process::ExitCode;
@@ -66,6 +67,9 @@ enum Command {
     Serve(serve::Options),
     /// Run only the alarms, to be told when no processor is left to raise them
     Watch(watch::Options),
+    /// Give out tokens for the API and the console, each with its own scopes
+    #[command(subcommand)]
+    Tokens(tokens::Command),
     /// Choose where outgoing events go
     #[command(subcommand)]
     Destinations(destinations::Command),
@@ -101,6 +105,7 @@ impl Cli {
             Some(Command::Merge(options)) => merge::merge(options, settings, output).await,
             Some(Command::Split(options)) => merge::split(options, settings, output).await,
             Some(Command::Destinations(command)) => destinations::run(command, settings, output).await,
+            Some(Command::Tokens(command)) => tokens::run(command, settings, output).await,
             Some(Command::Events(command)) => events::run(command, settings, output).await,
             Some(Command::Export(options)) => export::run(options, settings).await,
             Some(Command::Erase(options)) => erase::run(options, settings, output).await,

@@ -1,13 +1,12 @@
 //! `serve`: the API and the console.
 
-use bustia_shared::{ops, secret_setting, shutdown};
+use bustia_shared::{ops, shutdown};
 
 use super::Base;
 use crate::config::Settings;
 use crate::monitor::watch::WatchSettings;
-use crate::web::{self, auth::Token};
-
-secret_setting!(ApiToken, "api-token", "BUSTIA_API_TOKEN", "The bearer token for the API and the console");
+use crate::web;
+use crate::web::auth::main_token::{ApiToken, MainToken};
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
@@ -29,7 +28,8 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         nats: sources.nats,
         storage: settings.storage()?,
         quiet: settings.quiet_mode()?,
-        token: Token::new(&options.token.required()?)?,
+        token: MainToken::new(&options.token)?,
+        login_turn: Default::default(),
         thresholds: options.watch.thresholds.clone(),
     };
     let preparing = async {

@@ -11,7 +11,7 @@ use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::{App, HttpServer, web};
 use tokio_util::sync::CancellationToken;
 
-use self::auth::Token;
+use self::auth::main_token::MainToken;
 use self::problem::Problem;
 use crate::broker::Nats;
 use crate::files::Storage;
@@ -29,7 +29,9 @@ pub struct State {
     pub nats: Nats,
     pub storage: Option<Storage>,
     pub quiet: Mode,
-    pub token: Token,
+    pub token: MainToken,
+    /// Held by each attempt to sign in, so that guesses cannot run side by side.
+    pub login_turn: tokio::sync::Mutex<()>,
     pub thresholds: Thresholds,
 }
 

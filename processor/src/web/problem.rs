@@ -5,6 +5,7 @@ use actix_web::{HttpResponse, ResponseError};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::domain::scope::Scope;
 use crate::ingest::decisions::Refused;
 use crate::store::fault::Fault;
 
@@ -12,8 +13,12 @@ use crate::store::fault::Fault;
 pub enum Problem {
     #[error("{0}")]
     Malformed(String),
-    #[error("send BUSTIA_API_TOKEN as a bearer token")]
+    #[error("send BUSTIA_API_TOKEN, or one from `tokens add`, as a bearer token")]
     Unauthorized,
+    #[error("this token lacks the scope {0}")]
+    Forbidden(Scope),
+    #[error("{0}")]
+    Gone(String),
     #[error("there is no such thing here")]
     NotFound,
     #[error("this path takes only {0}")]
@@ -24,7 +29,7 @@ pub enum Problem {
     TooLarge,
     #[error("{0}")]
     Unusable(String),
-    #[error("the database or the media store is unavailable; try again")]
+    #[error("the database, NATS or the media store is unavailable; try again")]
     Unavailable,
     #[error("another transaction has the lead locked; try again")]
     Locked,
@@ -43,6 +48,8 @@ impl ResponseError for Problem {
         match self {
             Self::Malformed(_) => StatusCode::BAD_REQUEST,
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
+            Self::Forbidden(_) => StatusCode::FORBIDDEN,
+            Self::Gone(_) => StatusCode::GONE,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::WrongMethod(_) => StatusCode::METHOD_NOT_ALLOWED,
             Self::Conflict(_) => StatusCode::CONFLICT,

@@ -1,12 +1,21 @@
 //! Signing in and out.
 
+use std::time::Duration;
+
 use actix_web::http::{StatusCode, header};
 use actix_web::{HttpRequest, HttpResponse, web};
 use maud::html;
 use serde::Deserialize;
 
 use super::layout;
+use crate::domain::scope::Scope;
 use crate::web::State;
+use crate::web::auth::{Holder, session};
+use crate::web::problem::Problem;
+
+/// A failed attempt keeps its turn this long.
+const PENALTY: Duration = Duration::from_secs(1);
+const LONGEST_QUEUE: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
 pub struct Login {
@@ -15,7 +24,7 @@ pub struct Login {
     next: String,
 }
 
-pub fn prompt(next: &str, was_refused: bool) -> HttpResponse {
+pub fn prompt(next: &str, refusal: Option<&str>) -> HttpResponse {
     let body = html! {
         main.login {
             form.card method="post" action="/login" {
@@ -23,8 +32,8 @@ pub fn prompt(next: &str, was_refused: bool) -> HttpResponse {
                 label for="token" { "Token" }
                 input #token name="token" type="password" autocomplete="current-password" required autofocus aria-describedby="hint";
                 input name="next" type="hidden" value=(next);
-                @if was_refused { p #hint .bad role="alert" { "That is not the token." } }
-                @else { p #hint .muted { "The value of " code { "BUSTIA_API_TOKEN" } "." } }
+                @if let Some(refusal) = refusal { p #hint .bad role="alert" { (refusal) } }
+                @else { p #hint .muted { "The value of " code { "BUSTIA_API_TOKEN" } ", or a token with the scope " code { "console" } "." } }
                 button { "Sign in" }
             }
         }
@@ -35,20 +44,40 @@ pub fn prompt(next: &str, was_refused: bool) -> HttpResponse {
 }
 
 pub async fn submit(state: web::Data<State>, request: HttpRequest, login: web::Form<Login>) -> HttpResponse {
-    if !state.token.matches(login.token.trim()) {
-        return prompt(&login.next, true);
-    }
+    let Ok(_turn) = tokio::time::timeout(LONGEST_QUEUE, state.login_turn.lock()).await else {
+        let mut busy = prompt(&login.next, Some("Too many attempts have failed. Try again in a moment."));
+        *busy.status_mut() = StatusCode::TOO_MANY_REQUESTS;
+        return busy;
+    };
+    let holder = match admit(&state, login.token.trim()).await {
+        Ok(holder) => holder,
+        Err(refusal) => {
+            tokio::time::sleep(PENALTY).await;
+            return prompt(&login.next, Some(refusal));
+        }
+    };
     let is_own_page = ["/lookup", "/raw", "/dead-letters"].iter().any(|page| login.next.starts_with(page));
     let next =
         if is_own_page && login.next.bytes().all(|byte| byte.is_ascii_graphic()) { &login.next } else { "/" };
     HttpResponse::SeeOther()
         .insert_header((header::LOCATION, next))
-        .cookie(state.token.session_cookie(&request))
+        .cookie(session::cookie(&state.token.current(), holder, &request))
         .finish()
 }
 
+async fn admit(state: &State, token: &str) -> Result<Holder, &'static str> {
+    const WRONG: &str = "That is not the token.";
+    let holder = Holder::of(state, token).ok_or(WRONG)?;
+    match holder.check(state, &[Scope::Console]).await {
+        Ok(()) => Ok(holder),
+        Err(Problem::Unauthorized) => Err(WRONG),
+        Err(Problem::Forbidden(_)) => Err("That token lacks the scope console."),
+        Err(_) => Err("The database is unavailable, so only BUSTIA_API_TOKEN can sign in."),
+    }
+}
+
 pub async fn leave(state: web::Data<State>, request: HttpRequest) -> HttpResponse {
-    let mut cookie = state.token.session_cookie(&request);
+    let mut cookie = session::cookie(&state.token.current(), Holder::Main, &request);
     cookie.make_removal();
     HttpResponse::SeeOther().insert_header((header::LOCATION, "/")).cookie(cookie).finish()
 }

@@ -24,7 +24,7 @@ pub fn routes(config: &mut web::ServiceConfig) {
         .route("/lookup", web::get().to(lookup::page))
         .route("/raw", web::get().to(raw::page))
         .route("/dead-letters", web::get().to(dead_letters::page))
-        .service(web::resource("/login").get(async || login::prompt("/", false)).post(login::submit))
+        .service(web::resource("/login").get(async || login::prompt("/", None)).post(login::submit))
         .route("/logout", web::post().to(login::leave))
         .route("/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
         .route("/console.js", asset("text/javascript; charset=utf-8", include_str!("assets/console.js")))
