@@ -1,6 +1,8 @@
 //! Erasing a person for good, and purging what is old.
 
 pub mod erase;
+pub mod everywhere;
+pub mod export;
 pub mod log;
 pub mod retention;
 pub mod scrub;

@@ -12,7 +12,7 @@ use crate::ingest::Mode;
 use crate::ingest::screen::{self, Marks};
 use crate::store::{Conn, End, installation};
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, utoipa::ToSchema)]
 pub struct Scrubbed {
     pub overwritten: usize,
     /// Webhooks that also hold other people's items, and so must stay.

@@ -1,0 +1,74 @@
+//! A whole erasure, for the command and the API: the database, then the stream, then the files. Every step can be
+//! repeated, and a repeat finishes whatever an interrupted run left.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::log::Mirror;
+use super::scrub::{self, Scrubbed};
+use super::subject::Name;
+use super::{erase, retention};
+use crate::broker::Broker;
+use crate::files::Storage;
+use crate::ingest::Mode;
+use crate::ingest::decisions::Refused;
+use crate::store::connect::Database;
+use crate::store::{Conn, End, erasures, lookup, media};
+
+/// The caller has checked that the stream serves this database.
+pub struct Eraser<'a> {
+    pub database: &'a Database,
+    pub broker: &'a Broker,
+    pub storage: Option<&'a Storage>,
+    pub mode: &'a Mode,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Erasure)]
+pub struct Report {
+    pub dry_run: bool,
+    /// How many were removed from each place.
+    pub rows: BTreeMap<String, usize>,
+    pub stream: Scrubbed,
+}
+
+impl Eraser<'_> {
+    /// Comes before [`Self::erase`], so that a mistake shows before anyone is asked to confirm.
+    pub async fn prepare(&self, conn: &Conn, name: &Name) -> anyhow::Result<()> {
+        if self.mode.end == End::Commit {
+            Mirror::new(self.database, self.mode.erasure_secret.clone(), true)
+                .reconcile(self.broker, conn)
+                .await?;
+        }
+        if let Name::Lead(id) = *name {
+            let is_known =
+                lookup::living(conn, id).await?.is_some() || erasures::covers_lead(conn, id).await?;
+            anyhow::ensure!(is_known, Refused::NoSuchLead(id));
+        }
+        Ok(())
+    }
+
+    /// `on_progress` hears how many more webhooks were searched.
+    pub async fn erase(
+        &self,
+        conn: &mut Conn,
+        name: &Name,
+        on_progress: impl FnMut(usize),
+    ) -> anyhow::Result<Report> {
+        let (stream, dry_run) = (self.broker.stream().await?, self.mode.end == End::RollBack);
+        let erased = erase::from_database(self.broker, conn, name, self.mode).await?;
+        let scrubbed =
+            scrub::run(conn, self.broker, &stream, &erased.entries, self.mode, on_progress).await?;
+        match self.storage {
+            _ if dry_run => {}
+            Some(storage) => while retention::delete_some_trash(conn, storage).await? > 0 {},
+            None => anyhow::ensure!(
+                media::trash(conn, 1).await?.is_empty(),
+                "all but media files are erased: set BUSTIA_MEDIA_STORE and run this again"
+            ),
+        }
+        Ok(Report { dry_run, rows: erased.rows, stream: scrubbed })
+    }
+}

@@ -1,0 +1,45 @@
+//! Export and erase.
+
+use actix_web::{HttpResponse, web};
+use futures_util::TryStreamExt;
+
+use crate::domain::party::PersonId;
+use crate::history::served;
+use crate::privacy::everywhere::{Eraser, Report};
+use crate::privacy::export::Export;
+use crate::privacy::subject::Name;
+use crate::store::connect::Purpose;
+use crate::web::State;
+use crate::web::problem::Problem;
+
+/// Export all that is held on a lead's person, files included
+#[utoipa::path(get, path = "/v1/leads/{id}/export", operation_id = "exportLead", tag = "privacy", params(("id" = i64, Path)),
+    responses((status = 200, description = "The document that the command `export` writes", body = std::collections::HashMap<String, Value>)))]
+pub async fn export(state: web::Data<State>, id: web::Path<PersonId>) -> Result<HttpResponse, Problem> {
+    let conn = state.database.connect(Purpose::Command).await?;
+    let export =
+        Export::read(&conn, &Name::Lead(*id), state.storage.clone()).await?.ok_or(Problem::NotFound)?;
+    Ok(HttpResponse::Ok()
+        .content_type("application/json")
+        .streaming(export.into_text().map_ok(web::Bytes::from)))
+}
+
+/// Erase a lead's person for good
+///
+/// It searches the whole stream, so it can take minutes. It goes on if the caller hangs up, and is safe to repeat.
+#[utoipa::path(post, path = "/v1/leads/{id}/erase", operation_id = "eraseLead", tag = "privacy", params(("id" = i64, Path)),
+    responses((status = 200, description = "Erased", body = Report)))]
+pub async fn erase(state: web::Data<State>, id: web::Path<PersonId>) -> Result<web::Json<Report>, Problem> {
+    let erasing = actix_web::rt::spawn(async move {
+        let (broker, name) = (state.nats.broker().await?, Name::Lead(*id));
+        let mut conn = state.database.connect(Purpose::Command).await?;
+        if served::check_connection(broker, &state.database, &conn).await?.is_err() {
+            return Err(Problem::Conflict("the stream serves another database, so nothing was erased"));
+        }
+        let eraser =
+            Eraser { database: &state.database, broker, storage: state.storage.as_ref(), mode: &state.quiet };
+        eraser.prepare(&conn, &name).await?;
+        Ok(eraser.erase(&mut conn, &name, drop).await?)
+    });
+    erasing.await.map_err(anyhow::Error::from)?.map(web::Json)
+}
