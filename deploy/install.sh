@@ -51,10 +51,15 @@ need_python() {
     "$tools/python/bin/pip" install -q --disable-pip-version-check -r "$1"
 }
 
-need_peers() {
+# Installs the packages of the folder's package.json.
+need_node() {
     need node:nodejs npm
+    npm install --silent --no-package-lock --no-audit --no-fund --prefix "$1"
+}
+
+need_peers() {
     need_python deploy/devkit/peers/requirements.txt
-    npm install --silent --no-package-lock --no-audit --no-fund --prefix deploy/devkit/peers
+    need_node deploy/devkit/peers
 }
 
 # Debian 12 has NATS 2.9, which cannot sync each message. The package of Debian 14 has 2.15, and runs on 12.

@@ -8,16 +8,16 @@ use bustia_devkit::stack::{ports, programs};
 use crate::system::*;
 
 /// The first block of code in `language` under a heading.
-fn recipe(page: &str, heading: &str, language: &str) -> String {
+pub fn recipe(page: &str, heading: &str, language: &str) -> String {
     let page = std::fs::read_to_string(programs::checkout().join("docs").join(page)).unwrap();
     let (_, section) = page.split_once(&format!("# {heading}\n")).expect(heading);
     let (_, block) = section.split_once(&format!("```{language}\n")).expect(language);
     block.split_once("```").unwrap().0.to_owned()
 }
 
-fn python(stack: &Stack, heading: &str, variables: &[(&str, &str)]) -> anyhow::Result<Process> {
+fn python(stack: &Stack, page: &str, heading: &str, variables: &[(&str, &str)]) -> anyhow::Result<Process> {
     let mut python = Command::new(programs::find("python3")?);
-    python.args(["-u", "-c", &recipe("integration.md", heading, "python")]).envs(variables.iter().copied());
+    python.args(["-u", "-c", &recipe(page, heading, "python")]).envs(variables.iter().copied());
     Process::spawn(python, stack.dir.join("logs/recipe.log"), Signal::SIGTERM)
 }
 
@@ -108,7 +108,7 @@ async fn the_standard_webhooks_verifier_accepts_an_event_only_under_its_secret()
     let add = async |name| system.json(&["destinations", "add", name, &url, "--types", "lead.created"]).await;
     let (right, _) = (add("right").await?, add("wrong").await?);
     let variables = [("SIGNING_SECRET", text(&right["secret"])), ("PORT", &port.to_string())];
-    let receiver = python(&system, "Verify an event", &variables)?;
+    let receiver = python(&system, "events.md", "Verify an event", &variables)?;
     ports::listening(port).await?;
 
     system.hear(&[customer(1).named("Papelería Ñu").text("a", T, "hello")]).await?;
@@ -120,7 +120,8 @@ async fn the_standard_webhooks_verifier_accepts_an_event_only_under_its_secret()
 async fn a_second_consumer_reads_the_raw_stream_and_takes_nothing_from_the_processor() -> Outcome {
     let system = System::start().await?;
     system.hear(&[customer(1).text("a", T, "before it started")]).await?;
-    let reader = python(&system, "Read the raw stream", &[("NATS_URL", &system.nats.url())])?;
+    let reader =
+        python(&system, "integration.md", "Read the raw stream", &[("NATS_URL", &system.nats.url())])?;
     reader.logs("before it started").await?;
     system.hear(&[customer(1).text("b", T, "while it runs")]).await?;
     reader.logs("while it runs").await?;

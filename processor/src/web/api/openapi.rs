@@ -2,25 +2,31 @@
 
 use actix_web::HttpResponse;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder};
 use utoipa::{Modify, OpenApi};
 
-use super::{corrections, leads, media, messages, timeline};
+use super::{
+    conversations, corrections, event_schemas, lead_list, leads, media, messages, privacy, timeline,
+};
+use crate::domain::event::{Farewell, Member, Merge, OptOut, ReceivedNotice, Split};
 use crate::web::problem::ProblemBody;
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Bustia", description = "Leads and messages from WhatsApp."),
     paths(leads::upsert, leads::by_id, leads::by_phone, leads::by_user_id, corrections::change, corrections::merge, corrections::split,
-         timeline::list, messages::record, messages::read, media::download),
-    components(schemas(ProblemBody)),
+         timeline::list, messages::record, messages::read, media::download,
+          lead_list::list, conversations::list, privacy::export, privacy::erase),
+    components(schemas(ProblemBody, Farewell, Member, Merge, OptOut, ReceivedNotice, Split)),
     security(("token" = [])),
     modifiers(&Shared),
 )]
 struct Api;
 
 pub async fn document() -> HttpResponse {
-    HttpResponse::Ok().json(Api::openapi())
+    let mut document = serde_json::json!(Api::openapi());
+    event_schemas::add_to(&mut document);
+    HttpResponse::Ok().json(document)
 }
 
 /// Adds the token, and the problems that every operation can answer.
@@ -31,9 +37,17 @@ impl Modify for Shared {
         api.components
             .get_or_insert_default()
             .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+        let download =
+            api.paths.paths.get_mut("/v1/messages/{wamid}/media").and_then(|path| path.get.as_mut());
+        if let Some(RefOr::T(file)) =
+            download.and_then(|operation| operation.responses.responses.get_mut("200"))
+        {
+            file.content.extend(media::SAFE_TYPES.map(|name| (name.to_owned(), Content::default().into())));
+        }
         let always = [
             ("400", "The request is malformed"),
             ("401", "The token is missing or wrong"),
+            ("403", "The token lacks the scope"),
             ("503", "Try again"),
         ];
         let missing = [("404", "Not found")];
