@@ -82,7 +82,7 @@ async fn free(
     }
 
     // Up to its last use and not up to now, since a webhook that is on its way is dated before now.
-    let latest = lookup::timeline(conn, Some(lead.id), None, None, 1)
+    let latest = lookup::timeline(conn, Some(lead.id), None, None, Default::default(), 1)
         .await?
         .pop()
         .map(|message| message.occurred_at.into());

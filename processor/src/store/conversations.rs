@@ -4,7 +4,7 @@
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Conn;
@@ -21,6 +21,14 @@ pub struct Conversation {
     pub last_inbound_at: Option<DateTime<Utc>>,
     /// When the 24-hour window for free-form replies from this number closes, or closed.
     pub window_closes_at: Option<DateTime<Utc>>,
+}
+
+/// A place in the list of all conversations.
+#[derive(Queryable, Serialize, Deserialize)]
+pub struct Place {
+    pub at: DateTime<Utc>,
+    pub lead_id: PersonId,
+    pub phone_number_id: String,
 }
 
 /// The conversation of whoever holds the key, if they have a lead.
@@ -53,4 +61,29 @@ pub async fn of_lead(mut conn: &Conn, id: PersonId) -> QueryResult<Vec<Conversat
     use conversations::{last_message_at, lead_id, phone_number_id, table};
     let theirs = table.filter(lead_id.eq(id)).order((last_message_at.desc().nulls_last(), phone_number_id));
     theirs.select(Conversation::as_select()).load(&mut conn).await
+}
+
+/// Those that have a message and come after `place`, the latest first.
+pub async fn latest(
+    mut conn: &Conn,
+    number: Option<&str>,
+    place: Option<&Place>,
+    limit: i64,
+) -> QueryResult<Vec<(Place, Conversation)>> {
+    use conversations::{last_message_at, lead_id, phone_number_id, table};
+    let mut page = table.filter(last_message_at.is_not_null()).into_boxed();
+    if let Some(number) = number {
+        page = page.filter(phone_number_id.eq(number));
+    }
+    if let Some(place) = place {
+        let later_in_tie = lead_id
+            .lt(place.lead_id)
+            .or(lead_id.eq(place.lead_id).and(phone_number_id.lt(&place.phone_number_id)));
+        page =
+            page.filter(last_message_at.le(place.at)).filter(last_message_at.lt(place.at).or(later_in_tie));
+    }
+    let page = page.order((last_message_at.desc(), lead_id.desc(), phone_number_id.desc())).limit(limit);
+    page.select(((last_message_at.assume_not_null(), lead_id, phone_number_id), Conversation::as_select()))
+        .load(&mut conn)
+        .await
 }

@@ -44,6 +44,14 @@ pub struct Position {
     pub wamid: String,
 }
 
+/// Narrows a timeline.
+#[derive(Default)]
+pub struct Only<'a> {
+    pub phone_number_id: Option<&'a str>,
+    /// Edits, revokes and reactions.
+    pub hides_amendments: bool,
+}
+
 #[derive(QueryableByName)]
 #[diesel(table_name = message_rows)]
 pub(super) struct WamidRow {
@@ -64,8 +72,12 @@ pub async fn living(mut conn: &Conn, id: PersonId) -> QueryResult<Option<LeadRow
 }
 
 /// Follows a merge.
-pub async fn lead(mut conn: &Conn, id: PersonId) -> QueryResult<Option<Lead>> {
+pub async fn lead(conn: &Conn, id: PersonId) -> QueryResult<Option<Lead>> {
     let Some(row) = living(conn, id).await? else { return Ok(None) };
+    in_full(conn, row).await.map(Some)
+}
+
+pub async fn in_full(mut conn: &Conn, row: LeadRow) -> QueryResult<Lead> {
     let keys = identities::table
         .filter(identities::person.eq(row.id))
         .order(identities::key)
@@ -80,7 +92,7 @@ pub async fn lead(mut conn: &Conn, id: PersonId) -> QueryResult<Option<Lead>> {
         .await?;
     let conversations = conversations::of_lead(conn, row.id).await?;
     let window_closes_at = conversations.iter().filter_map(|one| one.window_closes_at).max();
-    Ok(Some(Lead { row, user_ids, merged_ids, conversations, window_closes_at }))
+    Ok(Lead { row, user_ids, merged_ids, conversations, window_closes_at })
 }
 
 pub async fn leads(mut conn: &Conn, ids: Vec<PersonId>) -> QueryResult<HashMap<PersonId, LeadRow>> {
@@ -154,6 +166,7 @@ pub async fn timeline(
     person: Option<PersonId>,
     key: Option<&Key>,
     before: Option<&Position>,
+    only: Only<'_>,
     limit: i64,
 ) -> QueryResult<Vec<Message>> {
     let page = statement!("timeline")
@@ -162,6 +175,8 @@ pub async fn timeline(
         .bind("before_time", before.map_or(Time::END, |position| position.at))
         .bind("before_receipt", before.map_or(Time::END.utc(), |position| position.received_at))
         .bind("before_wamid", before.map_or("", |position| position.wamid.as_str()))
+        .bind("number", only.phone_number_id)
+        .bind("hides_amendments", only.hides_amendments)
         .bind("limit", limit);
     let page: Vec<WamidRow> = page.load(&mut conn).await?;
     let mut found = messages(conn, page.iter().map(|row| row.wamid.as_str()).collect()).await?;

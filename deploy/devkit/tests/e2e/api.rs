@@ -122,7 +122,7 @@ async fn a_recorded_message_keeps_the_statuses_that_came_first() -> Outcome {
 
 #[tokio::test]
 async fn the_api_conforms_to_its_own_document() -> Outcome {
-    let stack = Stack::start().await?;
+    let stack = System::start().await?;
     let Api(serve) = Api::start(&stack).await?;
     let report = tool("schemathesis", |command| {
         command.current_dir(&stack.dir).env("NO_PROXY", "127.0.0.1");
@@ -140,6 +140,6 @@ async fn the_api_conforms_to_its_own_document() -> Outcome {
         command.args(["--header", &format!("Authorization: Bearer {API_TOKEN}")])
     })
     .await?;
-    assert!(report.contains("Tested: 11"), "{report}");
+    assert!(report.contains("Tested: 15"), "{report}");
     Ok(())
 }

@@ -34,7 +34,8 @@ enum Decision {
 impl Store {
     fn read(&self, keys: &[&Key]) -> Holders {
         let holders = self.read_holders(keys);
-        let more: Vec<_> = holders.keys_in_reach().filter(|key| holders.has_split() && !keys.contains(key)).collect();
+        let more: Vec<_> =
+            holders.keys_in_reach().filter(|key| holders.has_split() && !keys.contains(key)).collect();
         if more.is_empty() { holders } else { self.read(&[keys, &more].concat()) }
     }
 

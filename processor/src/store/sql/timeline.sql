@@ -6,5 +6,7 @@ from (select key, since, until from bustia.identities where person = $person
      lateral (select wamid, occurred_at, coalesce(received_at, occurred_at) as received_at from bustia.message_rows
               where party = key and occurred_at > since and occurred_at <= least(until, $before_time)
                 and (occurred_at, coalesce(received_at, occurred_at), wamid) < ($before_time, $before_receipt, $before_wamid)
+                and ($number::text is null or phone_number_id = $number)
+                and not ($hides_amendments and coalesce(type, '') in ('edit', 'revoke', 'reaction'))
               order by 2 desc, 3 desc, 1 desc limit $limit) page
 order by occurred_at desc, received_at desc, wamid desc limit $limit

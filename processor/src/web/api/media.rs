@@ -1,4 +1,4 @@
-//! A message's file. The sender chose its bytes, so it is only ever a download.
+//! A message's file. The sender chose its bytes, so unless its type is one that cannot run, it is only a download.
 
 use actix_web::http::header::{
     self, Charset, ContentDisposition, DispositionParam, DispositionType, ExtendedValue,
@@ -6,16 +6,38 @@ use actix_web::http::header::{
 use actix_web::{HttpResponse, web};
 
 use crate::store::media;
-use crate::web::problem::Problem;
+use crate::web::problem::{Problem, ProblemBody};
 use crate::web::{State, without_nul};
+
+/// A browser shows or plays these, and runs nothing in them. SVG is not among them.
+pub const SAFE_TYPES: [&str; 9] = [
+    "image/jpeg",
+    "image/png",
+    "image/webp",
+    "image/gif",
+    "audio/ogg",
+    "audio/mpeg",
+    "audio/mp4",
+    "audio/aac",
+    "audio/amr",
+];
 
 /// Download a message's media
 #[utoipa::path(get, path = "/v1/messages/{wamid}/media", operation_id = "getMedia", tag = "messages",
     params(("wamid" = String, Path, description = "Percent-encoded", example = "wamid.example")),
-    responses((status = 200, description = "The file, whatever its type", content_type = "application/octet-stream")))]
+    responses(
+        (status = 200, description = "The file", content_type = "application/octet-stream"),
+        (status = 409, description = "It is not copied yet", body = ProblemBody, content_type = "application/problem+json"),
+        (status = 410, description = "It could not be copied", body = ProblemBody, content_type = "application/problem+json"),
+))]
 pub async fn download(state: web::Data<State>, wamid: web::Path<String>) -> Result<HttpResponse, Problem> {
     let row = media::of_messages(&*state.database.pooled().await?, vec![&without_nul(&wamid)]).await?.pop();
-    let row = row.filter(|row| row.state == "stored").ok_or(Problem::NotFound)?;
+    let row = row.ok_or(Problem::NotFound)?;
+    match row.state.as_str() {
+        "stored" => {}
+        "pending" => return Err(Problem::Conflict("the file is pending: it has yet to be copied from Meta")),
+        _ => return Err(Problem::Gone(format!("the copy failed: {}", row.last_error.unwrap_or_default()))),
+    }
     let storage = state.storage.as_ref().ok_or_else(|| anyhow::anyhow!("BUSTIA_MEDIA_STORE is not set"))?;
     let file = storage.get(&row.path).await.map_err(anyhow::Error::from)?.ok_or(Problem::NotFound)?;
 
@@ -28,10 +50,17 @@ pub async fn download(state: web::Data<State>, wamid: web::Path<String>) -> Resu
         .replace(|c: char| c.is_control() || c == '/' || c == '\\', "_");
     let name =
         ExtendedValue { charset: Charset::Ext("UTF-8".into()), language_tag: None, value: name.into_bytes() };
+    let declared =
+        row.mime_type.as_deref().and_then(|declared| declared.split(';').next()).unwrap_or_default();
+    let safe_type = SAFE_TYPES.into_iter().find(|safe| safe.eq_ignore_ascii_case(declared.trim()));
     Ok(HttpResponse::Ok()
-        .content_type("application/octet-stream")
+        .content_type(safe_type.unwrap_or("application/octet-stream"))
         .insert_header(ContentDisposition {
-            disposition: DispositionType::Attachment,
+            disposition: if safe_type.is_some() {
+                DispositionType::Inline
+            } else {
+                DispositionType::Attachment
+            },
             parameters: vec![DispositionParam::FilenameExt(name)],
         })
         .insert_header((header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox"))

@@ -1,5 +1,7 @@
 //! Recording a message that the CRM sent, and reading one.
 
+use std::collections::HashMap;
+
 use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
 use chrono::{DateTime, Utc};
@@ -8,6 +10,7 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::{Body, json};
+use crate::domain::event::MediaInfo;
 use crate::domain::item::{Arrival, Item, Record};
 use crate::domain::message::{self, Content, Delivery, Direction, Rank};
 use crate::domain::party::{Key, Party, is_user_id};
@@ -32,7 +35,7 @@ pub struct SentMessage {
     #[schema(example = "34612345678")]
     recipient: String,
     /// What was sent to Meta.
-    #[schema(value_type = Object, example = json!({"type": "text", "text": {"body": "Your order has shipped"}}))]
+    #[schema(value_type = HashMap<String, Value>, example = json!({"type": "text", "text": {"body": "Your order has shipped"}}))]
     content: Map<String, Value>,
     phone_number_id: Option<String>,
     /// Now, if absent.
@@ -44,17 +47,6 @@ pub struct MessageDetail {
     #[serde(flatten)]
     message: Message,
     media: Option<MediaInfo>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct MediaInfo {
-    /// `pending`, `stored` or `failed`. A stored file is at `/v1/messages/{wamid}/media`.
-    state: String,
-    mime_type: Option<String>,
-    filename: Option<String>,
-    size: Option<i64>,
-    sha256: Option<String>,
-    last_error: Option<String>,
 }
 
 /// Record a message that you sent
@@ -100,16 +92,17 @@ pub async fn read(
 }
 
 async fn detail(conn: &Conn, wamid: &str) -> Result<Option<MessageDetail>, Problem> {
-    let Some(message) = lookup::message(conn, wamid).await? else { return Ok(None) };
-    let media = media::of_messages(conn, vec![&message.wamid]).await?.pop().map(|row| MediaInfo {
-        state: row.state,
-        mime_type: row.mime_type,
-        filename: row.filename,
-        size: row.size,
-        sha256: row.sha256,
-        last_error: row.last_error,
-    });
-    Ok(Some(MessageDetail { message, media }))
+    Ok(with_media(conn, Vec::from_iter(lookup::message(conn, wamid).await?)).await?.pop())
+}
+
+pub async fn with_media(conn: &Conn, messages: Vec<Message>) -> Result<Vec<MessageDetail>, Problem> {
+    let files =
+        media::of_messages(conn, messages.iter().map(|message| message.wamid.as_str()).collect()).await?;
+    let mut files: HashMap<_, _> = files.into_iter().map(|row| (row.wamid.clone(), row.into())).collect();
+    Ok(messages
+        .into_iter()
+        .map(|message| MessageDetail { media: files.remove(&message.wamid), message })
+        .collect())
 }
 
 impl SentMessage {

@@ -1,10 +1,15 @@
 //! The API: routes, and what its handlers share.
 
+mod conversations;
 mod corrections;
+mod event_schemas;
+mod lead_list;
 mod leads;
 mod media;
 mod messages;
 mod openapi;
+mod paging;
+mod privacy;
 mod timeline;
 
 use actix_web::{Resource, web};
@@ -16,7 +21,10 @@ use super::problem::Problem;
 pub fn routes(config: &mut web::ServiceConfig) {
     config
         .service(only("GET", "/openapi.json").get(openapi::document))
-        .service(only("POST", "/v1/leads").post(leads::upsert))
+        .service(only("GET, POST", "/v1/leads").get(lead_list::list).post(leads::upsert))
+        .service(only("GET", "/v1/conversations").get(conversations::list))
+        .service(only("GET", "/v1/leads/{id}/export").get(privacy::export))
+        .service(only("POST", "/v1/leads/{id}/erase").post(privacy::erase))
         .service(only("GET", "/v1/phones/{phone}/lead").get(leads::by_phone))
         .service(only("GET", "/v1/users/{user_id}/lead").get(leads::by_user_id))
         .service(only("GET, PATCH", "/v1/leads/{id}").get(leads::by_id).patch(corrections::change))

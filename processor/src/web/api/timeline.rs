@@ -6,9 +6,11 @@ use chrono::DateTime;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::messages::{self, MessageDetail};
+use super::paging::{PageSize, foreign_cursor, storable};
 use crate::domain::party::PersonId;
 use crate::domain::time::Time;
-use crate::store::lookup::{self, Position};
+use crate::store::lookup::{self, Only, Position};
 use crate::store::rows::Message;
 use crate::web::problem::Problem;
 use crate::web::{State, without_nul};
@@ -17,6 +19,11 @@ use crate::web::{State, without_nul};
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 pub struct Paging {
+    /// Only those with this business number.
+    phone_number_id: Option<String>,
+    /// With false, leaves out edits, revokes and reactions. Their targets show them anyway.
+    #[param(default = true)]
+    amendments: Option<bool>,
     #[param(minimum = 1, maximum = 200, default = 50)]
     limit: Option<u8>,
     /// The `next_cursor` of the page before.
@@ -26,7 +33,7 @@ pub struct Paging {
 #[derive(Serialize, ToSchema)]
 pub struct MessagePage {
     /// Newest first.
-    messages: Vec<Message>,
+    messages: Vec<MessageDetail>,
     /// Null on the last page.
     next_cursor: Option<String>,
 }
@@ -39,24 +46,22 @@ pub async fn list(
     id: web::Path<PersonId>,
     paging: web::Query<Paging>,
 ) -> Result<web::Json<MessagePage>, Problem> {
-    let limit = paging.limit.unwrap_or(50);
-    if !(1..=200).contains(&limit) {
-        return Err(Problem::Malformed("limit must be from 1 to 200".into()));
-    }
+    let size = PageSize::new(paging.limit)?;
     let conn = state.database.pooled().await?;
     let lead = lookup::living(&conn, *id).await?.ok_or(Problem::NotFound)?;
     let before = paging.cursor.as_deref().map(parse_cursor).transpose()?;
+    let number = paging.phone_number_id.as_deref().map(without_nul);
+    let only =
+        Only { phone_number_id: number.as_deref(), hides_amendments: paging.amendments == Some(false) };
     let mut messages =
-        lookup::timeline(&conn, Some(lead.id), None, before.as_ref(), i64::from(limit) + 1).await?;
-    let next_cursor = cursor_after(&mut messages, limit.into());
-    Ok(web::Json(MessagePage { messages, next_cursor }))
+        lookup::timeline(&conn, Some(lead.id), None, before.as_ref(), only, size.with_spare()).await?;
+    let next_cursor = cursor_after(&mut messages, size.0);
+    Ok(web::Json(MessagePage { messages: messages::with_media(&conn, messages).await?, next_cursor }))
 }
 
 /// Cuts `messages`, which were asked for with one to spare, down to a page.
 pub fn cursor_after(messages: &mut Vec<Message>, page_size: usize) -> Option<String> {
-    let has_more = messages.len() > page_size;
-    messages.truncate(page_size);
-    let last = messages.last().filter(|_| has_more)?;
+    let last = PageSize(page_size).cut(messages)?;
     let (at, received_at) = (last.occurred_at.timestamp(), last.received_at.timestamp_micros());
     Some(BASE64_URL_SAFE_NO_PAD.encode(format!("{at}+{received_at} {}", last.wamid)))
 }
@@ -70,11 +75,7 @@ pub fn parse_cursor(cursor: &str) -> Result<Position, Problem> {
         // A cursor that the last release gave has no time of receipt, like the messages that it stored.
         let received_at =
             times.next().map_or(Some(at.utc()), |micros| DateTime::from_timestamp_micros(micros.ok()?))?;
-        Some(Position {
-            at,
-            received_at: received_at.clamp(Time::BEGINNING.utc(), Time::END.utc()),
-            wamid: without_nul(wamid),
-        })
+        Some(Position { at, received_at: storable(received_at), wamid: without_nul(wamid) })
     };
-    read().ok_or(Problem::Malformed("the cursor is not one that this API gave".into()))
+    read().ok_or_else(foreign_cursor)
 }

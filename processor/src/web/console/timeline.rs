@@ -27,8 +27,15 @@ pub struct Whose<'a> {
 /// None if there are no messages.
 pub async fn page(conn: &Conn, whose: &Whose<'_>, before: Option<&str>) -> anyhow::Result<Option<Markup>> {
     let before = before.map(parse_cursor).transpose()?;
-    let mut messages =
-        lookup::timeline(conn, whose.person, whose.key, before.as_ref(), PAGE_SIZE as i64 + 1).await?;
+    let mut messages = lookup::timeline(
+        conn,
+        whose.person,
+        whose.key,
+        before.as_ref(),
+        Default::default(),
+        PAGE_SIZE as i64 + 1,
+    )
+    .await?;
     let older = cursor_after(&mut messages, PAGE_SIZE);
     let entries = entries(conn, &messages).await?;
     Ok((!messages.is_empty()).then(|| html! {

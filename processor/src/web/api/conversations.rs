@@ -1,0 +1,76 @@
+//! The inbox: conversations, the latest first.
+
+use actix_web::web;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::paging::{PageSize, read_cursor, storable, write_cursor};
+use crate::domain::party::PersonId;
+use crate::store::conversations::{self, Conversation, Place};
+use crate::store::rows::{LeadRow, Message};
+use crate::store::{in_order, lookup};
+use crate::web::problem::Problem;
+use crate::web::{State, without_nul};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Query {
+    /// Only those with this business number.
+    phone_number_id: Option<String>,
+    #[param(minimum = 1, maximum = 200, default = 50)]
+    limit: Option<u8>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ConversationPage {
+    conversations: Vec<ListedConversation>,
+    /// Null on the last page.
+    next_cursor: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ListedConversation {
+    #[schema(value_type = i64)]
+    lead_id: PersonId,
+    #[serde(flatten)]
+    conversation: Conversation,
+    lead: LeadRow,
+    last_message: Message,
+}
+
+/// List the conversations that have a message, the latest first
+#[utoipa::path(get, path = "/v1/conversations", operation_id = "listConversations", tag = "messages", params(Query),
+    responses((status = 200, description = "One page", body = ConversationPage)))]
+pub async fn list(
+    state: web::Data<State>,
+    query: web::Query<Query>,
+) -> Result<web::Json<ConversationPage>, Problem> {
+    let size = PageSize::new(query.limit)?;
+    let after = query.cursor.as_deref().map(read_cursor::<Place>).transpose()?;
+    let after = after.map(|place| Place {
+        at: storable(place.at),
+        phone_number_id: without_nul(&place.phone_number_id),
+        ..place
+    });
+    let number = query.phone_number_id.as_deref().map(without_nul);
+
+    let conn = state.database.pooled().await?;
+    let mut rows = conversations::latest(&conn, number.as_deref(), after.as_ref(), size.with_spare()).await?;
+    let next_cursor = size.cut(&mut rows).and_then(|(place, _)| write_cursor(place));
+    let (leads, mut messages) = in_order!(
+        lookup::leads(&conn, rows.iter().map(|(place, _)| place.lead_id).collect()),
+        lookup::messages(&conn, rows.iter().filter_map(|(_, row)| row.last_wamid.as_deref()).collect()),
+    )?;
+    // One that was erased between the two reads is left out.
+    let whole = |(Place { lead_id, .. }, conversation): (Place, Conversation)| {
+        let last_message = messages.remove(conversation.last_wamid.as_ref()?)?;
+        Some(ListedConversation { lead_id, conversation, lead: leads.get(&lead_id)?.clone(), last_message })
+    };
+    Ok(web::Json(ConversationPage {
+        conversations: rows.into_iter().filter_map(whole).collect(),
+        next_cursor,
+    }))
+}
