@@ -3,6 +3,7 @@
 pub mod check;
 mod fault;
 mod ordeal;
+mod order;
 mod rig;
 mod sabotage;
 
@@ -144,6 +145,7 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
     violations.extend(check::stored(&rig.stack, &scenario).await?);
     violations.extend(check::regressions(&rig.stack).await?);
     violations.extend(check::events(&rig.stack, &scenario, &rig.receiver.events()).await?);
+    violations.extend(order::check(&rig.stack, &rig.receiver.events()).await?);
     if violations.is_empty() {
         writeln!(timeline, "{} ordeals", chrono::Utc::now())?;
         violations = ordeal::run(&mut rig, &mut random)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::check;
+use super::{check, order};
 use crate::receiver::Receiver;
 use crate::stack::nats::NatsKind;
 use crate::stack::process::Signal;
@@ -31,6 +31,7 @@ impl Rig {
 
         stack.json(&["destinations", "add", "checker", &receiver.url]).await?;
         check::record_regressions(&stack).await?;
+        order::record_commits(&stack).await?;
         let (gateways, processors) =
             tokio::try_join!(stack.services(Role::Gateway, 2), stack.services(Role::Processor, 3))?;
         Ok(Self { gateways, processors, receiver, database_link, nats_links, stack })
@@ -49,7 +50,9 @@ impl Rig {
     pub async fn settle(&mut self) -> anyhow::Result<()> {
         let settled = async {
             self.stack.drained().await?;
-            self.stack.shows("select count(*) from bustia.outbox", "0").await
+            self.stack
+                .shows("select (select count(*) from bustia.outbox) + count(*) from bustia.lead_changes", "0")
+                .await
         };
         let settled = settled.await;
         // Reported first, since a dead service is the likeliest cause of the rest.

@@ -12,6 +12,7 @@ pub enum Sabotage {
     NoLock,
     NoAlarm,
     DoubledEvents,
+    NoOrder,
 }
 
 impl Sabotage {
@@ -36,6 +37,7 @@ impl Sabotage {
                 "payloads::queue(conn, &events, shown).await?;",
                 "payloads::queue(conn, &events, shown).await?; payloads::announce(conn, &events).await?;",
             )],
+            Self::NoOrder => &[("store/sql/choose_events.sql", "and id = (select", "and 0 < (select")],
             Self::NoGuard => &[(
                 "store/status_guard.rs",
                 "status.is_null().or(",
