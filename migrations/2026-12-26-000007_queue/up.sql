@@ -8,7 +8,7 @@ alter table bustia.outbox
 update bustia.outbox set order_key = coalesce(lead_id::text, party, wamid, event_id), received_at = created_at;
 alter table bustia.outbox alter order_key set not null, alter received_at set not null;
 
-create index outbox_in_order on bustia.outbox (destination, order_key, sequence, received_at, id) where next_attempt_at is not null;
+create index outbox_in_order on bustia.outbox (destination, order_key, sequence, received_at, stream_seq, id) where next_attempt_at is not null;
 create index outbox_claimed on bustia.outbox (destination) where claim is not null;
 -- With these, an erasure takes no longer for a long queue.
 create index outbox_by_lead on bustia.outbox (lead_id) where lead_id is not null;
@@ -26,7 +26,7 @@ comment on column bustia.outbox.body is 'A forwarded webhook, as Meta sent it. I
 comment on column bustia.outbox.signature is 'Meta''s signature of that body.';
 
 alter table bustia.destinations
-    add max_in_flight integer not null default 16, add previous_secret text, add previous_secret_until timestamptz,
+    add max_in_flight integer not null default 32, add previous_secret text, add previous_secret_until timestamptz,
     add last_sequence bigint not null default 0, add failures integer not null default 0,
     add tried_at timestamptz, add paused_until timestamptz, add is_gone boolean not null default false;
 

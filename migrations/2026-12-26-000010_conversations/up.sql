@@ -74,7 +74,8 @@ comment on column bustia.conversations.last_wamid is 'That message. Null if ther
 comment on column bustia.conversations.last_inbound_at is 'Their latest live message that opens the reply window.';
 comment on column bustia.conversations.window_closes_at is '24 hours after that, or after their latest call. Null if it never opened.';
 
--- The one statement of what a conversation is, for ingest and for the filling below.
+-- The one statement of what a conversation is, for ingest and for the filling below. It compares rows, and does
+-- not say `party = key`, so that the planner cannot prefer the index on time alone.
 create function bustia.conversation_of(lead bigint, number text)
 returns table (last_message_at timestamptz, last_wamid text, last_inbound_at timestamptz, window_closes_at timestamptz)
 language sql stable as $$
@@ -85,15 +86,15 @@ language sql stable as $$
     from bustia.identities
     left join lateral (
         select wamid, occurred_at, coalesce(received_at, occurred_at) as received_at from bustia.message_rows
-        where party = key and occurred_at > since and occurred_at <= least(until, now() + interval '2 hours')
+        where (party, occurred_at) > (key, since) and (party, occurred_at) <= (key, least(until, now() + interval '2 hours'))
           and phone_number_id = number and group_id is null and coalesce(type, '') not in ('edit', 'revoke', 'reaction')
-        order by 2 desc, 3 desc, 1 desc limit 1) latest on true
+        order by party desc, 2 desc, 3 desc, 1 desc limit 1) latest on true
     left join lateral (
         select occurred_at from bustia.message_rows
-        where party = key and occurred_at > since and occurred_at <= least(until, now() + interval '2 hours')
+        where (party, occurred_at) > (key, since) and (party, occurred_at) <= (key, least(until, now() + interval '2 hours'))
           and phone_number_id = number and group_id is null and type not in ('edit', 'revoke', 'system')
           and direction = 'inbound' and is_live
-        order by 1 desc limit 1) inbound on true
+        order by party desc, 1 desc limit 1) inbound on true
     where person = lead and is_lead
 $$;
 

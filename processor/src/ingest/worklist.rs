@@ -13,7 +13,7 @@ use super::lot::{Job, Lot};
 use super::{Mode, Outcome};
 use crate::domain::item::Record;
 use crate::store::fault::Fault;
-use crate::store::{Conn, traffic};
+use crate::store::{Conn, connect, traffic};
 use crate::whatsapp::Webhook;
 
 const MAX_ITEMS: usize = 2000;
@@ -29,6 +29,7 @@ const LONGEST_REST: Duration = Duration::from_secs(4);
 /// After this many failures with no commit it looks like an outage, and set-aside work slows down.
 const FAILURES_TO_SLOW_DOWN: usize = 50;
 const SLOWED_PAUSE: Duration = Duration::from_millis(100);
+const REPLAN_EVERY: Duration = Duration::from_secs(2);
 /// How long a command goes on with no commit. Time enough for a lot to shrink, or an item to be blamed.
 const GIVE_UP: Duration = Duration::from_secs(25);
 
@@ -46,6 +47,7 @@ pub struct Worklist {
     /// What this list stored that the database's own count of live traffic leaves out.
     uncounted: traffic::Counts,
     failures: Option<Failures>,
+    planned_at: Option<Instant>,
 }
 
 /// Those since the last commit that did not blame the data.
@@ -93,6 +95,10 @@ impl Worklist {
         }
         if lot.is_empty() {
             return Ok(Done::default());
+        }
+        if self.planned_at.is_none_or(|at| at.elapsed() > REPLAN_EVERY) {
+            connect::plan_afresh(conn).await?;
+            self.planned_at = Some(Instant::now());
         }
         let started = Instant::now();
         match commit(conn, &lot, mode).await {

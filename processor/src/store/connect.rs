@@ -37,6 +37,7 @@ const SESSION: &str = "
 /// A wait for a lock ends before the statement's time does, so that the two can be told apart.
 const INGEST_SESSION: &str = "
     set enable_seqscan = off;
+    set enable_bitmapscan = off;
     set enable_hashjoin = off;
     set enable_mergejoin = off;
     set plan_cache_mode = force_generic_plan;
@@ -180,6 +181,12 @@ impl Database {
             .inspect_err(|_| [first_task, second_task].iter().for_each(AbortHandle::abort))
             .context(NO_ANSWER)?
     }
+}
+
+/// A prepared statement keeps the plan that suited its tables when it was made. PostgreSQL makes a new one only
+/// after an analyse, which can be a minute late for a table that grows fast.
+pub async fn plan_afresh(conn: &mut Conn) -> diesel::QueryResult<()> {
+    conn.batch_execute("discard plans").await
 }
 
 impl Server {

@@ -5,11 +5,11 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
-use super::functions::clock_timestamp;
+use super::functions::{clock_timestamp, set_config};
 use super::locks::Lock;
 use super::schema::destinations::{self, is_gone, name, types};
 use super::schema::outbox;
-use super::{Conn, End, transaction};
+use super::{Conn, End, in_order, transaction};
 use crate::domain::destination_health::DestinationHealth;
 use crate::domain::event::FORWARDED;
 
@@ -71,10 +71,21 @@ pub async fn with_queues(mut conn: &Conn) -> QueryResult<Vec<(Destination, Desti
 
 /// Processors take turns at one destination, so that its order and its limit hold across all of them. The lock
 /// lasts until the transaction ends. None if it was removed.
-pub async fn lock(mut conn: &Conn, wanted: &str) -> QueryResult<Option<Locked>> {
-    Lock::hold_destination_until_commit(conn, wanted).await?;
+pub async fn lock(conn: &Conn, wanted: &str) -> QueryResult<Option<Locked>> {
     let row = destinations::table.find(wanted).select((Destination::as_select(), HEALTH, clock_timestamp()));
-    let found = row.get_result(&mut conn).await.optional()?;
+    // What a crash loses of such a transaction only repeats a delivery, so it need not wait for the disk. The
+    // rest make it walk the outbox by its indexes, in their order, however long or short it was when last analysed.
+    let unsynced = diesel::select((
+        set_config("synchronous_commit", "off", true),
+        set_config("plan_cache_mode", "force_generic_plan", true),
+        set_config("enable_bitmapscan", "off", true),
+        set_config("enable_sort", "off", true),
+    ));
+    let (_, (), found) = in_order!(
+        async { unsynced.execute(&mut { conn }).await },
+        Lock::hold_destination_until_commit(conn, wanted),
+        async { row.get_result(&mut { conn }).await.optional() },
+    )?;
     Ok(found.map(|(destination, health, now)| Locked { destination, health, now }))
 }
 

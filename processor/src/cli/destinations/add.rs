@@ -16,7 +16,7 @@ use crate::events::{MOST_IN_FLIGHT, signing};
 use crate::store::Conn;
 use crate::store::destinations::{self, Destination};
 
-const USUAL_IN_FLIGHT: i32 = 16;
+const USUAL_IN_FLIGHT: i32 = 32;
 
 secret_setting!(
     SigningSecret,
@@ -37,7 +37,7 @@ pub struct Options {
     /// What it is sent [default: what it was, else events]
     #[arg(long)]
     format: Option<Format>,
-    /// The most requests that it gets at once, from all processors [default: what it was, else 16]
+    /// The most requests that it gets at once, from all processors [default: what it was, else 32]
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=i64::from(MOST_IN_FLIGHT)))]
     max_in_flight: Option<u16>,
     #[command(flatten)]

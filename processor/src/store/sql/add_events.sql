@@ -18,9 +18,8 @@ added as (
 -- A person's message must follow their statuses, so those leave the campaign's queue to go ahead of it.
 hurried as (
     update bustia.outbox set in_bulk = false where id = any(array(
-        select earlier.id
-        from (select distinct destination, order_key from added where not in_bulk) urgent
-        join bustia.outbox earlier using (destination, order_key)
-        where earlier.in_bulk and earlier.next_attempt_at is not null
-        for update of earlier skip locked)))
+        select id from (select distinct destination, order_key from added where not in_bulk) urgent, lateral (
+            select id from bustia.outbox
+            where destination = urgent.destination and order_key = urgent.order_key and next_attempt_at is not null and in_bulk
+            order by sequence, received_at, stream_seq, id for update skip locked) earlier)))
 select pg_notify($channel, '')

@@ -8,5 +8,5 @@ chosen as (select id, nullif(greatest(next_attempt_at, now()), now()) as early_f
 update bustia.outbox event
 set claim = $claim, attempts = attempts + (early_for is null)::integer, next_attempt_at = now() + make_interval(secs => $seconds),
     sequence = coalesce(sequence, last_sequence)
-from counter, chosen where event.id = chosen.id
+from counter, chosen where event.id = any($ids) and event.id = chosen.id
 returning event.id, claim, attempts, event_id, sequence, payload, body, signature, early_for

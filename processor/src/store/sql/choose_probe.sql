@@ -17,7 +17,8 @@ select id from (
 ) event
 where id = (select id from bustia.outbox
             where destination = $destination and order_key = event.order_key and next_attempt_at is not null
-            order by sequence, received_at, id limit 1)
-  and (select count(*) from bustia.outbox where destination = $destination and claim is not null and next_attempt_at > now()) < $limit
+            order by sequence, received_at, stream_seq, id limit 1)
+  and (select count(*) from (select in_bulk, next_attempt_at from bustia.outbox where destination = $destination and claim is not null offset 0) claimed
+       where next_attempt_at > now()) < $limit
   and (stream_seq is null or stream_seq <= $first_awaited or created_at <= now() - make_interval(secs => $patience))
 order by rank limit 1

@@ -2,7 +2,9 @@
 with former as (select person as lead, key as name from bustia.identities where person = any($leads)
                 union all
                 select merged_into, id::text from bustia.leads where merged_into = any($leads)),
-waiting as (select event.id, lead from former, bustia.destinations, bustia.outbox event
-            where destination = destinations.name and order_key = former.name and next_attempt_at is not null
-            for update of event skip locked)
-update bustia.outbox set order_key = lead::text, in_bulk = false from waiting where outbox.id = waiting.id
+waiting as (select id, lead from former, bustia.destinations, lateral (
+                select id from bustia.outbox
+                where destination = destinations.name and order_key = former.name and next_attempt_at is not null
+                order by sequence, received_at, stream_seq, id for update skip locked) event)
+update bustia.outbox set order_key = (select min(lead)::text from waiting where id = outbox.id), in_bulk = false
+where id = any(array(select id from waiting))

@@ -2,15 +2,16 @@
 with outcome as (select id, claim, error, is_excused, coalesce(early_for, now() + make_interval(secs => wait)) as retry_at
                  from unnest($id, $claim, $error, $wait, $early_for, $is_excused) outcome (id, claim, error, wait, early_for, is_excused)),
 delivered as (delete from bustia.outbox event using outcome
-              where event.id = outcome.id and event.claim = outcome.claim and error is null),
+              where event.id = any($id) and event.id = outcome.id and event.claim = outcome.claim and error is null),
 failed as (update bustia.outbox event
            set claim = null, last_error = error, next_attempt_at = retry_at, attempts = attempts - is_excused::integer
-           from outcome where event.id = outcome.id and event.claim = outcome.claim and error is not null
-           returning event.id, destination, order_key, next_attempt_at)
+           from outcome where event.id = any($id) and event.id = outcome.id and event.claim = outcome.claim and error is not null
+           returning event.id, destination, order_key, next_attempt_at),
 -- Those behind a failed event wait with it, so that claims need not pass over them meanwhile.
-update bustia.outbox set next_attempt_at = behind.next_attempt_at
-from (select later.id, failed.next_attempt_at
-      from failed join bustia.outbox later using (destination, order_key)
-      where later.claim is null and later.next_attempt_at < failed.next_attempt_at
-      for update of later skip locked) behind
-where outbox.id = behind.id
+behind as (select later.id, failed.next_attempt_at from failed, lateral (
+               select id from bustia.outbox
+               where destination = failed.destination and order_key = failed.order_key and next_attempt_at is not null
+                 and claim is null and failed.next_attempt_at - next_attempt_at > '0'
+               order by sequence, received_at, stream_seq, id for update skip locked) later)
+update bustia.outbox set next_attempt_at = (select max(next_attempt_at) from behind where id = outbox.id)
+where id = any(array(select id from behind))
