@@ -9,7 +9,7 @@ use crate::files::Storage;
 use crate::queue::clearance::Clearance;
 use crate::store::connect::Database;
 use crate::store::setup::Setup;
-use crate::store::{Conn, media, retention, traffic};
+use crate::store::{Conn, locks, media, retention, traffic};
 
 const EVERY: Duration = Duration::from_secs(5);
 const ROWS_AT_ONCE: i64 = 500;
@@ -42,6 +42,11 @@ impl Housekeeper<'_> {
 
     async fn tidy(&self) -> anyhow::Result<()> {
         let conn = self.database.pooled().await?;
+        if locks::end_stuck_sessions(&conn).await? > 0 {
+            tracing::warn!(
+                "ended a session of PostgreSQL that held a lock, and whose client had fallen silent"
+            );
+        }
         traffic::forget_old(&conn).await?;
         self.setup.advance_horizon(&conn).await?;
         while self.setup.retention.is_some() && retention::purge(&conn, ROWS_AT_ONCE).await? > 0 {

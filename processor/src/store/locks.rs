@@ -8,12 +8,14 @@ use diesel_async::RunQueryDsl;
 use super::Conn;
 use super::fault::Fault;
 use super::functions::*;
+use super::statement::statement;
 
 /// "bust" in ASCII, to keep clear of a CRM's locks in the same database.
 const OWNER: i32 = 0x6275_7374;
 
 /// The next number is that of the lock in the trigger `stamp_change`.
 const OWNER_OF_DESTINATIONS: i32 = OWNER + 2;
+const STUCK_AFTER: Duration = Duration::from_secs(16);
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 pub const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
 pub const COMMAND_PATIENCE: Duration = Duration::from_secs(120);
@@ -38,6 +40,17 @@ pub async fn stop_waiting_for_rows(mut conn: &Conn) -> QueryResult<()> {
 /// Undoes [`stop_waiting_for_rows`], for rows that only Bustia's own short transactions lock.
 pub async fn wait_for_rows(mut conn: &Conn) -> QueryResult<()> {
     select(set_config("lock_timeout", "3s", true)).execute(&mut conn).await.map(drop)
+}
+
+/// PostgreSQL itself ends a session that is idle in a transaction, but not one whose connection fell silent in
+/// the middle of a statement. That would keep its locks until TCP gave up. Returns how many were ended.
+pub async fn end_stuck_sessions(mut conn: &Conn) -> QueryResult<usize> {
+    let owners = [OWNER, OWNER_OF_DESTINATIONS].map(i64::from).to_vec();
+    statement!("end_stuck_sessions")
+        .bind("owners", owners)
+        .bind("seconds", STUCK_AFTER.as_secs_f64())
+        .execute(&mut conn)
+        .await
 }
 
 /// Runs a transaction again for as long as it fails on a lock, up to `patience`.

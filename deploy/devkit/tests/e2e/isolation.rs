@@ -161,3 +161,17 @@ async fn a_processor_whose_database_goes_silent_recovers_and_obeys_sigterm() -> 
     assert!(system.processor.end(Signal::SIGTERM).await?.success());
     Ok(())
 }
+
+#[tokio::test]
+async fn a_session_that_fell_silent_in_mid_statement_loses_its_lock() -> Outcome {
+    let system = System::start().await?;
+    // It takes the lock on people, as a processor does, and never reads the answer to its next statement.
+    let silent = system.client().await?;
+    silent.batch_execute("begin; select pg_advisory_xact_lock(1651864436, 3)").await?;
+    let _unread =
+        silent.copy_out("copy (select repeat('x', 1000) from generate_series(1, 100000)) to stdout").await?;
+
+    system.hear(&[customer(1).text("a", T, "behind it")]).await?;
+    assert_eq!(system.sql(&saying("behind it")).await?, "1");
+    system.processor.logs("whose client had fallen silent").await
+}
