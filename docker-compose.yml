@@ -96,7 +96,7 @@ services:
     volumes: ["./deploy/Caddyfile:/etc/caddy/Caddyfile:ro", "caddy:/data"]
 
   nats:
-    image: nats:2.10-alpine
+    image: nats:2.15-alpine
     restart: unless-stopped
     command: [--config, /etc/nats/bustia.conf]
     volumes: ["./deploy/nats.conf:/etc/nats/bustia.conf:ro", "nats:/data"]

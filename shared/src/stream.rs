@@ -62,9 +62,15 @@ pub async fn ensure(
         max_bytes: limits.stream_max_bytes,
         num_replicas: limits.stream_replicas.into(),
         duplicate_window: DUPLICATE_WINDOW.min(limits.stream_max_age),
+        allow_atomic_publish: has_group_commit(&jetstream.client()),
         ..Config::default()
     };
     get_or_create(jetstream, config).await
+}
+
+/// Whether the server syncs an atomic batch once, and not once for each message.
+pub fn has_group_commit(client: &async_nats::Client) -> bool {
+    client.is_server_compatible(2, 15, 0)
 }
 
 /// From the description, because NATS's own `created` moves when a stream is updated between two restarts.

@@ -4,6 +4,8 @@ use async_nats::jetstream::stream::{DiscardPolicy, PersistenceMode, RetentionPol
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use super::Broker;
+
 #[derive(Serialize)]
 pub struct StreamState {
     pub name: String,
@@ -17,8 +19,18 @@ pub struct StreamState {
     pub max_bytes: Option<u64>,
     pub max_age_seconds: Option<u64>,
     pub replicas: usize,
+    pub group_commit: GroupCommit,
     pub backlog: u64,
     pub backlog_age_seconds: u64,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GroupCommit {
+    On,
+    /// The server has it, and the stream is older or was told not to use it.
+    Off,
+    Unsupported,
 }
 
 /// Start-up never alters a stream, so one that somebody else made may break the promises.
@@ -49,7 +61,7 @@ pub fn misconfigurations(stream: &Stream) -> impl Iterator<Item = String> {
 }
 
 impl StreamState {
-    pub async fn of(stream: &Stream) -> anyhow::Result<Self> {
+    pub async fn of(broker: &Broker, stream: &Stream) -> anyhow::Result<Self> {
         let info = stream.cached_info();
         let (backlog, acked_through) = match super::consumer_info(stream).await? {
             Some(consumer) => {
@@ -70,6 +82,14 @@ impl StreamState {
             max_bytes: info.config.max_bytes.try_into().ok(),
             max_age_seconds: Some(info.config.max_age.as_secs()).filter(|seconds| *seconds > 0),
             replicas: info.config.num_replicas,
+            group_commit: match (
+                info.config.allow_atomic_publish,
+                bustia_shared::stream::has_group_commit(&broker.client),
+            ) {
+                (true, _) => GroupCommit::On,
+                (false, true) => GroupCommit::Off,
+                (false, false) => GroupCommit::Unsupported,
+            },
             backlog,
             backlog_age_seconds: oldest
                 .and_then(|message| (Utc::now() - message.time).num_seconds().try_into().ok())

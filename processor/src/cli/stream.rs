@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use chrono::Utc;
 
 use super::output::Output;
-use crate::broker::state::StreamState;
+use crate::broker::state::{GroupCommit, StreamState};
 use crate::broker::{Broker, SIDE_STREAMS};
 use crate::config::Settings;
 use crate::history::served;
@@ -26,16 +26,22 @@ pub struct Options {
     /// Keep a copy on this many servers of the cluster
     #[arg(long, value_parser = clap::value_parser!(u8).range(1..=5))]
     replicas: Option<u8>,
+    /// Let gateways store many webhooks with one sync; it needs NATS 2.15
+    #[arg(long, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
+    group_commit: Option<bool>,
 }
 
 pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
     let broker = Broker::connect(&settings.nats).await?;
-    let is_change = options.max_age.is_some() || options.max_bytes.is_some() || options.replicas.is_some();
+    let is_change = options.max_age.is_some()
+        || options.max_bytes.is_some()
+        || options.replicas.is_some()
+        || options.group_commit.is_some();
     if let Some(url) = settings.database_url.optional()?.filter(|_| is_change) {
         ensure_served(&broker, &Database::new(&url)?).await?;
     }
     let current = broker.stream().await?;
-    let state = StreamState::of(&current).await?;
+    let state = StreamState::of(&broker, &current).await?;
     let mut config = current.cached_info().config.clone();
     // NATS applies a lower limit at once, to unprocessed webhooks too.
     let would_lose =
@@ -47,6 +53,13 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     if let Some(bytes) = options.max_bytes {
         anyhow::ensure!(state.backlog == 0 || state.bytes <= bytes.unsigned_abs(), would_lose);
         config.max_bytes = bytes;
+    }
+    if let Some(is_on) = options.group_commit {
+        anyhow::ensure!(
+            !is_on || bustia_shared::stream::has_group_commit(&broker.client),
+            "group commit needs NATS 2.15 or later"
+        );
+        config.allow_atomic_publish = is_on;
     }
     if let Some(replicas) = options.replicas {
         anyhow::ensure!(
@@ -65,7 +78,7 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     if config != current.cached_info().config {
         broker.jetstream.update_stream(config).await?;
     }
-    let state = StreamState::of(&broker.stream().await?).await?;
+    let state = StreamState::of(&broker, &broker.stream().await?).await?;
     output.show(&state, || describe(&state))?;
     Ok(true)
 }
@@ -82,12 +95,21 @@ async fn ensure_served(broker: &Broker, database: &Database) -> anyhow::Result<(
 }
 
 pub fn describe(stream: &StreamState) -> String {
+    let advice = match stream.group_commit {
+        GroupCommit::On => "",
+        GroupCommit::Off => {
+            "  If NATS syncs each message, `stream --group-commit true` lets it take several times as many.\n"
+        }
+        GroupCommit::Unsupported => {
+            "  If NATS syncs each message, NATS 2.15 with group commit takes several times as many.\n"
+        }
+    };
     let none = || "none".to_owned();
     let history =
         stream.first_at.map_or_else(none, |first| span((Utc::now() - first).num_seconds().unsigned_abs()));
     format!(
         "Stream {}\n  holds     {} webhooks, {}, sequences {} to {}\n  history   {history}; the last came {}\n  \
-         backlog   {}, the oldest waiting {}\n  limits    size {}, age {}\n  replicas  {}\n",
+         backlog   {}, the oldest waiting {}\n  limits    size {}, age {}\n  replicas  {}\n{advice}",
         stream.name,
         stream.webhooks,
         ByteSize(stream.bytes),

@@ -131,8 +131,9 @@ impl Snapshot {
 async fn ask_nats(nats: &Nats) -> anyhow::Result<NatsState> {
     let broker = nats.broker().await?;
     let stream = broker.find_stream().await?;
-    let state =
-        async { Ok(if let Some(stream) = &stream { Some(StreamState::of(stream).await?) } else { None }) };
+    let state = async {
+        Ok(if let Some(stream) = &stream { Some(StreamState::of(broker, stream).await?) } else { None })
+    };
     let (answers, state) = tokio::try_join!(roll_call::call(&broker.client, &broker.namespace), state)?;
     let (mut gateways, mut processors) = (Vec::new(), Vec::new());
     for answer in answers {

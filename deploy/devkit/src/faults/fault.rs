@@ -140,19 +140,7 @@ impl Fault {
                 stack.nats.servers[0].end(Signal::SIGKILL).await?;
                 stack.nats.resume().await?;
             }
-            Self::PowerLoss => {
-                let (disk, server) = (
-                    stack.nats.disk.as_ref().context("NATS has no disk of its own")?,
-                    &mut stack.nats.servers[0],
-                );
-                server.signal(Signal::SIGSTOP);
-                // Lets a write that is under way reach the device or not, but not in part.
-                sleep(lasting).await;
-                disk.cut_power().await?;
-                server.end(Signal::SIGKILL).await?;
-                disk.power_on().await?;
-                stack.nats.resume().await?;
-            }
+            Self::PowerLoss => stack.nats.cut_power(lasting).await?,
         }
         Ok(())
     }

@@ -118,6 +118,19 @@ impl Nats {
         Ok(())
     }
 
+    /// Loses all that was not synced, and starts again. `pause` lets a write that is under way reach the device
+    /// or not, but not in part.
+    pub async fn cut_power(&mut self, pause: std::time::Duration) -> anyhow::Result<()> {
+        let (disk, server) =
+            (self.disk.as_ref().context("NATS has no disk of its own")?, &mut self.servers[0]);
+        server.signal(Signal::SIGSTOP);
+        tokio::time::sleep(pause).await;
+        disk.cut_power().await?;
+        server.end(Signal::SIGKILL).await?;
+        disk.power_on().await?;
+        self.resume().await
+    }
+
     /// Copies the files of every server, which are stopped meanwhile.
     pub async fn back_up(&mut self) -> anyhow::Result<()> {
         self.copy_stores("jetstream", "backup").await

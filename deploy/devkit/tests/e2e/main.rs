@@ -19,6 +19,7 @@ mod faults;
 mod forwarding;
 mod gateway;
 mod graph;
+mod group_commit;
 mod identity;
 mod import;
 mod ingest;

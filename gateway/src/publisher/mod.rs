@@ -1,17 +1,21 @@
 //! Publishes a verified body and waits for JetStream's word that it is kept.
 
+mod entry;
+mod group;
+mod pace;
+mod seen;
+
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use async_nats::jetstream::context::PublishErrorKind;
-use async_nats::jetstream::{self, message::PublishMessage};
-use async_nats::{Client, Subject};
+use async_nats::{Subject, jetstream};
 use bustia_shared::namespace::Namespace;
 use bustia_shared::nats::is_connected;
-use bustia_shared::stream::{SIGNATURE_HEADER, max_payload_problem};
 use tokio::sync::SetOnce;
 
-use crate::dedup_id::dedup_id;
+use self::entry::{Door, Entry};
+use self::group::Grouper;
 use crate::refusal::Refusal;
 use crate::signature::VerifiedBody;
 use crate::witness::Witness;
@@ -23,7 +27,8 @@ const FULL_PERCENT: u64 = 95;
 
 pub struct Publisher {
     subject: Subject,
-    connection: SetOnce<(Client, jetstream::Context)>,
+    connection: SetOnce<(Arc<Door>, Grouper)>,
+    takes_batches: AtomicBool,
     is_full: AtomicBool,
     pub witness: Witness,
 }
@@ -33,6 +38,7 @@ impl Publisher {
         Self {
             subject: namespace.webhooks().into(),
             connection: SetOnce::new(),
+            takes_batches: false.into(),
             is_full: false.into(),
             witness: Witness::default(),
         }
@@ -42,7 +48,15 @@ impl Publisher {
     pub fn open(&self, jetstream: &jetstream::Context, stream: &jetstream::stream::Info) {
         let limit = u64::try_from(stream.config.max_bytes).unwrap_or(u64::MAX);
         self.is_full.store(stream.state.bytes > limit / 100 * FULL_PERCENT, Ordering::Relaxed);
-        self.connection.set((jetstream.client(), jetstream.clone())).ok();
+        self.takes_batches.store(stream.config.allow_atomic_publish, Ordering::Relaxed);
+        if !self.connection.initialized() {
+            let door = Arc::new(Door {
+                client: jetstream.client(),
+                jetstream: jetstream.clone(),
+                subject: self.subject.clone(),
+            });
+            self.connection.set((door.clone(), Grouper::start(door))).ok();
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -58,31 +72,19 @@ impl Publisher {
     }
 
     async fn store(&self, body: VerifiedBody) -> Result<(), String> {
-        let (client, jetstream) = self.connection.wait().await;
-        if !is_connected(client) {
+        let (door, grouper) = self.connection.wait().await;
+        if !is_connected(&door.client) {
             return Err("NATS is down".into());
         }
         if self.is_full() {
             return Err("the stream is full".into());
         }
-        let message = PublishMessage::build()
-            .message_id(dedup_id(body.bytes()))
-            .header(SIGNATURE_HEADER, body.signature_header())
-            .payload(body.bytes().clone());
-        let before = self.witness.highest();
-        match async { jetstream.send_publish(self.subject.clone(), message).await?.await }.await {
-            // A cluster remembers the id of a publish that it failed to store, and calls the retry a duplicate.
-            Ok(ack) if ack.sequence == 0 => Err("JetStream acked with sequence 0".into()),
-            Ok(ack) => {
-                if !ack.duplicate {
-                    self.witness.stored(ack.sequence, before);
-                }
-                Ok(())
-            }
-            Err(error) if error.kind() == PublishErrorKind::MaxPayloadExceeded => {
-                Err(max_payload_problem(client).unwrap_or_else(|| error.to_string()))
-            }
-            Err(error) => Err(error.to_string()),
+        let (entry, before) = (Entry::new(body), self.witness.highest());
+        let is_grouped = self.takes_batches.load(Ordering::Relaxed) && grouper.wants(&entry);
+        let stored = if is_grouped { grouper.publish(entry).await } else { door.publish(&entry).await };
+        if let Some(sequence) = stored? {
+            self.witness.stored(sequence, before);
         }
+        Ok(())
     }
 }

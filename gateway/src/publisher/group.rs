@@ -1,0 +1,91 @@
+//! Group commit. Where NATS syncs each message, it syncs an atomic batch only once. Webhooks that come while one
+//! group is being stored make the next, so nothing waits for a group to fill.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use futures_util::future::join_all;
+use tokio::sync::{mpsc, oneshot};
+
+use super::entry::{Door, Entry, Stored};
+use super::pace::{Pace, Way};
+use super::seen::Seen;
+
+/// A batch has a fixed cost of about this many syncs.
+const SMALLEST_BATCH: usize = 12;
+const LARGEST_BATCH: usize = 500;
+/// Larger bodies gain little, and would make the others wait.
+const LARGEST_BODY: usize = 32 * 1024;
+
+pub struct Grouper {
+    queue: mpsc::Sender<Waiter>,
+    pace: Arc<Mutex<Pace>>,
+}
+
+struct Waiter {
+    entry: Entry,
+    answer: oneshot::Sender<Stored>,
+}
+
+impl Grouper {
+    pub fn start(door: Arc<Door>) -> Self {
+        let ((queue, waiters), pace) = (mpsc::channel(LARGEST_BATCH), Arc::<Mutex<Pace>>::default());
+        tokio::spawn(store_groups(door, waiters, pace.clone()));
+        Self { queue, pace }
+    }
+
+    pub fn wants(&self, entry: &Entry) -> bool {
+        entry.body.bytes().len() <= LARGEST_BODY && lock(&self.pace).way(Instant::now()) != Way::Plain
+    }
+
+    pub async fn publish(&self, entry: Entry) -> Stored {
+        let (answer, answered) = oneshot::channel();
+        self.queue.send(Waiter { entry, answer }).await.ok();
+        answered.await.map_err(|_| "the gateway is stopping")?
+    }
+}
+
+async fn store_groups(door: Arc<Door>, mut waiters: mpsc::Receiver<Waiter>, pace: Arc<Mutex<Pace>>) {
+    let (mut group, mut seen) = (Vec::new(), Seen::default());
+    while waiters.recv_many(&mut group, LARGEST_BATCH).await > 0 {
+        // A request that gave up has been answered 503, and Meta sends it again.
+        let waiting = group.drain(..).filter(|waiter| !waiter.answer.is_closed());
+        let (mut new, repeats): (Vec<_>, Vec<_>) = waiting.partition(|waiter| seen.is_new(&waiter.entry.id));
+        let way = || lock(&pace).way(Instant::now());
+
+        if new.len() >= SMALLEST_BATCH && way() == Way::PlainAndTimed {
+            let (timed, started) = (new.drain(..SMALLEST_BATCH).collect(), Instant::now());
+            one_by_one(&door, timed).await;
+            lock(&pace).timed(SMALLEST_BATCH as u32, started.elapsed(), Instant::now());
+        }
+        if new.len() >= SMALLEST_BATCH && way() == Way::Batched {
+            together(&door, new).await;
+        } else {
+            one_by_one(&door, new).await;
+        }
+        one_by_one(&door, repeats).await;
+    }
+}
+
+/// Whatever went wrong with the batch, publishing each alone is safe: one that it did store is then a duplicate.
+async fn together(door: &Door, group: Vec<Waiter>) {
+    let entries: Vec<_> = group.iter().map(|waiter| &waiter.entry).collect();
+    let Some(first) = door.publish_together(&entries).await else { return one_by_one(door, group).await };
+    for (waiter, sequence) in group.into_iter().zip(first..) {
+        waiter.answer.send(Ok(Some(sequence))).ok();
+    }
+}
+
+async fn one_by_one(door: &Door, group: Vec<Waiter>) {
+    let publish = |Waiter { entry, mut answer }| async move {
+        tokio::select! {
+            stored = door.publish(&entry) => drop(answer.send(stored)),
+            () = answer.closed() => {}
+        }
+    };
+    join_all(group.into_iter().map(publish)).await;
+}
+
+fn lock(pace: &Mutex<Pace>) -> MutexGuard<'_, Pace> {
+    pace.lock().unwrap_or_else(PoisonError::into_inner)
+}
