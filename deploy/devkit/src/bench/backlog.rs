@@ -12,8 +12,7 @@ use crate::stack::nats::NatsKind;
 use crate::stack::proxy::{Link, Proxy};
 use crate::stack::{Role, Stack};
 
-const ADDED_ROUND_TRIP: Duration = Duration::from_millis(5);
-const LARGE_BODIES: u32 = 60;
+const ADDED_ROUND_TRIP: Duration = Duration::from_millis(20);
 
 pub async fn stages(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<()> {
     let stack = migrated_stack(NatsKind::Recent).await?;
@@ -28,7 +27,8 @@ pub async fn stages(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<()
 }
 
 pub async fn scale_out(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<()> {
-    for (processors, name) in [(1, report::DISTANT_ONE), (3, report::DISTANT_THREE)] {
+    let usual = &usual[..usual.len() / 2];
+    for (processors, name) in [(1, report::DISTANT_ONE), (4, report::DISTANT_FOUR)] {
         let mut stack = migrated_stack(NatsKind::Recent).await?;
         publish(&stack, usual).await?;
         let link = Proxy::to(stack.postgres.port).await?;
@@ -39,10 +39,10 @@ pub async fn scale_out(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result
     Ok(())
 }
 
-pub async fn large_bodies(figures: &mut Figures) -> anyhow::Result<()> {
+pub async fn large_bodies(count: u32, figures: &mut Figures) -> anyhow::Result<()> {
     let stack = migrated_stack(NatsKind::Recent).await?;
     let (gateway, text) = (stack.service(Role::Gateway).await?, "Many words. ".repeat(225));
-    for serial in 0..LARGE_BODIES {
+    for serial in 0..count {
         Meta::to([&gateway]).deliver(traffic::thousand(serial, 50_000, &text)).await?;
     }
     let processor = stack.service(Role::Processor).await?;

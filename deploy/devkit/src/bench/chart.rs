@@ -7,11 +7,11 @@ use super::report::{self, Figures};
 const OURS: &str = "#0b7a62";
 const THEIRS: &str = "#8c959f";
 const BARS: [(&str, &str, &str); 6] = [
-    ("Bustia", report::COMMITTED, OURS),
-    ("Bustia, sync always", report::COMMITTED_SYNCED, OURS),
-    ("direct handler", report::DIRECT, THEIRS),
-    ("Bustia's gateway", report::GATEWAY, OURS),
-    ("Bustia's gateway, sync always", report::GATEWAY_SYNCED, OURS),
+    ("Bustia as shipped, sync always", report::COMMITTED_SYNCED, OURS),
+    ("Bustia, default sync", report::COMMITTED, OURS),
+    ("the same, delivered to a bot", report::DELIVERED, OURS),
+    ("direct handler", report::DIRECT_WIDE, THEIRS),
+    ("Bustia's gateway, default sync", report::GATEWAY, OURS),
     ("pywa, storing nothing", report::PYWA, THEIRS),
 ];
 const HEADINGS: [&str; 2] = ["Webhooks committed to PostgreSQL a second", "Webhooks answered a second"];
@@ -20,7 +20,7 @@ const LONGEST_BAR: f64 = 400.0;
 pub fn svg(figures: &Figures) -> anyhow::Result<String> {
     let greatest = BARS.iter().filter_map(|(_, name, _)| figures.median(name)).fold(0.0, f64::max);
     let (mut marks, mut y) = (String::new(), 0);
-    for (heading, bars) in HEADINGS.into_iter().zip(BARS.chunks(3)) {
+    for (heading, bars) in HEADINGS.into_iter().zip(BARS.chunks(4)) {
         y += 34;
         marks += &format!("<text x=\"16\" y=\"{y}\" font-weight=\"bold\">{heading}</text>\n");
         for (label, name, colour) in bars {

@@ -1,7 +1,7 @@
 //! Latency at a fixed rate, timed from when each webhook was due to be sent, so that a stall counts in full.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use async_nats::jetstream::consumer::pull::OrderedConfig;
@@ -15,21 +15,24 @@ use crate::stack::Role;
 use crate::stack::nats::NatsKind;
 
 const RATE: u32 = 3300;
-const SECONDS: usize = 12;
+const SECONDS: usize = 10;
 
 pub async fn measure(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<()> {
     let webhooks = &usual[..usual.len().min(RATE as usize * SECONDS)];
-    for (kind, names) in [(NatsKind::Recent, report::STEADY), (NatsKind::SyncAlways, report::STEADY_SYNCED)] {
-        for (name, p99) in names.into_iter().zip(to_answer_and_to_commit(kind, webhooks).await?) {
-            figures.add(name, p99);
-        }
+    for (name, p99) in report::STEADY_SYNCED.into_iter().zip(to_answer_and_to_commit(webhooks).await?) {
+        figures.add(name, p99);
     }
     Ok(())
 }
 
+pub fn p99_ms(mut times: Vec<Duration>) -> f64 {
+    times.sort();
+    times[times.len() * 99 / 100].as_secs_f64() * 1000.0
+}
+
 /// A commit is timed by the processor's ack, which follows it.
-async fn to_answer_and_to_commit(kind: NatsKind, webhooks: &[Bytes]) -> anyhow::Result<[f64; 2]> {
-    let stack = migrated_stack(kind).await?;
+async fn to_answer_and_to_commit(webhooks: &[Bytes]) -> anyhow::Result<[f64; 2]> {
+    let stack = migrated_stack(NatsKind::SyncAlways).await?;
     let (gateway, _processor) = (stack.service(Role::Gateway).await?, stack.service(Role::Processor).await?);
     let client = stack.nats.jetstream().await?.client();
     let acks = client.subscribe("$JS.ACK.WHATSAPP.processor.>").await?.filter_map(async |ack| {
@@ -52,8 +55,5 @@ async fn to_answer_and_to_commit(kind: NatsKind, webhooks: &[Bytes]) -> anyhow::
             .push(*acked.get(&sequence).context("a webhook has no ack")? - planned(places[&message.payload]));
     }
     let to_answer = sent.answered.iter().enumerate().map(|(index, at)| *at - planned(index)).collect();
-    Ok([to_answer, to_commit].map(|mut times: Vec<_>| {
-        times.sort();
-        times[times.len() * 99 / 100].as_secs_f64() * 1000.0
-    }))
+    Ok([to_answer, to_commit].map(p99_ms))
 }

@@ -12,14 +12,17 @@ use tokio::net::TcpStream;
 use crate::meta::{SIGNATURE_HEADER, sign};
 use crate::stack::APP_SECRET;
 
-pub const CONNECTIONS: usize = 64;
+const CONNECTIONS: usize = 64;
 /// At a fixed rate a request must not queue behind a slow one, since Meta's do not.
 const STEADY_CONNECTIONS: usize = 512;
 
 #[derive(Clone, Copy)]
 pub enum Pace {
     /// Each connection sends as soon as it is answered, until the webhooks or the time run out.
-    Flood(Duration),
+    Flood {
+        connections: usize,
+        limit: Duration,
+    },
     PerSecond(u32),
 }
 
@@ -30,9 +33,11 @@ pub struct Sent {
 }
 
 impl Pace {
-    pub const ALL_AT_ONCE: Self = Self::Flood(Duration::from_secs(600));
+    pub const ALL_AT_ONCE: Self = Self::Flood { connections: CONNECTIONS, limit: Duration::from_secs(600) };
     /// For the slow contenders, whose rate is steady long before the traffic ends.
-    pub const SAMPLE: Self = Self::Flood(Duration::from_secs(12));
+    pub const SAMPLE: Self = Self::Flood { connections: CONNECTIONS, limit: Duration::from_secs(8) };
+    /// Where each answer waits for a disk, it takes more connections to keep it busy.
+    pub const WIDE_SAMPLE: Self = Self::Flood { connections: 256, limit: Duration::from_secs(8) };
 }
 
 impl Sent {
@@ -57,7 +62,7 @@ pub async fn send(port: u16, webhooks: &[Bytes], pace: Pace) -> anyhow::Result<S
 
 async fn drive(port: u16, requests: &[Vec<u8>], pace: Pace) -> anyhow::Result<Sent> {
     let mut sockets = Vec::new();
-    for _ in 0..if matches!(pace, Pace::Flood(_)) { CONNECTIONS } else { STEADY_CONNECTIONS } {
+    for _ in 0..if let Pace::Flood { connections, .. } = pace { connections } else { STEADY_CONNECTIONS } {
         let socket = TcpStream::connect(("127.0.0.1", port)).await?;
         socket.set_nodelay(true)?;
         sockets.push(socket);
@@ -69,8 +74,8 @@ async fn drive(port: u16, requests: &[Vec<u8>], pace: Pace) -> anyhow::Result<Se
         while let Some(request) = requests.get(next.get()) {
             let index = next.replace(next.get() + 1);
             match pace {
-                Pace::Flood(limit) if started.elapsed() > limit => break,
-                Pace::Flood(_) => {}
+                Pace::Flood { limit, .. } if started.elapsed() > limit => break,
+                Pace::Flood { .. } => {}
                 Pace::PerSecond(rate) => tokio::time::sleep_until(planned(started, index, rate).into()).await,
             }
             socket.write_all(request).await?;

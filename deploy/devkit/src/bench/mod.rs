@@ -1,6 +1,7 @@
 //! The benchmark. `docs/performance.md` gives the method and the figures.
 
 mod backlog;
+mod bot;
 mod chart;
 mod latency;
 mod load;
@@ -27,7 +28,7 @@ pub struct Options {
     /// Each figure is the median of this many runs
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=15))]
     runs: u8,
-    /// Each makes four webhooks
+    /// Each makes four webhooks. Every part shrinks with it, and its labels then overstate
     #[arg(long, default_value_t = 50_000, value_parser = clap::value_parser!(u32).range(1000..=200_000))]
     contacts: u32,
     /// Write a chart of the throughput figures here, as SVG
@@ -45,9 +46,11 @@ enum Part {
     Stages,
     /// With `sync_interval: always`
     SyncAlways,
+    /// With a destination for every type of event
+    Bot,
     /// Latency at 3,300 a second
     Steady,
-    /// One processor and three, with a distant database
+    /// One processor and four, with a distant database
     ScaleOut,
     /// Memory on a backlog of 3 MB bodies
     LargeBodies,
@@ -66,9 +69,10 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
                 Part::Peers => peers::measure(&usual, &mut figures).await?,
                 Part::Stages => backlog::stages(&usual, &mut figures).await?,
                 Part::SyncAlways => throughput::with_sync_always(&usual, &mut figures).await?,
+                Part::Bot => bot::measure(&usual, &mut figures).await?,
                 Part::Steady => latency::measure(&usual, &mut figures).await?,
                 Part::ScaleOut => backlog::scale_out(&usual, &mut figures).await?,
-                Part::LargeBodies => backlog::large_bodies(&mut figures).await?,
+                Part::LargeBodies => backlog::large_bodies(options.contacts / 1000, &mut figures).await?,
                 Part::Size if run == options.runs => {
                     size::measure(options.runs, options.contacts, &mut figures).await?
                 }

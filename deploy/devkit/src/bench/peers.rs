@@ -26,7 +26,9 @@ pub async fn measure(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<(
     let port = ports::free();
     let direct = start("node", "direct.js", port)?;
     ports::listening(port).await?;
-    figures.add(report::DIRECT, load::send(port, usual, Pace::SAMPLE).await?.rate());
+    let (first, second) = usual.split_at(usual.len() / 2);
+    figures.add(report::DIRECT, load::send(port, first, Pace::SAMPLE).await?.rate());
+    figures.add(report::DIRECT_WIDE, load::send(port, second, Pace::WIDE_SAMPLE).await?.rate());
     drop(direct);
 
     let port = ports::free();

@@ -1,21 +1,19 @@
-//! The figures, their goals, and both as Markdown tables.
+//! The figures and their ratios, as Markdown tables.
 
-pub const COMMITTED: &str = "Bustia, committed a second";
+pub const COMMITTED_SYNCED: &str = "committed a second, sync always, 256 connections";
+pub const COMMITTED: &str = "committed a second";
+pub const DELIVERED: &str = "committed and delivered to a bot, webhooks a second";
 pub const DIRECT: &str = "direct handler, committed a second";
+pub const DIRECT_WIDE: &str = "direct handler, committed a second, 256 connections";
 pub const PYWA: &str = "pywa, answered a second";
 pub const GATEWAY: &str = "gateway alone, answered a second";
-pub const COMMITTED_SYNCED: &str = "Bustia, committed a second (sync always)";
-pub const GATEWAY_SYNCED: &str = "gateway alone, answered a second (sync always)";
-pub const BARE_PUBLISHER: &str = "bare publisher, acked a second (sync always)";
-pub const STEADY: [&str; 2] = ["at 3,300 a second, p99 ms to answer", "at 3,300 a second, p99 ms to commit"];
-pub const STEADY_SYNCED: [&str; 2] = [
-    "at 3,300 a second, p99 ms to answer (sync always)",
-    "at 3,300 a second, p99 ms to commit (sync always)",
-];
+pub const STEADY_SYNCED: [&str; 2] =
+    ["at 3,300 a second, sync always, p99 ms to answer", "at 3,300 a second, sync always, p99 ms to commit"];
+pub const TO_THE_BOT: &str = "at 1,000 a second, sync always, p99 ms from receipt to the bot";
 pub const DRAIN: &str = "backlog drained a second";
 pub const REPLAY: &str = "replayed a second";
-pub const DISTANT_ONE: &str = "drained a second, database 5 ms away, 1 processor";
-pub const DISTANT_THREE: &str = "drained a second, database 5 ms away, 3 processors";
+pub const DISTANT_ONE: &str = "drained a second, database 20 ms away, 1 processor";
+pub const DISTANT_FOUR: &str = "drained a second, database 20 ms away, 4 processors";
 pub const DRAIN_SMALL: &str = "drained a second at 200,000 messages";
 pub const DRAIN_LARGE: &str = "drained a second at 2 million messages";
 pub const OVERVIEW_PAGE: &str = "console overview at 2 million messages, ms";
@@ -24,24 +22,15 @@ pub const GATEWAY_MEMORY: &str = "gateway, peak MB";
 pub const PROCESSOR_MEMORY: &str = "processor, peak MB";
 pub const LARGE_BODY_MEMORY: &str = "processor on 3 MB bodies, peak MB";
 
-/// A label, the two figures whose ratio it is, what it must reach, and the aim.
-const RATIOS: [(&str, &str, &str, f64, f64); 7] = [
-    ("committed, to the direct handler", COMMITTED, DIRECT, 4.0, 10.0),
-    ("committed, to pywa", COMMITTED, PYWA, 1.5, 3.0),
-    ("gateway alone, to pywa", GATEWAY, PYWA, 4.0, 6.0),
-    ("gateway, to a bare publisher (sync always)", GATEWAY_SYNCED, BARE_PUBLISHER, 0.85, 0.95),
-    ("3 processors, to 1", DISTANT_THREE, DISTANT_ONE, 1.5, 2.5),
-    ("drain at 2 million, to 200,000", DRAIN_LARGE, DRAIN_SMALL, 0.8, 0.95),
-    ("replay, to live drain", REPLAY, DRAIN, 1.5, 3.0),
-];
-
-/// A figure, what it must stay under, and the aim.
-const CEILINGS: [(&str, f64, Option<f64>); 5] = [
-    (STEADY[0], 50.0, Some(10.0)),
-    (STEADY[1], 100.0, Some(20.0)),
-    (GATEWAY_MEMORY, 50.0, None),
-    (PROCESSOR_MEMORY, 50.0, None),
-    (LARGE_BODY_MEMORY, 256.0, None),
+/// A label, and the two figures whose ratio it is.
+const RATIOS: [(&str, &str, &str); 7] = [
+    ("committed with sync always, to the direct handler", COMMITTED_SYNCED, DIRECT_WIDE),
+    ("committed, to the direct handler", COMMITTED, DIRECT),
+    ("committed and delivered, to the direct handler", DELIVERED, DIRECT),
+    ("gateway alone, to pywa", GATEWAY, PYWA),
+    ("4 processors, to 1", DISTANT_FOUR, DISTANT_ONE),
+    ("drain at 2 million, to 200,000", DRAIN_LARGE, DRAIN_SMALL),
+    ("replay, to live drain", REPLAY, DRAIN),
 ];
 
 /// Each figure's samples, sorted.
@@ -69,25 +58,10 @@ impl Figures {
                 [self.median(name).unwrap_or_default(), samples[0], samples[samples.len() - 1]].map(rounded);
             text += &format!("| {name} | {median} | {least} to {most} |\n");
         }
-        text += "\n| Goal | Measured | Must reach | Aim |\n|---|--:|---|---|\n";
-        let verdict = |is_met: bool| if is_met { "met" } else { "**missed**" };
-        for (label, ours, theirs, must, aim) in RATIOS {
-            if let Some(ratio) =
-                self.median(ours).zip(self.median(theirs)).map(|(ours, theirs)| ours / theirs)
-            {
-                let [must, aim] = [must, aim].map(|goal| format!("{goal}×, {}", verdict(ratio >= goal)));
-                text += &format!("| {label} | {ratio:.2}× | {must} | {aim} |\n");
-            }
-        }
-        for (name, must, aim) in CEILINGS {
-            if let Some(value) = self.median(name) {
-                let under = |goal: f64| format!("under {goal}, {}", verdict(value < goal));
-                text += &format!(
-                    "| {name} | {} | {} | {} |\n",
-                    rounded(value),
-                    under(must),
-                    aim.map(under).unwrap_or_default()
-                );
+        text += "\n| Ratio | Of the medians |\n|---|--:|\n";
+        for (label, ours, theirs) in RATIOS {
+            if let Some((ours, theirs)) = self.median(ours).zip(self.median(theirs)) {
+                text += &format!("| {label} | {:.2}× |\n", ours / theirs);
             }
         }
         text

@@ -15,7 +15,8 @@ const CONTACTS_PER_DRAIN: u32 = 15_000;
 pub async fn measure(runs: u8, contacts: u32, figures: &mut Figures) -> anyhow::Result<()> {
     let stack = migrated_stack(NatsKind::Recent).await?;
     let mut rounds = 1..;
-    for (thousands, name) in [(0..200, report::DRAIN_SMALL), (200..2000, report::DRAIN_LARGE)] {
+    let small = contacts / 250;
+    for (thousands, name) in [(0..small, report::DRAIN_SMALL), (small..10 * small, report::DRAIN_LARGE)] {
         fill(&stack, thousands, contacts).await?;
         for round in rounds.by_ref().take(runs.into()) {
             let webhooks = traffic::usual(round, CONTACTS_PER_DRAIN.min(contacts));
