@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 /// Generous, since it only bounds a failure.
 const DEADLINE: Duration = Duration::from_secs(90);
-const EVERY: Duration = Duration::from_millis(40);
+/// An attempt can cost a connection or a process, so a long wait looks less often.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(40);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Tries until `attempt` succeeds. At the deadline, fails with its last error.
 pub async fn until<T>(what: &str, mut attempt: impl AsyncFnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
@@ -14,7 +16,7 @@ pub async fn until<T>(what: &str, mut attempt: impl AsyncFnMut() -> anyhow::Resu
             Err(error) if started.elapsed() > DEADLINE => {
                 return Err(error.context(format!("gave up waiting for {what}")));
             }
-            Err(_) => tokio::time::sleep(EVERY).await,
+            Err(_) => tokio::time::sleep((started.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await,
             done => return done,
         }
     }

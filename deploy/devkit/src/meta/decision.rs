@@ -74,6 +74,8 @@ impl Crm {
                 command
                     .env_clear()
                     .envs(self.processor.get_envs().filter_map(|(name, value)| Some((name, value?))));
+                // Not through the link that faults silence, since a command waits many minutes for an answer.
+                command.env("DATABASE_URL", &self.database_url);
                 command.args(["split", &lead.to_string(), "--user-id", user_id]);
                 process::run(command).await?.succeeded()?;
             }
