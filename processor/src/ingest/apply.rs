@@ -9,8 +9,8 @@ use crate::domain::event::{EventType, FORWARDED};
 use crate::domain::item::Item;
 use crate::store::locks::Lock;
 use crate::store::{
-    Conn, dead_letters, group_statuses, in_order, installation, lead_changes, media, messages, notices,
-    outbox, pipeline, status_guard,
+    Conn, connect, dead_letters, group_statuses, in_order, installation, lead_changes, media, messages,
+    notices, outbox, pipeline, status_guard,
 };
 
 /// The caller opens the transaction, and holds [`Lock::People`] from here until it ends.
@@ -31,6 +31,10 @@ pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<
         dead_letters::park(conn, &batch.dead_letters),
     )?;
     let mut written = Written::new(&batch, changed, new_member_statuses, new_notices);
+
+    if batch.has_many_amendments() {
+        connect::plan_afresh(conn).await?;
+    }
 
     // 3. Run the guarded updates, on rows that are now locked, and read what events will show of those rows.
     //    Then, last, take the one global lock.

@@ -68,4 +68,12 @@ impl<'a> Batch<'a> {
         batch.dead_letters.sort_unstable_by_key(|(_, letter)| letter.digest);
         batch
     }
+
+    /// A plan made while there were few edits, revokes and reactions reads them all for each message. With so many
+    /// new ones, that would take time by their square.
+    pub fn has_many_amendments(&self) -> bool {
+        const MANY: usize = 100;
+        self.messages.iter().filter_map(Merged::content).filter(|content| content.amends_another()).count()
+            >= MANY
+    }
 }

@@ -37,7 +37,6 @@ const SESSION: &str = "
 /// A wait for a lock ends before the statement's time does, so that the two can be told apart.
 const INGEST_SESSION: &str = "
     set enable_seqscan = off;
-    set enable_bitmapscan = off;
     set enable_hashjoin = off;
     set enable_mergejoin = off;
     set plan_cache_mode = force_generic_plan;
@@ -185,8 +184,8 @@ impl Database {
 
 /// A prepared statement keeps the plan that suited its tables when it was made. PostgreSQL makes a new one only
 /// after an analyse, which can be a minute late for a table that grows fast.
-pub async fn plan_afresh(conn: &mut Conn) -> diesel::QueryResult<()> {
-    conn.batch_execute("discard plans").await
+pub async fn plan_afresh(mut conn: &Conn) -> diesel::QueryResult<()> {
+    diesel_async::RunQueryDsl::execute(diesel::sql_query("discard plans"), &mut conn).await.map(drop)
 }
 
 impl Server {
