@@ -14,6 +14,16 @@ pub fn free() -> u16 {
     candidates.into_iter().find(|port| is_free(*port)).expect("no port is free on loopback")
 }
 
+/// The first of two in a row, neither of which is given out again.
+pub fn free_pair() -> u16 {
+    loop {
+        let (first, second) = (free(), free());
+        if second == first + 1 {
+            return first;
+        }
+    }
+}
+
 pub fn preferring(port: u16) -> u16 {
     if is_free(port) { port } else { free() }
 }

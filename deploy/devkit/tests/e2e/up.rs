@@ -14,7 +14,7 @@ async fn up_shows_a_conversation_leaves_no_process_and_finds_its_data_again() ->
         command
     };
     for run in ["first", "second"] {
-        let command = devkit(&["up", "--port", &ports::free().to_string()]);
+        let command = devkit(&["up", "--port", &ports::free_pair().to_string()]);
         let mut up = Process::spawn(command, home.path().join(run), Signal::SIGINT)?;
         up.logs("Ctrl-C stops").await?;
         assert!(up.log().contains("| read ") && up.log().contains("Webhook URL"), "{}", up.log());
