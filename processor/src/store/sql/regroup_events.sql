@@ -6,5 +6,6 @@ waiting as (select id, lead from former, bustia.destinations, lateral (
                 select id from bustia.outbox
                 where destination = destinations.name and order_key = former.name and next_attempt_at is not null
                 order by sequence, received_at, stream_seq, id for update skip locked) event)
-update bustia.outbox set order_key = (select min(lead)::text from waiting where id = outbox.id), in_bulk = false
+-- Through a JSON object, since a join with `waiting` would read all of it for each row.
+update bustia.outbox set order_key = (select jsonb_object_agg(id, lead) from waiting) ->> id::text, in_bulk = false
 where id = any(array(select id from waiting))
