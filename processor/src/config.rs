@@ -8,6 +8,7 @@ use bustia_shared::ops::OpsSettings;
 use bustia_shared::secret_setting;
 use bustia_shared::stream::parse_age;
 
+use crate::archive::Archive;
 use crate::broker::Nats;
 use crate::domain::stop_words::StopWords;
 use crate::files::Storage;
@@ -45,6 +46,10 @@ pub struct Settings {
     /// Where media is kept: a folder, or s3://bucket/prefix with the usual AWS_* variables
     #[arg(long, env = "BUSTIA_MEDIA_STORE", global = true)]
     pub media_store: Option<String>,
+    /// Keep every webhook here as well: a folder, or s3://bucket/prefix; off when unset
+    #[arg(long, env = "BUSTIA_ARCHIVE", global = true)]
+    pub archive: Option<String>,
+
     /// A message or a button that is just one of these, comma-separated, opts its sender out of marketing
     #[arg(long, env = "BUSTIA_STOP_WORDS", value_delimiter = ',', global = true)]
     pub stop_words: Vec<String>,
@@ -67,7 +72,12 @@ impl Settings {
     }
 
     pub fn storage(&self) -> anyhow::Result<Option<Storage>> {
-        self.media_store.as_deref().filter(|place| !place.is_empty()).map(Storage::open).transpose()
+        open_if_set("BUSTIA_MEDIA_STORE", self.media_store.as_deref())
+    }
+
+    pub fn archive(&self) -> anyhow::Result<Option<Archive>> {
+        let storage = open_if_set("BUSTIA_ARCHIVE", self.archive.as_deref())?;
+        Ok(storage.map(|storage| Archive::new(storage, &self.nats.namespace)))
     }
 
     pub fn setup(&self) -> Setup {
@@ -81,4 +91,8 @@ impl Settings {
     pub fn quiet_mode(&self) -> anyhow::Result<Mode> {
         Ok(Mode::quiet(self.erasure_key.optional()?, StopWords::new(&self.stop_words)))
     }
+}
+
+fn open_if_set(setting: &str, place: Option<&str>) -> anyhow::Result<Option<Storage>> {
+    place.filter(|place| !place.is_empty()).map(|place| Storage::open(setting, place)).transpose()
 }

@@ -1,13 +1,14 @@
-//! Where copied files live: a folder, or S3-compatible storage.
+//! Where media and the archive live: a folder, or S3-compatible storage.
 
 use std::sync::Arc;
 
 use bustia_shared::bad_setting;
+use futures_util::TryStreamExt;
 use object_store::aws::AmazonS3Builder;
 use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
-use object_store::{GetResult, ObjectStore, ObjectStoreExt};
+use object_store::{GetResult, ObjectMeta, ObjectStore, ObjectStoreExt};
 
 /// The least that S3 takes for a part.
 const PART_BYTES: usize = 5 * 1024 * 1024;
@@ -16,7 +17,8 @@ const PART_BYTES: usize = 5 * 1024 * 1024;
 pub struct Storage(Arc<dyn ObjectStore>);
 
 impl Storage {
-    pub fn open(place: &str) -> anyhow::Result<Self> {
+    /// `setting` is the variable that gave the place. A file is on disk by the time that its write returns.
+    pub fn open(setting: &str, place: &str) -> anyhow::Result<Self> {
         let open = || -> anyhow::Result<Arc<dyn ObjectStore>> {
             if let Some(rest) = place.strip_prefix("s3://") {
                 let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
@@ -27,16 +29,25 @@ impl Storage {
             }
             anyhow::ensure!(!place.contains("://"), "give a folder, or s3://bucket/prefix");
             std::fs::create_dir_all(place)?;
-            Ok(Arc::new(LocalFileSystem::new_with_prefix(place)?))
+            Ok(Arc::new(LocalFileSystem::new_with_prefix(place)?.with_fsync(true)))
         };
         match open() {
             Ok(store) => Ok(Self(store)),
-            Err(error) => bad_setting!("BUSTIA_MEDIA_STORE: {error}"),
+            Err(error) => bad_setting!("{setting}: {error}"),
         }
     }
 
     pub fn writer(&self, path: &str) -> BufWriter {
         BufWriter::with_capacity(self.0.clone(), path.into(), PART_BYTES).with_max_concurrency(1)
+    }
+
+    /// A reader sees the old file or the new, and never a part.
+    pub async fn put(&self, path: &str, bytes: Vec<u8>) -> object_store::Result<()> {
+        self.0.put(&path.into(), bytes.into()).await.map(drop)
+    }
+
+    pub async fn list(&self, folder: &str) -> object_store::Result<Vec<ObjectMeta>> {
+        self.0.list(Some(&folder.into())).try_collect().await
     }
 
     pub async fn get(&self, path: &str) -> object_store::Result<Option<GetResult>> {

@@ -3,6 +3,7 @@
 //! The core path is [`consumer`] (fetch, ack) → [`whatsapp`] (parse) → [`ingest`] (one transaction)
 //! → [`store`] (SQL), by the rules in [`domain`]. Everything else stands beside it.
 
+mod archive;
 mod broker;
 mod cli;
 mod config;
