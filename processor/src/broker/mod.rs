@@ -119,6 +119,16 @@ pub fn identity(stream: &Stream) -> String {
     stream::created_at(stream).to_rfc3339()
 }
 
+/// The first sequence that it holds, as of its cached state.
+pub fn start_of(stream: &Stream) -> i64 {
+    stream.cached_info().state.first_sequence.cast_signed().max(1)
+}
+
+/// The sequence that its next webhook gets, as of its cached state.
+pub fn end_of(stream: &Stream) -> i64 {
+    stream.cached_info().state.last_sequence.cast_signed() + 1
+}
+
 /// The first webhook at or after `sequence`.
 pub async fn first_from(stream: &Stream, sequence: u64) -> anyhow::Result<Option<StreamMessage>> {
     none_if_missing(stream.get_first_raw_message_by_subject(">", sequence.max(1)).await)

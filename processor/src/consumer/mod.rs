@@ -21,6 +21,7 @@ use self::inbox::Inbox;
 use self::metrics::Metrics;
 use self::session::Session;
 use self::trim::Trimmer;
+use crate::archive::Archive;
 use crate::broker::Nats;
 use crate::history::served::Claim;
 use crate::ingest::{Mode, Worklist};
@@ -38,6 +39,7 @@ const COME_BACK_IN: Duration = Duration::from_secs(5);
 pub struct Consumer {
     pub database: Database,
     pub nats: Nats,
+    pub archive: Option<Archive>,
     pub setup: Setup,
     pub limits: StreamLimits,
     /// How to ingest, before events and the stream are added to it.

@@ -1,5 +1,5 @@
 //! Keeps processed history from blocking live traffic: near the size limit the oldest acked webhooks
-//! go, and never an unacked one.
+//! go, and never one that is unacked or has yet to be archived.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -9,18 +9,20 @@ use tokio::sync::Notify;
 
 use super::Consumer;
 use crate::broker;
-use crate::store::progress;
+use crate::store::{archive_state, progress};
 
 const START_PERCENT: u64 = 80;
 const STOP_PERCENT: u64 = 70;
 /// A small stream can fill between two ticks, so each hundredth of its size also prompts a look.
 const LOOKS_PER_FILL: u64 = 100;
 const TICK: Duration = Duration::from_secs(2);
+const WHILE_ARCHIVING: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Trimmer {
     bytes_until_look: AtomicU64,
     look: Notify,
+    pub waits_for_archive: Notify,
     log: Throttle,
 }
 
@@ -29,17 +31,22 @@ pub struct Trimmer {
 struct Committed {
     stream: String,
     below: u64,
+    /// None if there is no archive.
+    archived_below: Option<u64>,
 }
 
 impl Committed {
     /// The last answer serves during an outage, when room in the stream matters most.
     async fn refresh(&mut self, consumer: &Consumer, stream: String) {
         if stream != self.stream {
-            *self = Self { stream, below: 0 };
+            *self = Self { stream, ..Self::default() };
         }
         if let Ok(conn) = consumer.database.pooled().await
             && let Ok(known) = progress::of(&conn, &self.stream).await
+            && let Ok(archive) = archive_state::find(&conn).await
         {
+            let archived = archive.map(|state| state.copied_below(&self.stream).unsigned_abs());
+            self.archived_below = archived.or(consumer.archive.as_ref().map(|_| 0));
             self.below = known.unwrap_or_default().first_gap().unsigned_abs();
         }
     }
@@ -81,7 +88,13 @@ impl Trimmer {
         let Some(durable) = broker::consumer_info(&stream).await? else { return Ok(()) };
         let excess = (state.bytes - limit / 100 * STOP_PERCENT).div_ceil(state.bytes / state.messages.max(1));
         let processed_below = committed.below.min(durable.ack_floor.stream_sequence + 1);
-        let keep_from = (state.first_sequence + excess).min(processed_below);
+        let could_keep_from = (state.first_sequence + excess).min(processed_below);
+        let keep_from = could_keep_from.min(committed.archived_below.unwrap_or(u64::MAX));
+        if keep_from < could_keep_from {
+            self.waits_for_archive.notify_one();
+            tokio::time::sleep(WHILE_ARCHIVING).await;
+            self.look.notify_one();
+        }
         if keep_from > state.first_sequence {
             let purged = stream.purge().sequence(keep_from).await?.purged;
             if self.log.allows() {

@@ -36,7 +36,7 @@ impl Losses {
         stream: &Stream,
         known: &Progress,
     ) -> anyhow::Result<Option<i64>> {
-        let end = i64::try_from(stream.cached_info().state.last_sequence)? + 1;
+        let end = broker::end_of(stream);
         let (mut first_held, mut shredded) = (None, None);
         for gap in known.gaps(&(1..end)).into_iter().take(GAPS_PER_LOOK) {
             let next = broker::first_from(stream, gap.start.unsigned_abs()).await?;

@@ -1,5 +1,6 @@
 //! The stream as a record: replaying it, and checking that the database accounts for all of it.
 
+pub mod archivist;
 pub mod audit;
 pub mod catch_up;
 mod losses;

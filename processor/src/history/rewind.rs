@@ -21,13 +21,7 @@ pub async fn mend(
     known: &Progress,
     is_thorough: bool,
 ) -> anyhow::Result<bool> {
-    let mut fork = first_changed(stream, known, is_thorough).await?;
-    if fork.is_some() && stream.cached_info().config.num_replicas > 1 {
-        tokio::time::sleep(CLUSTER_SETTLES).await;
-        stream.info().await?;
-        fork = first_changed(stream, known, is_thorough).await?;
-    }
-    let Some(fork) = fork else { return Ok(false) };
+    let Some(fork) = find(stream, known, is_thorough).await? else { return Ok(false) };
 
     // A consumer from before may be ahead of the stream. One made since is right, and knows what was acked.
     if let Some(consumer) = broker::consumer_info(stream).await?
@@ -60,9 +54,19 @@ pub async fn mend(
     .await
 }
 
-/// The first sequence that no longer holds what the database stored from it.
+/// The first sequence that no longer holds what was taken from it.
+pub async fn find(stream: &mut Stream, known: &Progress, is_thorough: bool) -> anyhow::Result<Option<i64>> {
+    let fork = first_changed(stream, known, is_thorough).await?;
+    if fork.is_none() || stream.cached_info().config.num_replicas == 1 {
+        return Ok(fork);
+    }
+    tokio::time::sleep(CLUSTER_SETTLES).await;
+    stream.info().await?;
+    first_changed(stream, known, is_thorough).await
+}
+
 async fn first_changed(stream: &Stream, known: &Progress, is_thorough: bool) -> anyhow::Result<Option<i64>> {
-    let end = i64::try_from(stream.cached_info().state.last_sequence)? + 1;
+    let end = broker::end_of(stream);
     let is_shorter = end < known.end();
     let Some(landmark) = known.landmark else { return Ok(is_shorter.then_some(end)) };
     let found = broker::first_from(stream, landmark.sequence.unsigned_abs()).await?;

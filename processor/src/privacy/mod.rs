@@ -4,6 +4,7 @@ pub mod erase;
 pub mod everywhere;
 pub mod export;
 pub mod log;
+pub mod redact;
 pub mod retention;
 pub mod scrub;
 pub mod subject;

@@ -13,6 +13,7 @@ use crate::consumer::Consumer;
 use crate::consumer::metrics::Metrics;
 use crate::edits::Follower;
 use crate::events::{self, EventSettings};
+use crate::history::archivist::Archivist;
 use crate::media::{Copier, MediaSettings};
 use crate::metrics::Counters;
 use crate::monitor::watch::WatchSettings;
@@ -67,6 +68,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     let consumer = Consumer {
         database: database.clone(),
         nats: sources.nats.clone(),
+        archive: settings.archive()?,
         setup: setup.clone(),
         limits: options.limits.clone(),
         quiet: settings.quiet_mode()?,
@@ -87,12 +89,18 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         }
         std::future::pending().await
     };
+    let archiving = async {
+        let Some(archive) = consumer.archive.clone() else { return std::future::pending().await };
+        let (mode, hurry) = (consumer.quiet.clone(), &consumer.trimmer.waits_for_archive);
+        Archivist { archive, database, nats: &sources.nats, clearance: &clearance, mode, hurry }.run().await
+    };
     // Consuming and delivering finish what is in hand; the rest can stop anywhere.
     let delivering = events::run(&queue, &health, deliveries, &options.events, &shutdown);
     let finishing = async { tokio::try_join!(consumer.run(), delivering) };
     tokio::select! {
         finished = finishing => finished.map(drop),
         never = copying => never,
+        never = archiving => never,
         never = queue.listen() => never,
         never = housekeeper.run() => never,
         never = follower.run() => never,

@@ -23,7 +23,7 @@ pub async fn rules(conn: &Conn) -> QueryResult<Rules> {
     Ok(Rules { purged_before: horizon, wanted_events, erasure_keys })
 }
 
-async fn horizon(mut conn: &Conn) -> QueryResult<Option<Time>> {
+pub async fn horizon(mut conn: &Conn) -> QueryResult<Option<Time>> {
     installation.select(purged_before).get_result(&mut conn).await
 }
 

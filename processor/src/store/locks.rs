@@ -29,6 +29,8 @@ pub enum Lock {
     /// cannot cover a merge, whose members are only known after reading.
     People = 3,
     CatchUp = 4,
+    /// Held, outside any transaction, by whoever changes the archive's files.
+    Archive = 5,
 }
 
 /// From here to the end of the transaction, a locked row fails it almost at once. Whoever holds a lock that

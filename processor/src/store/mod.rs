@@ -1,6 +1,7 @@
 //! The only door to PostgreSQL. Plain queries use diesel's DSL over `schema.rs`; what that cannot say is in
 //! `sql/`. Functions borrow the caller's connection, so that a change commits with its cause.
 
+pub mod archive_state;
 pub mod claims;
 pub mod connect;
 pub mod conversations;

@@ -18,6 +18,23 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.archive (only_row) {
+        only_row -> Bool,
+        stream -> Text,
+        next_seq -> Int8,
+        first_segment -> Int8,
+        last_segment -> Int8,
+        webhooks -> Int8,
+        bytes -> Int8,
+        first_at -> Nullable<Timestamptz>,
+        copied_at -> Timestamptz,
+        inspected_at -> Nullable<Timestamptz>,
+        damage -> Array<Text>,
+        last_error -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
     bustia.conversations (lead_id, phone_number_id) {
         lead_id -> Int8,
         phone_number_id -> Text,
@@ -385,6 +402,7 @@ diesel::table! {
 diesel::allow_tables_to_appear_in_same_query!(
     acknowledgements,
     activities,
+    archive,
     conversations,
     dead_letter_rows,
     dead_letters,

@@ -57,6 +57,31 @@ pub fn take_apart(body: &[u8], received_at: Time) -> Vec<Item> {
     walked.map_or_else(|reason| vec![whole_body(body, received_at, &reason)], |()| letters)
 }
 
+/// A body with only the items at the places that `is_kept`. None if there are no such.
+pub fn keeping(body: &[u8], received_at: Time, is_kept: impl Fn(usize) -> bool) -> Option<String> {
+    let (mut entries, mut place) = (Vec::new(), 0);
+    let walked = envelope::walk(&repair::repair(body), received_at, &mut |part| {
+        entries.extend(is_kept(place).then(|| part.as_entry()));
+        place += 1;
+    });
+    (walked.is_ok() && !entries.is_empty()).then(|| part::webhook_of(&entries))
+}
+
+/// What the envelope says of an item.
+pub struct Origin {
+    pub field: String,
+    pub phone_number_id: Option<String>,
+}
+
+/// One for each [`Item::place`] of a body.
+pub fn origins(body: &[u8]) -> Vec<Origin> {
+    let mut origins = Vec::new();
+    let walked = envelope::walk(&repair::repair(body), Time::BEGINNING, &mut |Part { change, .. }| {
+        origins.push(Origin { field: change.field.clone(), phone_number_id: change.phone_number_id() });
+    });
+    walked.map(|()| origins).unwrap_or_default()
+}
+
 fn read(part: &Part, items: &mut Vec<Item>) -> Result<(), String> {
     let json = part.json().map_err(|error| format!("unreadable item: {error}"))?;
     match part.list {

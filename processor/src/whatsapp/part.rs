@@ -131,7 +131,7 @@ impl Part<'_> {
         let json = self.json().ok();
         let digest = self.digest(json.as_ref().map(Value::to_string).as_deref().unwrap_or(self.raw));
         let at = json.and_then(|json| json.time("timestamp")).unwrap_or(self.change.sent_at);
-        let raw = self.as_webhook();
+        let raw = webhook_of(&[self.as_entry()]);
         let keys = mentions::find(&raw);
         Item {
             keys,
@@ -139,8 +139,8 @@ impl Part<'_> {
         }
     }
 
-    /// Built as text, because the item may be too deep to parse.
-    fn as_webhook(&self) -> String {
+    /// An entry that holds only this item. Built as text, because the item may be too deep to parse.
+    pub fn as_entry(&self) -> String {
         let Self { change, list, raw } = self;
         let contacts = json!(change.contacts.named_in(raw));
         let with_context = |items: String| {
@@ -163,9 +163,13 @@ impl Part<'_> {
         };
 
         format!(
-            r#"{{"object":"whatsapp_business_account","entry":[{{"id":{},"time":{},"changes":[{only_change}]}}]}}"#,
+            r#"{{"id":{},"time":{},"changes":[{only_change}]}}"#,
             json!(change.account_id),
             change.sent_at.0
         )
     }
+}
+
+pub fn webhook_of(entries: &[String]) -> String {
+    format!(r#"{{"object":"whatsapp_business_account","entry":[{}]}}"#, entries.join(","))
 }

@@ -1,0 +1,209 @@
+//! Copies the stream into the archive, applies retention to it, and checks its files. Every processor runs one,
+//! and they take turns.
+
+use std::time::Duration;
+
+use async_nats::jetstream::stream::Stream;
+use bustia_shared::throttle::Throttle;
+use chrono::{DateTime, TimeDelta, Utc};
+use tokio::sync::Notify;
+
+use super::rewind;
+use crate::archive::Archive;
+use crate::archive::index::{Index, Listing};
+use crate::archive::inspect::Inspector;
+use crate::archive::segment::{self, Entry, Segment};
+use crate::broker::{self, Nats, reader};
+use crate::ingest::Mode;
+use crate::privacy::redact;
+use crate::queue::clearance::Clearance;
+use crate::store::archive_state::{self, ArchiveState};
+use crate::store::connect::{Database, Purpose};
+use crate::store::locks::Lock;
+use crate::store::progress::{Landmark, Progress};
+use crate::store::{Conn, installation};
+
+/// So this much is at stake if the stream and the database are lost together.
+const EVERY: Duration = Duration::from_secs(5);
+const INSPECT_EVERY: TimeDelta = TimeDelta::seconds(15);
+/// An erasure waits for a turn to end, so a long backlog is copied in several.
+const SEGMENTS_PER_TURN: usize = 8;
+/// A store that hangs must not keep the lock for ever. Making a lost index again reads every segment.
+const TURN_DEADLINE: Duration = Duration::from_secs(3600);
+
+pub struct Archivist<'a> {
+    pub archive: Archive,
+    pub database: &'a Database,
+    pub nats: &'a Nats,
+    pub clearance: &'a Clearance,
+    pub mode: Mode,
+    /// Rung by trimming, when it waits for the archive.
+    pub hurry: &'a Notify,
+}
+
+impl Archivist<'_> {
+    pub async fn run(&self) -> ! {
+        let (mut inspector, log) = (Inspector::default(), Throttle::default());
+        loop {
+            if !self.clearance.is_served() {
+                tokio::time::sleep(EVERY / 20).await;
+                continue;
+            }
+            let turn = tokio::time::timeout(TURN_DEADLINE, self.take_turn(&mut inspector)).await;
+            match turn.unwrap_or_else(|_| Err(anyhow::anyhow!("the store does not answer"))) {
+                Ok(Turn::MoreToCopy) => {}
+                Ok(Turn::Done) => _ = tokio::time::timeout(EVERY, self.hurry.notified()).await,
+                Err(error) => {
+                    let error = format!("{error:#}");
+                    if log.allows() {
+                        tracing::warn!("cannot archive, and will retry: {error}");
+                    }
+                    if let Ok(conn) = self.database.pooled().await {
+                        archive_state::note_failure(&conn, &error).await.ok();
+                    }
+                    tokio::time::sleep(EVERY).await;
+                }
+            }
+        }
+    }
+
+    async fn take_turn(&self, inspector: &mut Inspector) -> anyhow::Result<Turn> {
+        let state = archive_state::find_or_begin(&*self.database.pooled().await?).await?;
+        let mut stream = broker::in_time(async { self.nats.broker().await?.stream().await }).await?;
+        let is_inspection_due = state.inspected_at.is_none_or(|at| Utc::now() - at >= INSPECT_EVERY);
+        if !is_inspection_due && state.copied_below(&broker::identity(&stream)) == broker::end_of(&stream) {
+            return Ok(Turn::Done);
+        }
+
+        // A connection of its own, since closing it is what gives the lock up.
+        let conn = self.database.connect(Purpose::Command).await?;
+        if !Lock::Archive.try_hold(&conn).await? {
+            return Ok(Turn::Done);
+        }
+        self.clearance.check(&conn).await?;
+        let (mut state, mut index) =
+            (archive_state::find_or_begin(&conn).await?, self.archive.index().await?);
+        // The archive has forgotten these, as when its folder was emptied. Listing them has them reported.
+        for number in state.first_segment.max(index.last_number + 1)..=state.last_segment {
+            index.put(Listing::unknown(number));
+        }
+
+        let started_at = Utc::now();
+        stream.info().await?;
+        let turn = self.copy(&conn, &mut stream, &mut index).await?;
+        if turn == Turn::Done {
+            state.copied_at = started_at;
+        }
+        if is_inspection_due {
+            if let Some(horizon) = installation::horizon(&conn).await? {
+                self.purge(&mut index, horizon.utc()).await?;
+            }
+            let damage = inspector.look(&self.archive, &mut index, &state.damage).await?;
+            (state.damage, state.inspected_at) =
+                (damage.iter().map(ToString::to_string).collect(), Some(Utc::now()));
+        }
+        self.archive.save_index(&index).await?;
+        archive_state::save(&conn, &summary(&index, state)).await?;
+        Ok(turn)
+    }
+
+    async fn copy(&self, conn: &Conn, stream: &mut Stream, index: &mut Index) -> anyhow::Result<Turn> {
+        find_place(stream, index).await?;
+        let wanted = index.position.next_seq..broker::end_of(stream);
+        if wanted.is_empty() {
+            return Ok(Turn::Done);
+        }
+        let (mut number, mut segment) = self.open_segment(index).await?;
+        let (mut batches, mut written, mut has_grown) = (reader::read(stream, wanted.clone()), 0, false);
+        while let Some(webhooks) = batches.recv().await.transpose()? {
+            let mut entries: Vec<_> = webhooks.iter().map(Entry::of).collect();
+            redact::entries(conn, &webhooks, &mut entries, &self.mode, &|_| false).await?;
+            has_grown |= !entries.is_empty();
+            segment.entries.extend(entries);
+            if segment.body_bytes() >= segment::FULL_BYTES {
+                let next = Segment { stream: segment.stream.clone(), entries: Vec::new() };
+                index.advance_past(&segment);
+                self.archive.write(index, number, std::mem::replace(&mut segment, next)).await?;
+                (number, written, has_grown) = (number + 1, written + 1, false);
+                if written == SEGMENTS_PER_TURN {
+                    return Ok(Turn::MoreToCopy);
+                }
+            }
+        }
+        if has_grown {
+            index.advance_past(&segment);
+            self.archive.write(index, number, segment).await?;
+        }
+        index.position.next_seq = wanted.end;
+        Ok(Turn::Done)
+    }
+
+    /// The last segment is rewritten as it grows, so that a quiet number does not make a file every few seconds.
+    async fn open_segment(&self, index: &Index) -> anyhow::Result<(i64, Segment)> {
+        let has_room = |last: &&Listing| {
+            last.stream == index.position.stream
+                && last.reused_from.is_none()
+                && last.body_bytes < segment::FULL_BYTES
+        };
+        if let Some(last) = index.find(index.last_number).filter(has_room)
+            && let Ok(mut segment) = self.archive.read(last).await?
+        {
+            // A crash between writing it and writing the index leaves it with more than the index knows.
+            segment.entries.retain(|entry| entry.seq < index.position.next_seq);
+            return Ok((last.number, segment));
+        }
+        Ok((index.last_number + 1, Segment { stream: index.position.stream.clone(), entries: Vec::new() }))
+    }
+
+    async fn purge(&self, index: &mut Index, horizon: DateTime<Utc>) -> anyhow::Result<()> {
+        let reaching_back = index.segments.iter().filter(|listing| listing.first_at < horizon).cloned();
+        let (expired, in_part): (Vec<_>, Vec<_>) =
+            reaching_back.partition(|listing| listing.last_at < horizon);
+        self.archive.remove(index, &expired).await?;
+        for listing in in_part {
+            if let Ok(mut segment) = self.archive.read(&listing).await? {
+                segment.entries.retain(|entry| entry.received_at >= horizon);
+                self.archive.write(index, listing.number, segment).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(PartialEq)]
+enum Turn {
+    Done,
+    MoreToCopy,
+}
+
+/// Moves the index's position back, if the stream was made anew or has gone back.
+async fn find_place(stream: &mut Stream, index: &mut Index) -> anyhow::Result<()> {
+    let (identity, position) = (broker::identity(stream), index.position.clone());
+    if position.stream != identity {
+        index.go_on_from(&identity, 1);
+        return Ok(());
+    }
+    let copied = Progress {
+        accounted: std::iter::once(1..position.next_seq).collect(),
+        landmark: position.last.map(|(sequence, received_at)| Landmark::new(sequence, received_at)),
+    };
+    if let Some(fork) = rewind::find(stream, &copied, true).await? {
+        index.go_on_from(&identity, fork);
+    }
+    Ok(())
+}
+
+fn summary(index: &Index, state: ArchiveState) -> ArchiveState {
+    let segments = || index.segments.iter();
+    ArchiveState {
+        stream: index.position.stream.clone(),
+        next_seq: index.position.next_seq,
+        first_segment: segments().next().map_or(index.last_number + 1, |first| first.number),
+        last_segment: index.last_number,
+        webhooks: segments().map(|listing| listing.webhooks as i64).sum(),
+        bytes: segments().map(|listing| listing.file_bytes.cast_signed()).sum(),
+        first_at: segments().find(|listing| listing.webhooks > 0).map(|listing| listing.first_at),
+        last_error: None,
+        ..state
+    }
+}
