@@ -1,6 +1,7 @@
 //! The command line: one file for each subcommand, with its options and its `run`.
 
 mod alarms;
+mod archive;
 mod dead_letters;
 mod destinations;
 mod erase;
@@ -55,6 +56,9 @@ enum Command {
     DeadLetters(dead_letters::Command),
     /// Show or change the stream's limits and replicas
     Stream(stream::Options),
+    /// Check the archive, or stop waiting for it
+    #[command(subcommand)]
+    Archive(archive::Command),
     /// Apply pending migrations
     Migrate(migrate::Options),
     /// Load existing leads from a CSV file
@@ -100,6 +104,7 @@ impl Cli {
             Some(Command::Replay(options)) => replay::run(options, settings, output).await,
             Some(Command::DeadLetters(command)) => dead_letters::run(command, settings, output).await,
             Some(Command::Stream(options)) => stream::run(options, settings, output).await,
+            Some(Command::Archive(command)) => archive::run(command, settings, output).await,
             Some(Command::Migrate(options)) => migrate::run(options, settings, output).await,
             Some(Command::Import(options)) => import::run(options, settings, output).await,
             Some(Command::Merge(options)) => merge::merge(options, settings, output).await,

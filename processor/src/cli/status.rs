@@ -49,6 +49,7 @@ fn describe(status: &Status) -> String {
             "Database: {pending} pending migrations, {} dead letters, {} exhausted events\n",
             troubles.dead_letters, troubles.exhausted_events
         ));
+        sections.extend(database.archive.as_ref().map(super::archive::describe));
     }
     sections.join("\n")
 }

@@ -11,11 +11,12 @@ use serde::Serialize;
 
 use crate::broker::Nats;
 use crate::broker::state::{StreamState, misconfigurations};
+use crate::store::archive_state::{self, ArchiveState};
 use crate::store::claims::Depth;
 use crate::store::connect::Database;
 use crate::store::incidents::{self, Incident};
 use crate::store::overview::{self, Troubles};
-use crate::store::{Conn, installation, media, migrations, outbox, whereabouts};
+use crate::store::{Conn, destinations, installation, media, migrations, outbox, whereabouts};
 use crate::whatsapp::concerns::{self, Concern, Topic};
 
 const DEADLINE: Duration = Duration::from_secs(3);
@@ -63,6 +64,9 @@ pub struct DatabaseState {
     pub troubles: Troubles,
     /// By queue.
     pub queues: BTreeMap<&'static str, Depth>,
+    /// Their names.
+    pub destinations: Vec<String>,
+    pub archive: Option<ArchiveState>,
     /// These two hold only what nobody has acknowledged.
     pub incidents: Vec<Incident>,
     pub concerns: Vec<Concern>,
@@ -167,6 +171,8 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
         pending_migrations: migrations::pending(&conn).await?,
         troubles: Troubles::default(),
         queues: BTreeMap::new(),
+        destinations: Vec::new(),
+        archive: None,
         incidents: Vec::new(),
         concerns: Vec::new(),
         setup_problems: Vec::new(),
@@ -186,6 +192,8 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
         incidents::standing(&conn),
         standing_concerns(&conn)
     )?;
+    state.destinations = destinations::all(&conn).await?.into_iter().map(|one| one.name).collect();
+    state.archive = archive_state::find(&conn).await?;
     state.queues =
         BTreeMap::from([("events", outbox::depth(&conn).await?), ("media", media::depth(&conn).await?)]);
     Ok(state)
@@ -204,6 +212,10 @@ pub async fn standing_concerns(conn: &Conn) -> diesel::QueryResult<Vec<Concern>>
             text: format!("A copy keeps failing: {error}."),
             cause: format!("file {path}"),
         });
+    }
+    for damage in archive_state::find(conn).await?.into_iter().flat_map(|archive| archive.damage) {
+        let text = format!("Segment {damage}.");
+        standing.push(Concern { topic: Topic::Archive, text, cause: format!("segment {damage}") });
     }
     if !standing.is_empty() {
         let seen = incidents::acknowledged_among(

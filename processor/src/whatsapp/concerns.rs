@@ -28,6 +28,7 @@ pub enum Topic {
     Template,
     Quality,
     Media,
+    Archive,
 }
 
 #[derive(Clone, Serialize)]

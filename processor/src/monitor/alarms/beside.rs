@@ -1,11 +1,11 @@
 //! Alarms about what the database records: losses, refused items, queues, and what Meta has said.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 
 use super::Rule;
 use super::Severity::{Critical, Warning};
 use crate::monitor::elapsed::span;
-use crate::monitor::snapshot::Snapshot;
+use crate::monitor::snapshot::{DatabaseState, Snapshot};
 use crate::store::incidents::{Extent, IncidentKind};
 use crate::whatsapp::concerns::Topic;
 
@@ -22,6 +22,7 @@ pub enum Acknowledgeable {
     TemplatePaused,
     QualityDrop,
     MediaFailing,
+    ArchiveDamaged,
 }
 
 impl Acknowledgeable {
@@ -40,11 +41,12 @@ impl Acknowledgeable {
             Self::TemplatePaused => &[Topic::Template],
             Self::QualityDrop => &[Topic::Quality],
             Self::MediaFailing => &[Topic::Media],
+            Self::ArchiveDamaged => &[Topic::Archive],
             Self::DataLost | Self::EventsMuted => &[],
         }
     }
 
-    fn check(self, now: &Snapshot) -> Option<Option<String>> {
+    pub(super) fn check(self, now: &Snapshot) -> Option<Option<String>> {
         let records = now.records()?;
         let incidents = self.incidents().iter().filter_map(|kind| {
             let of_kind = records.incidents.iter().filter(|incident| incident.kind == kind.name());
@@ -147,8 +149,11 @@ pub const RULES: &[Rule] = &[
         name: "events_muted",
         severity: Warning,
         title: "A catch-up sent no events",
-        remedy: "Destinations heard of most of them before the restore, under lead ids that may since have changed. Bring them up to date, and run `bustia-processor alarms ack events_muted`.",
-        check: |now, _| Acknowledgeable::EventsMuted.check(now),
+        remedy: "Destinations heard of most of them before the restore, under lead ids that may since have changed. Bring them up to date as shown, and run `bustia-processor alarms ack events_muted`.",
+        check: |now, _| {
+            let records = now.records()?;
+            Some(Acknowledgeable::EventsMuted.check(now)?.map(|detail| detail + &how_to_resend(records)))
+        },
     },
     Rule {
         name: "policy_violation",
@@ -175,6 +180,22 @@ pub const RULES: &[Rule] = &[
 
 fn counted(count: i64, what: &str) -> Option<String> {
     (count > 0).then(|| format!("{count} {what}."))
+}
+
+/// A command for each destination. The period is widened to whole seconds.
+fn how_to_resend(records: &DatabaseState) -> String {
+    let muted = records.incidents.iter().filter(|incident| incident.kind == IncidentKind::Muted.name());
+    let extent = muted.map(|incident| incident.extent).reduce(combine).unwrap_or_default();
+    let bounds =
+        [("since", extent.since), ("until", extent.until.map(|until| until + TimeDelta::seconds(1)))];
+    let flag =
+        |(name, time): (&str, Option<DateTime<Utc>>)| Some(format!(" --{name} {}", time?.format("%FT%TZ")));
+    let range: String = bounds.into_iter().filter_map(flag).collect();
+    let command = |name: &String| {
+        let name = shlex::try_quote(name).unwrap_or_default();
+        format!(" Run `bustia-processor replay{range} --to {name}`.")
+    };
+    records.destinations.iter().map(command).collect()
 }
 
 /// What is unknown of either is unknown of both.

@@ -1,5 +1,6 @@
 //! Every alarm: when it is raised, what it says, and what to do about it.
 
+mod archive;
 mod beside;
 mod entry;
 mod storing;
@@ -54,7 +55,7 @@ pub struct Rule {
 
 /// In the order of a webhook's path, so that causes come before their effects.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    [entry::RULES, storing::RULES, beside::RULES].into_iter().flatten()
+    [entry::RULES, storing::RULES, archive::RULES, beside::RULES].into_iter().flatten()
 }
 
 /// The critical ones first.
