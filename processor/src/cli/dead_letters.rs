@@ -87,7 +87,8 @@ async fn retry(ids: &[i64], settings: &Settings, output: Output) -> anyhow::Resu
     // The item was never announced, so its events are sent now.
     let mode = settings.quiet_mode()?.with_events();
     let (bar, mut refused) = (output::progress(ids.len() as u64, "dead letters")?, Vec::new());
-    for id in bar.wrap_iter(ids.iter().copied()) {
+    for id in ids.iter().copied() {
+        bar.advance(1);
         let (letter, raw) = load(&conn, id).await?;
         let mut worklist = Worklist::default();
         worklist.add(vec![Webhook::parse(raw.into(), letter.stream_seq, letter.occurred_at)]);
@@ -101,6 +102,7 @@ async fn retry(ids: &[i64], settings: &Settings, output: Output) -> anyhow::Resu
         dead_letters::settle(&conn, id, &outcome.refused).await?;
         refused.extend(outcome.refused.into_iter().next().map(|again| (id, again.reason)));
     }
+    drop(bar);
     let stored = ids.len() - refused.len();
     let still_refused: Vec<_> =
         refused.iter().map(|(id, reason)| json!({"id": id, "reason": reason})).collect();

@@ -45,16 +45,13 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     eraser.prepare(&conn, &name).await?;
     if asks {
         let preview = erase::from_database(broker, &mut conn, &name, &mode.clone().dry_run_if(true)).await?;
-        eprint!("This removes, for good:\n{}Type \"erase\" to go on: ", list(&preview.rows));
-        anyhow::ensure!(
-            std::io::stdin().lines().next().transpose()?.is_some_and(|line| line.trim() == "erase"),
-            "nothing was erased"
-        );
+        let warning = format!("This removes, for good:\n{}", list(&preview.rows));
+        anyhow::ensure!(output::confirms(&warning, "erase")?, "nothing was erased");
     }
 
     let bar = output::progress(stream.cached_info().state.messages, "webhooks searched")?;
-    let report = eraser.erase(&mut conn, &name, |count| bar.inc(count as u64)).await?;
-    bar.finish_and_clear();
+    let report = eraser.erase(&mut conn, &name, |count| bar.advance(count)).await?;
+    drop(bar);
     output.show(&report, || describe(&report))?;
     Ok(true)
 }

@@ -36,8 +36,8 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let mode = settings.quiet_mode()?.dry_run_if(options.dry_run);
     let mut conn = open::to_write(settings, Purpose::Import, mode.end).await?;
     let bar = output::progress(rows.len() as u64, "rows")?;
-    let report = import::load(&mut conn, rows, &mode, |count| bar.inc(count as u64)).await?;
-    bar.finish_and_clear();
+    let report = import::load(&mut conn, rows, &mode, |count| bar.advance(count)).await?;
+    drop(bar);
     output.show(&report, || describe(&report, options.dry_run))?;
     Ok(report.invalid == 0)
 }

@@ -1,9 +1,13 @@
-//! Results go to standard output, for people or as JSON; progress goes to the terminal, if there is one.
+//! Results go to standard output, for people or as JSON; progress and questions go to standard error.
 
+use std::cell::Cell;
 use std::io::{ErrorKind, Write};
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+
+const PROGRESS_LINE_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -31,10 +35,31 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     table.trim_fmt() + "\n"
 }
 
-pub fn progress(total: u64, unit: &str) -> anyhow::Result<ProgressBar> {
+/// A bar on a terminal, which goes when this is dropped. Elsewhere, as in a job's log, a line now and then.
+pub struct Progress {
+    bar: ProgressBar,
+    said_at: Cell<Instant>,
+}
+
+pub fn progress(total: u64, unit: &str) -> anyhow::Result<Progress> {
     let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta} left")?;
-    Ok(ProgressBar::new(total)
-        .with_style(style)
-        .with_message(unit.to_owned())
-        .with_finish(indicatif::ProgressFinish::AndClear))
+    let bar = ProgressBar::new(total).with_style(style).with_message(unit.to_owned());
+    Ok(Progress { bar: bar.with_finish(indicatif::ProgressFinish::AndClear), said_at: Instant::now().into() })
+}
+
+impl Progress {
+    pub fn advance(&self, count: usize) {
+        let bar = &self.bar;
+        bar.inc(count as u64);
+        if bar.is_hidden() && self.said_at.get().elapsed() >= PROGRESS_LINE_EVERY {
+            self.said_at.set(Instant::now());
+            eprintln!("{} of {} {}", bar.position(), bar.length().unwrap_or_default(), bar.message());
+        }
+    }
+}
+
+/// Says what is about to happen, and returns whether the operator typed `word`.
+pub fn confirms(warning: &str, word: &str) -> anyhow::Result<bool> {
+    eprint!("{}Type \"{word}\" to go on: ", harmless(warning));
+    Ok(std::io::stdin().lines().next().transpose()?.is_some_and(|line| line.trim() == word))
 }

@@ -1,4 +1,4 @@
-//! Figures for `status`, the alarms and the console. Each query reads a bounded part of an index.
+//! Figures for `status`, the alarms and the console. Each query reads only the part of an index that it counts.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -14,7 +14,6 @@ use super::schema::{dead_letter_rows as letters, media, message_rows, notices, o
 use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::item::AccountNotice;
 
-pub const COUNT_UP_TO: i64 = 10_000;
 pub const FUNNEL_SAMPLE: i64 = 20_000;
 /// A file that has failed this often has waited through the short retries.
 const ATTEMPTS_TO_WORRY: i32 = 3;
@@ -57,11 +56,9 @@ pub struct Failures {
 }
 
 pub async fn troubles(mut conn: &Conn) -> QueryResult<Troubles> {
-    let parked = letters::table.filter(letters::raw.is_not_null()).select(letters::parked_at);
-    let parked: Vec<DateTime<Utc>> =
-        parked.order(letters::parked_at.desc()).limit(COUNT_UP_TO).load(&mut conn).await?;
-    let exhausted =
-        outbox::table.filter(outbox::next_attempt_at.is_null()).select(outbox::id).limit(COUNT_UP_TO);
+    let parked = letters::table.filter(letters::raw.is_not_null());
+    let lately = parked.filter(letters::parked_at.gt(Utc::now() - TimeDelta::hours(24)));
+    let exhausted = outbox::table.filter(outbox::next_attempt_at.is_null());
     let waiting = outbox::table.filter(outbox::next_attempt_at.is_not_null()).order(outbox::id);
     let waiting = waiting.select((outbox::destination, outbox::created_at, outbox::last_error));
     let latest_message = message_rows::table.select(max(message_rows::occurred_at)).single_value();
@@ -69,9 +66,9 @@ pub async fn troubles(mut conn: &Conn) -> QueryResult<Troubles> {
         diesel::select((exists(media::table.filter(media::token_refused)), latest_message.is_not_null()));
     let (graph_token_refused, has_messages) = flags.get_result(&mut conn).await?;
     Ok(Troubles {
-        dead_letters: parked.len() as i64,
-        new_dead_letters: parked.partition_point(|at| *at > Utc::now() - TimeDelta::hours(24)) as i64,
-        exhausted_events: exhausted.execute(&mut conn).await? as i64,
+        dead_letters: parked.count().get_result(&mut conn).await?,
+        new_dead_letters: lately.count().get_result(&mut conn).await?,
+        exhausted_events: exhausted.count().get_result(&mut conn).await?,
         gone_destinations: super::destinations::gone(conn).await?,
         graph_token_refused,
         has_messages,
