@@ -6,12 +6,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use futures_util::TryStreamExt;
 
 use super::open;
 use super::whom::Whom;
 use crate::config::Settings;
-use crate::privacy::export::Export;
+use crate::privacy::export;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
@@ -25,9 +24,8 @@ pub struct Options {
 pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<bool> {
     let storage = settings.storage()?;
     let conn = open::to_inspect(settings).await?;
-    let export = Export::read(&conn, &options.whom.name(), storage)
-        .await?
-        .context("nothing is held on this person")?;
+    let mut pieces = export::start(conn, &options.whom.name(), storage).await?;
+    let first = pieces.recv().await.context("nothing is held on this person")??;
 
     let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &options.output {
         None => Box::new(std::io::stdout()),
@@ -36,8 +34,8 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<bool>
             Box::new(file.with_context(|| format!("cannot write {}", path.display()))?)
         }
     });
-    let mut pieces = std::pin::pin!(export.into_text());
-    while let Some(piece) = pieces.try_next().await? {
+    out.write_all(first.as_bytes())?;
+    while let Some(piece) = pieces.recv().await.transpose()? {
         out.write_all(piece.as_bytes())?;
     }
     out.flush()?;

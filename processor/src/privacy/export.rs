@@ -1,63 +1,82 @@
-//! All that is held on one person, as a JSON document.
-
-use std::collections::BTreeMap;
+//! All that is held on one person, as a JSON document. It is written as it is read, so that only a few rows, or
+//! one file, are in memory at a time.
 
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::TryStreamExt;
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
 use super::subject::{self, Name};
 use crate::files::Storage;
 use crate::store::Conn;
+use crate::store::personal_data::{Exported, PLACES, Subject};
 
-pub struct Export {
-    rows: BTreeMap<String, Vec<Value>>,
-    media: Vec<Value>,
-    storage: Option<Storage>,
-}
+const PIECE_BYTES: usize = 64 * 1024;
 
-impl Export {
-    /// None if nothing is held.
-    pub async fn read(conn: &Conn, name: &Name, storage: Option<Storage>) -> anyhow::Result<Option<Self>> {
-        let mut rows = subject::find(conn, name).await?.export(conn).await?;
-        if rows.values().all(Vec::is_empty) {
-            return Ok(None);
+/// The document's text, piece by piece. There are none if nothing is held.
+pub type Pieces = mpsc::Receiver<anyhow::Result<String>>;
+
+pub async fn start(conn: Conn, name: &Name, storage: Option<Storage>) -> anyhow::Result<Pieces> {
+    let subject = subject::find(&conn, name).await?;
+    anyhow::ensure!(
+        storage.is_some() || !subject.has_stored_media(&conn).await?,
+        "this person has media: set BUSTIA_MEDIA_STORE to include it"
+    );
+    let (sender, pieces) = mpsc::channel(1);
+    tokio::spawn(async move {
+        if let Err(error) = write(conn, &subject, storage.as_ref(), &sender).await {
+            sender.send(Err(error)).await.ok();
         }
-        let media = rows.remove("media").unwrap_or_default();
-        anyhow::ensure!(
-            storage.is_some() || media.iter().all(|row| stored_path(row).is_none()),
-            "this person has media: set BUSTIA_MEDIA_STORE to include it"
-        );
-        Ok(Some(Self { rows, media, storage }))
-    }
-
-    /// Piece by piece, so that only one file is in memory at a time.
-    pub fn into_text(self) -> impl Stream<Item = anyhow::Result<String>> {
-        let Self { rows, media, storage } = self;
-        let places: String =
-            rows.iter().map(|(name, rows)| format!(",\n\"{name}\": {:#}", json!(rows))).collect();
-        let opening = format!("{{\n\"exported_at\": {}{places},\n\"media\": [", json!(chrono::Utc::now()));
-        let files = stream::iter(media).enumerate().then(move |(index, row)| {
-            let (storage, separator) = (storage.clone(), if index == 0 { "" } else { ",\n" });
-            async move { Ok(format!("{separator}{:#}", with_content(row, storage).await?)) }
-        });
-        stream::iter([Ok(opening)]).chain(files).chain(stream::iter([Ok("]\n}\n".into())]))
-    }
+    });
+    Ok(pieces)
 }
 
-fn stored_path(row: &Value) -> Option<String> {
-    row.get("state").filter(|state| *state == "stored")?;
-    Some(row.get("path")?.as_str()?.to_owned())
+async fn write(
+    mut conn: Conn,
+    subject: &Subject,
+    storage: Option<&Storage>,
+    out: &mpsc::Sender<anyhow::Result<String>>,
+) -> anyhow::Result<()> {
+    let send = async |piece| out.send(Ok(piece)).await.ok().context("nobody is reading the export");
+    let mut text = format!("{{\n\"exported_at\": {}", json!(chrono::Utc::now()));
+    let mut begun: Vec<String> = Vec::new();
+    let mut rows = std::pin::pin!(subject.export(&mut conn).await?);
+    while let Some(Exported { place, mut row }) = rows.try_next().await? {
+        if place == "media" {
+            add_content(&mut row, storage).await?;
+        }
+        if begun.last() == Some(&place) {
+            text += ",\n";
+        } else {
+            text += &format!("{},\n\"{place}\": [", if begun.is_empty() { "" } else { "]" });
+            begun.push(place);
+        }
+        text += &format!("{row:#}");
+        if text.len() >= PIECE_BYTES {
+            send(std::mem::take(&mut text)).await?;
+        }
+    }
+    if !begun.is_empty() {
+        let empty = PLACES.iter().filter(|place| !begun.iter().any(|begun| begun == *place));
+        let empty: String = empty.map(|place| format!(",\n\"{place}\": []")).collect();
+        send(format!("{text}]{empty}\n}}\n")).await?;
+    }
+    Ok(())
 }
 
-async fn with_content(mut row: Value, storage: Option<Storage>) -> anyhow::Result<Value> {
-    if let (Some(storage), Some(path), Some(members)) = (storage, stored_path(&row), row.as_object_mut()) {
+async fn add_content(row: &mut Value, storage: Option<&Storage>) -> anyhow::Result<()> {
+    if let (Some(storage), Some(path), Some(members)) = (storage, stored_path(row), row.as_object_mut()) {
         let file = storage
             .get(&path)
             .await?
             .with_context(|| format!("{path} is missing from BUSTIA_MEDIA_STORE"))?;
         members.insert("content_base64".into(), BASE64_STANDARD.encode(file.bytes().await?).into());
     }
-    Ok(row)
+    Ok(())
+}
+
+fn stored_path(row: &Value) -> Option<String> {
+    row.get("state").filter(|state| *state == "stored")?;
+    Some(row.get("path")?.as_str()?.to_owned())
 }

@@ -7,6 +7,7 @@ use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel::sql_types::{self, Array, BigInt, Bool, Text};
 use diesel_async::RunQueryDsl;
+use futures_util::Stream;
 use serde_json::Value;
 
 use super::Conn;
@@ -20,7 +21,7 @@ use crate::domain::party::{Key, PersonId};
 use crate::domain::time::{Period, Time};
 
 /// An export has each of these, if only as an empty list.
-const PLACES: [&str; 13] = [
+pub const PLACES: [&str; 13] = [
     "leads",
     "identities",
     "links",
@@ -45,11 +46,21 @@ pub struct Subject {
 }
 
 #[derive(QueryableByName)]
-struct Exported {
+pub struct Exported {
     #[diesel(sql_type = Text)]
-    place: String,
+    pub place: String,
     #[diesel(sql_type = sql_types::Json)]
-    row: Value,
+    pub row: Value,
+}
+
+#[derive(QueryableByName)]
+pub struct RemovedMessages {
+    #[diesel(sql_type = Array<sql_types::Binary>)]
+    pub wamids: Vec<Vec<u8>>,
+    #[diesel(sql_type = BigInt)]
+    pub events: i64,
+    #[diesel(sql_type = BigInt)]
+    pub media: i64,
 }
 
 #[derive(QueryableByName)]
@@ -83,12 +94,26 @@ impl Subject {
         Ok(subject)
     }
 
-    pub async fn export(&self, mut conn: &Conn) -> QueryResult<BTreeMap<String, Vec<Value>>> {
-        let mut found = BTreeMap::from(PLACES.map(|place| (place.to_owned(), Vec::new())));
-        for Exported { place, row } in self.bind(statement!("export_rows")).load(&mut conn).await? {
-            found.entry(place).or_default().push(row);
-        }
-        Ok(found)
+    /// The rows of each place come together, and as fast as they are read.
+    pub async fn export<'a>(
+        &'a self,
+        conn: &'a mut Conn,
+    ) -> QueryResult<impl Stream<Item = QueryResult<Exported>> + 'a> {
+        // Parallel workers would mix the places.
+        diesel::select(set_config("max_parallel_workers_per_gather", "0", false)).execute(conn).await?;
+        self.bind(statement!("export_rows")).load_stream(conn).await
+    }
+
+    pub async fn has_stored_media(&self, mut conn: &Conn) -> QueryResult<bool> {
+        Ok(self.bind(statement!("has_stored_media")).execute(&mut conn).await? > 0)
+    }
+
+    pub async fn has_more_messages_than(&self, mut conn: &Conn, limit: i64) -> QueryResult<bool> {
+        Ok(self.bind(statement!("has_more_messages")).bind("limit", limit).execute(&mut conn).await? > 0)
+    }
+
+    pub async fn remove_some_messages(&self, mut conn: &Conn, limit: i64) -> QueryResult<RemovedMessages> {
+        self.bind(statement!("erase_some_messages")).bind("limit", limit).get_result(&mut conn).await
     }
 
     /// The wamids and digests that name their items.

@@ -1,12 +1,12 @@
 //! Export and erase.
 
 use actix_web::{HttpResponse, web};
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::domain::party::PersonId;
 use crate::history::served;
 use crate::privacy::everywhere::{Eraser, Report};
-use crate::privacy::export::Export;
+use crate::privacy::export;
 use crate::privacy::subject::Name;
 use crate::store::connect::Purpose;
 use crate::web::State;
@@ -17,11 +17,10 @@ use crate::web::problem::Problem;
     responses((status = 200, description = "The document that the command `export` writes", body = std::collections::HashMap<String, Value>)))]
 pub async fn export(state: web::Data<State>, id: web::Path<PersonId>) -> Result<HttpResponse, Problem> {
     let conn = state.database.connect(Purpose::Command).await?;
-    let export =
-        Export::read(&conn, &Name::Lead(*id), state.storage.clone()).await?.ok_or(Problem::NotFound)?;
-    Ok(HttpResponse::Ok()
-        .content_type("application/json")
-        .streaming(export.into_text().map_ok(web::Bytes::from)))
+    let mut pieces = export::start(conn, &Name::Lead(*id), state.storage.clone()).await?;
+    let first = pieces.recv().await.ok_or(Problem::NotFound)??;
+    let text = stream::iter([Ok(first)]).chain(stream::poll_fn(move |context| pieces.poll_recv(context)));
+    Ok(HttpResponse::Ok().content_type("application/json").streaming(text.map_ok(web::Bytes::from)))
 }
 
 /// Erase a lead's person for good
