@@ -5,6 +5,7 @@ use async_nats::jetstream::context::PublishErrorKind;
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::{Config, Stream};
 use bustia_shared::roll_call::DatabaseId;
+use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
 use super::{Broker, identity, none_if_missing};
@@ -13,6 +14,9 @@ use crate::domain::sequences::{self, Sequences};
 pub const PURPOSE: &str = "records";
 const SERVED: &str = "records.database";
 const SHREDDED: &str = "records.shredded";
+
+/// NATS deletes one at a time. These few hide the round trips, and leave it free to take webhooks.
+const SHREDDED_AT_ONCE: usize = 8;
 
 pub struct Served {
     pub database: DatabaseId,
@@ -73,14 +77,16 @@ impl Broker {
             .publish(self.namespace.subject(SHREDDED), serde_json::to_vec(&record)?.into())
             .await?
             .await?;
-        for sequence in doomed.iter().map(|sequence| sequence.unsigned_abs()) {
+        let delete = async |sequence: u64| {
             if let Err(error) = stream.delete_message(sequence).await
                 && none_if_missing(stream.get_raw_message(sequence).await)?.is_some()
             {
                 anyhow::bail!("cannot delete webhook {sequence} from the stream: {error}");
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        let deletes: Vec<_> = doomed.iter().map(|sequence| delete(sequence.unsigned_abs())).collect();
+        futures_util::stream::iter(deletes).buffer_unordered(SHREDDED_AT_ONCE).try_collect().await
     }
 
     /// Sorted by start.

@@ -12,6 +12,7 @@ use crate::config::Settings;
 use crate::history::served;
 use crate::privacy::erase;
 use crate::privacy::everywhere::{Eraser, Report};
+use crate::store::archive_state;
 use crate::store::connect::Purpose;
 
 #[derive(clap::Args, Debug)]
@@ -41,7 +42,14 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     if !options.dry_run {
         served::check_connection(broker, &database, &conn).await??;
     }
-    let eraser = Eraser { database: &database, broker, storage: storage.as_ref(), mode: &mode };
+    let archive = settings.archive()?;
+    let eraser = Eraser {
+        database: &database,
+        broker,
+        storage: storage.as_ref(),
+        archive: archive.as_ref(),
+        mode: &mode,
+    };
     eraser.prepare(&conn, &name).await?;
     if asks {
         let preview = erase::from_database(broker, &mut conn, &name, &mode.clone().dry_run_if(true)).await?;
@@ -49,7 +57,8 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
         anyhow::ensure!(output::confirms(&warning, "erase")?, "nothing was erased");
     }
 
-    let bar = output::progress(stream.cached_info().state.messages, "webhooks searched")?;
+    let archived = archive_state::find(&conn).await?.map_or(0, |state| state.webhooks.unsigned_abs());
+    let bar = output::progress(stream.cached_info().state.messages + archived, "webhooks searched")?;
     let report = eraser.erase(&mut conn, &name, |count| bar.advance(count)).await?;
     drop(bar);
     output.show(&report, || describe(&report))?;
@@ -65,7 +74,7 @@ fn list(rows: &BTreeMap<String, usize>) -> String {
     if lines.is_empty() { "  nothing: the database holds no row on this person\n".into() } else { lines }
 }
 
-fn describe(Report { rows, stream: scrubbed, dry_run }: &Report) -> String {
+fn describe(Report { rows, stream: scrubbed, archive, dry_run }: &Report) -> String {
     let (removed, overwrote) =
         if *dry_run { ("Would remove", "Would overwrite") } else { ("Removed", "Overwrote") };
     let shared = match (scrubbed.shared, scrubbed.shared_until) {
@@ -78,5 +87,12 @@ fn describe(Report { rows, stream: scrubbed, dry_run }: &Report) -> String {
             "\n{count} shared with other people stay in it, and it has no age limit; set one with `stream --max-age`."
         ),
     };
-    format!("{removed}:\n{}{overwrote} {} webhooks in the stream.{shared}", list(rows), scrubbed.overwritten)
+    let archived = archive
+        .map(|count| format!("\n{removed} their items from {count} webhooks in the archive."))
+        .unwrap_or_default();
+    format!(
+        "{removed}:\n{}{overwrote} {} webhooks in the stream.{shared}{archived}",
+        list(rows),
+        scrubbed.overwritten
+    )
 }

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::ingest::{Mode, payloads};
 use chrono::Utc;
 
 use super::subject::{self, Name};
 use crate::broker::Broker;
 use crate::domain::erasure::Erasure;
 use crate::domain::event::{ErasedLead, Event, EventType, Farewell, Particulars};
+use crate::domain::item::Item;
 use crate::domain::marker::Marker;
 use crate::domain::time::Time;
+use crate::ingest::screen::Marks;
+use crate::ingest::{Mode, payloads};
 use crate::store::erasures;
 use crate::store::locks::{self, Lock};
 use crate::store::personal_data::Subject;
@@ -19,11 +21,30 @@ use crate::store::{Conn, End, installation, lookup, transaction};
 
 /// Keeps an entry of the log well under NATS's default `max_payload`.
 const ITEMS_PER_ENTRY: usize = 10_000;
+/// All ingest waits for a transaction that erases, so a person with more messages than this is erased in several.
+const MESSAGES_AT_ONCE: i64 = 2000;
 
 #[derive(Default)]
 pub struct Erased {
     pub rows: BTreeMap<String, usize>,
     pub entries: Vec<Erasure>,
+}
+
+impl Erased {
+    fn add(&mut self, more: Self) {
+        more.rows.into_iter().for_each(|(place, count)| *self.rows.entry(place).or_default() += count);
+        self.entries.extend(more.entries);
+    }
+
+    /// Tells this person's items, which a dry run has not put on record.
+    pub fn recogniser(&self, mode: &Mode) -> anyhow::Result<impl Fn(&Item) -> bool + Sync + use<>> {
+        let open = |entry: &Erasure| Marker::open(&entry.key, mode.erasure_secret.as_ref());
+        let marker = self.entries.first().map(open).transpose()?;
+        let marks: Marks = self.entries.iter().flat_map(Erasure::marks).collect();
+        Ok(move |item: &Item| {
+            marker.as_ref().is_some_and(|marker| marks.cover(item, &Vec::from_iter(marker.hashes_of(item))))
+        })
+    }
 }
 
 /// The entries reach the erasure stream before the commit. If this is cut off between the two, the next
@@ -42,16 +63,23 @@ pub async fn from_database(
     .await;
     let erased_at = Time::from(now);
 
+    let mut erased = Erased::default();
+    while mode.end == End::Commit
+        && let Some(batch) = some_messages(broker, conn, name, mode, erased_at).await?
+    {
+        erased.add(batch);
+    }
+
     let erase = async |conn: &Conn| {
-        Lock::Erasure.hold_until_commit(conn).await?;
+        match mode.end {
+            End::Commit => Lock::Erasure.hold_until_commit(conn).await?,
+            End::RollBack => Lock::Erasure.share_until_commit(conn).await?,
+        }
         let subject = subject::find(conn, name).await?;
         if subject.identities.is_empty() {
             return Ok(Erased::default());
         }
-        let marker = Marker::for_new_erasure(
-            &installation::rules(conn).await?.erasure_keys,
-            mode.erasure_secret.as_ref(),
-        )?;
+        let marker = marker(conn, mode).await?;
         let entries = entries(&marker, &subject, &subject.item_names(conn).await?, erased_at);
         let event = farewell(conn, &subject, erased_at).await?;
         let rows = remove(conn, &subject).await?;
@@ -64,7 +92,45 @@ pub async fn from_database(
         }
         Ok(Erased { rows, entries })
     };
-    locks::until_free(locks::COMMAND_PATIENCE, async || transaction(conn, mode.end, &erase).await).await
+    erased.add(
+        locks::until_free(locks::COMMAND_PATIENCE, async || transaction(conn, mode.end, &erase).await)
+            .await?,
+    );
+    Ok(erased)
+}
+
+/// Erases a batch of their messages, unless few are left. The person stays, so that a repeat finds the rest.
+async fn some_messages(
+    broker: &Broker,
+    conn: &mut Conn,
+    name: &Name,
+    mode: &Mode,
+    erased_at: Time,
+) -> anyhow::Result<Option<Erased>> {
+    let subject = subject::find(conn, name).await?;
+    if !subject.has_more_messages_than(conn, MESSAGES_AT_ONCE).await? {
+        return Ok(None);
+    }
+    let erase = async |conn: &Conn| {
+        Lock::Erasure.hold_until_commit(conn).await?;
+        let removed = subject::find(conn, name).await?.remove_some_messages(conn, MESSAGES_AT_ONCE).await?;
+        let entries = entries(&marker(conn, mode).await?, &Subject::default(), &removed.wamids, erased_at);
+        for entry in &entries {
+            erasures::save(conn, entry).await?;
+            broker.log_erasure(entry).await?;
+        }
+        let rows = [
+            ("messages".into(), removed.wamids.len()),
+            ("pending_events".into(), removed.events as usize),
+            ("media".into(), removed.media as usize),
+        ];
+        Ok(Some(Erased { rows: rows.into(), entries }))
+    };
+    transaction(conn, End::Commit, erase).await
+}
+
+async fn marker(conn: &Conn, mode: &Mode) -> anyhow::Result<Marker> {
+    Marker::for_new_erasure(&installation::rules(conn).await?.erasure_keys, mode.erasure_secret.as_ref())
 }
 
 /// The caller holds [`Lock::Erasure`].

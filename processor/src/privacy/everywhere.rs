@@ -1,5 +1,5 @@
-//! A whole erasure, for the command and the API: the database, then the stream, then the files. Every step can be
-//! repeated, and a repeat finishes whatever an interrupted run left.
+//! A whole erasure, for the command and the API: the database, the stream, the archive, then the files. Every step
+//! can be repeated, and a repeat finishes whatever an interrupted run left.
 
 use std::collections::BTreeMap;
 
@@ -9,19 +9,21 @@ use utoipa::ToSchema;
 use super::log::Mirror;
 use super::scrub::{self, Scrubbed};
 use super::subject::Name;
-use super::{erase, retention};
+use super::{erase, redact, retention};
+use crate::archive::Archive;
 use crate::broker::Broker;
 use crate::files::Storage;
 use crate::ingest::Mode;
 use crate::ingest::decisions::Refused;
 use crate::store::connect::Database;
-use crate::store::{Conn, End, erasures, lookup, media};
+use crate::store::{Conn, End, archive_state, erasures, lookup, media};
 
 /// The caller has checked that the stream serves this database.
 pub struct Eraser<'a> {
     pub database: &'a Database,
     pub broker: &'a Broker,
     pub storage: Option<&'a Storage>,
+    pub archive: Option<&'a Archive>,
     pub mode: &'a Mode,
 }
 
@@ -32,11 +34,16 @@ pub struct Report {
     /// How many were removed from each place.
     pub rows: BTreeMap<String, usize>,
     pub stream: Scrubbed,
+    /// How many webhooks they were taken out of in the archive. Null if there is none.
+    pub archive: Option<usize>,
 }
 
 impl Eraser<'_> {
     /// Comes before [`Self::erase`], so that a mistake shows before anyone is asked to confirm.
     pub async fn prepare(&self, conn: &Conn, name: &Name) -> anyhow::Result<()> {
+        if self.archive.is_none() && archive_state::find(conn).await?.is_some() {
+            bustia_shared::bad_setting!("BUSTIA_ARCHIVE must be set, since processors keep an archive");
+        }
         if self.mode.end == End::Commit {
             Mirror::new(self.database, self.mode.erasure_secret.clone(), true)
                 .reconcile(self.broker, conn)
@@ -55,12 +62,19 @@ impl Eraser<'_> {
         &self,
         conn: &mut Conn,
         name: &Name,
-        on_progress: impl FnMut(usize),
+        mut on_progress: impl FnMut(usize),
     ) -> anyhow::Result<Report> {
         let (stream, dry_run) = (self.broker.stream().await?, self.mode.end == End::RollBack);
         let erased = erase::from_database(self.broker, conn, name, self.mode).await?;
+        let is_theirs = erased.recogniser(self.mode)?;
         let scrubbed =
-            scrub::run(conn, self.broker, &stream, &erased.entries, self.mode, on_progress).await?;
+            scrub::run(conn, self.broker, &stream, &is_theirs, self.mode, &mut on_progress).await?;
+        let redacted = match self.archive {
+            Some(archive) => {
+                redact::whole_archive(conn, archive, self.mode, &is_theirs, on_progress).await.map(Some)
+            }
+            None => Ok(None),
+        };
         match self.storage {
             _ if dry_run => {}
             Some(storage) => while retention::delete_some_trash(conn, storage).await? > 0 {},
@@ -69,6 +83,6 @@ impl Eraser<'_> {
                 "all but media files are erased: set BUSTIA_MEDIA_STORE and run this again"
             ),
         }
-        Ok(Report { dry_run, rows: erased.rows, stream: scrubbed })
+        Ok(Report { dry_run, rows: erased.rows, stream: scrubbed, archive: redacted? })
     }
 }

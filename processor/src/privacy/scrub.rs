@@ -5,11 +5,11 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use crate::broker::{Broker, reader};
-use crate::domain::erasure::Erasure;
+
 use crate::domain::item::Item;
-use crate::domain::marker::Marker;
+
 use crate::ingest::Mode;
-use crate::ingest::screen::{self, Marks};
+use crate::ingest::screen;
 use crate::store::{Conn, End, installation};
 
 #[derive(Default, Serialize, utoipa::ToSchema)]
@@ -21,24 +21,18 @@ pub struct Scrubbed {
     pub shared_until: Option<DateTime<Utc>>,
 }
 
-/// It goes by every erasure on record, so it also finishes one that was interrupted. `entries` are this
-/// person's, which a dry run has not recorded.
+/// It goes by every erasure on record, so it also finishes one that was interrupted. `is_theirs` tells
+/// this person's items, which a dry run has not recorded.
 pub async fn run(
     conn: &Conn,
     broker: &Broker,
     stream: &Stream,
-    entries: &[Erasure],
+    is_theirs: &impl Fn(&Item) -> bool,
     mode: &Mode,
     mut on_progress: impl FnMut(usize),
 ) -> anyhow::Result<Scrubbed> {
     let info = stream.get_info().await?;
     let rules = installation::rules(conn).await?;
-    let marker =
-        entries.first().map(|entry| Marker::open(&entry.key, mode.erasure_secret.as_ref())).transpose()?;
-    let marks: Marks = entries.iter().flat_map(Erasure::marks).collect();
-    let is_theirs = |item: &Item| {
-        marker.as_ref().is_some_and(|marker| marks.cover(item, &Vec::from_iter(marker.hashes_of(item))))
-    };
 
     let mut scrubbed = Scrubbed::default();
     let mut batches = reader::read(stream, 1..i64::try_from(info.state.last_sequence)? + 1);

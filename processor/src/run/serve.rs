@@ -27,6 +27,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         database: sources.database,
         nats: sources.nats,
         storage: settings.storage()?,
+        archive: settings.archive()?,
         quiet: settings.quiet_mode()?,
         token: MainToken::new(&options.token)?,
         login_turn: Default::default(),

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::auth::main_token::MainToken;
 use self::problem::Problem;
+use crate::archive::Archive;
 use crate::broker::Nats;
 use crate::files::Storage;
 use crate::ingest::Mode;
@@ -28,6 +29,7 @@ pub struct State {
     pub database: Database,
     pub nats: Nats,
     pub storage: Option<Storage>,
+    pub archive: Option<Archive>,
     pub quiet: Mode,
     pub token: MainToken,
     /// Held by each attempt to sign in, so that guesses cannot run side by side.

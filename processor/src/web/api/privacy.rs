@@ -25,7 +25,7 @@ pub async fn export(state: web::Data<State>, id: web::Path<PersonId>) -> Result<
 
 /// Erase a lead's person for good
 ///
-/// It searches the whole stream, so it can take minutes. It goes on if the caller hangs up, and is safe to repeat.
+/// It searches the whole stream and the archive, so it can take minutes. It goes on if the caller hangs up, and is safe to repeat.
 #[utoipa::path(post, path = "/v1/leads/{id}/erase", operation_id = "eraseLead", tag = "privacy", params(("id" = i64, Path)),
     responses((status = 200, description = "Erased", body = Report)))]
 pub async fn erase(state: web::Data<State>, id: web::Path<PersonId>) -> Result<web::Json<Report>, Problem> {
@@ -35,8 +35,13 @@ pub async fn erase(state: web::Data<State>, id: web::Path<PersonId>) -> Result<w
         if served::check_connection(broker, &state.database, &conn).await?.is_err() {
             return Err(Problem::Conflict("the stream serves another database, so nothing was erased"));
         }
-        let eraser =
-            Eraser { database: &state.database, broker, storage: state.storage.as_ref(), mode: &state.quiet };
+        let eraser = Eraser {
+            database: &state.database,
+            broker,
+            storage: state.storage.as_ref(),
+            archive: state.archive.as_ref(),
+            mode: &state.quiet,
+        };
         eraser.prepare(&conn, &name).await?;
         Ok(eraser.erase(&mut conn, &name, drop).await?)
     });
