@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use async_nats::jetstream::consumer::PullConsumer;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, Stream, StreamExt};
 use tokio_util::sync::CancellationToken;
 
 use super::inbox::Inbox;
@@ -14,6 +14,8 @@ use crate::broker::{self, PULL_BYTES};
 
 /// An open pull cannot be withdrawn, so this is also how long a shutdown waits for one.
 const PULL_EXPIRES: Duration = Duration::from_millis(500);
+/// NATS 2.9 says nothing if a pull expires just as a webhook comes, so silence for this long may be its end.
+const SURELY_EXPIRED: Duration = Duration::from_millis(750);
 const SILENCE_DEADLINE: Duration = Duration::from_secs(3);
 
 /// Any failure ends it, and with it the session: the stream may not be what it was.
@@ -32,7 +34,7 @@ pub async fn run(consumer: PullConsumer, inbox: Arc<Inbox>, stop: CancellationTo
 async fn pull(consumer: &PullConsumer, room: usize, inbox: &Inbox) -> anyhow::Result<()> {
     let request = consumer.batch().max_messages(room).max_bytes(PULL_BYTES).expires(PULL_EXPIRES).messages();
     let (mut messages, mut has_received) = (tokio::time::timeout(SILENCE_DEADLINE, request).await??, false);
-    while let Some(message) = tokio::time::timeout(SILENCE_DEADLINE, messages.next()).await? {
+    while let Some(message) = next(consumer, &mut messages).await? {
         match message {
             Ok(message) => inbox.put(broker::parse(&message)?, message.message.reply),
             // The server's way of saying that the byte limit ended the batch.
@@ -42,4 +44,16 @@ async fn pull(consumer: &PullConsumer, room: usize, inbox: &Inbox) -> anyhow::Re
         has_received = true;
     }
     Ok(())
+}
+
+/// None at the end of the pull. Once NATS has answered a later question, all that it sent for the pull is here.
+async fn next<T>(
+    consumer: &PullConsumer,
+    messages: &mut (impl Stream<Item = T> + Unpin),
+) -> anyhow::Result<Option<T>> {
+    if let Ok(message) = tokio::time::timeout(SURELY_EXPIRED, messages.next()).await {
+        return Ok(message);
+    }
+    tokio::time::timeout(SILENCE_DEADLINE, consumer.get_info()).await??;
+    Ok(messages.next().now_or_never().flatten())
 }
