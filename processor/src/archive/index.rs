@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::segment::Segment;
 use crate::domain::sequences::Sequences;
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Index {
     pub position: Position,
     /// The highest number that a segment has had.
@@ -38,7 +38,8 @@ pub struct Listing {
     pub file_bytes: u64,
 }
 
-/// Part of a segment, within which a sequence names one webhook for ever.
+/// Part of history, within which a sequence names one webhook for ever.
+#[derive(Clone)]
 pub struct Stretch {
     /// The name under which a database records its progress through these.
     pub stream: String,

@@ -58,7 +58,7 @@ impl Session {
                 ..quiet.clone().with_events()
             },
             erasures: Mirror::new(&consumer.database, quiet.erasure_secret.clone(), true),
-            audit: Audit::new(stream, quiet),
+            audit: Audit::new(stream, consumer.archive.clone(), quiet),
             next_check: Instant::now(),
             backend: None,
             broker,

@@ -25,6 +25,10 @@ pub fn without(whole: &Sequences, taken: &[Sequences]) -> Vec<Sequences> {
     left
 }
 
+pub fn common(a: &Sequences, b: &Sequences) -> Sequences {
+    a.start.max(b.start)..a.end.min(b.end)
+}
+
 pub fn count(ranges: &[Sequences]) -> i64 {
     ranges.iter().map(|range| range.end - range.start).sum()
 }

@@ -5,7 +5,9 @@ use async_nats::jetstream::stream::Stream;
 
 use super::catch_up::{CatchUp, first_unacked};
 use super::losses::Losses;
+use super::recovery::Recovery;
 use super::rewind;
+use crate::archive::Archive;
 use crate::broker::{self, Broker, CONSUMER};
 use crate::ingest::Mode;
 use crate::store::incidents::{self, Extent, IncidentKind};
@@ -15,14 +17,16 @@ use crate::store::{Conn, End, progress, transaction};
 pub struct Audit {
     pub stream: Stream,
     pub catch_up: CatchUp,
-    losses: Losses,
-    has_run: bool,
+    recovery: Recovery,
+losses: Losses,
+has_run: bool,
 }
 
 impl Audit {
-    pub fn new(stream: Stream, quiet: Mode) -> Self {
-        let catch_up = CatchUp::new(Mode { stream: Some(broker::identity(&stream)), ..quiet });
-        Self { stream, catch_up, losses: Losses::default(), has_run: false }
+    pub fn new(stream: Stream, archive: Option<Archive>, quiet: Mode) -> Self {
+let catch_up = CatchUp::new(Mode { stream: Some(broker::identity(&stream)), ..quiet.clone() });
+let recovery = Recovery::new(archive, quiet);
+Self { stream, catch_up, recovery, losses: Losses::default(), has_run: false }
     }
 
     /// Returns the processors' consumer, which it makes if need be. It fails if the stream has changed
@@ -57,9 +61,14 @@ impl Audit {
             anyhow::bail!("the consumer was ahead of the stream");
         }
 
-        // Read again, since all that the consumer shows as acked was committed before it said so.
+        let is_archive_spent = self.recovery.run(conn, &self.stream, &known, &on_progress).await?;
+
+// Read again, since all that the consumer shows as acked was committed before it said so.
         let known = progress::of(conn, &identity).await?.unwrap_or_default();
         let first_held = self.losses.look(broker, conn, &self.stream, &known).await?;
+if is_archive_spent {
+    self.losses.report(conn, &identity).await?;
+}
         let forgotten = first_held.map_or(0..0, |first| first..first_unacked(&known, consumer.cached_info()));
         self.catch_up.run(broker, conn, &self.stream, forgotten, on_progress).await?;
         Ok(consumer)

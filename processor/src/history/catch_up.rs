@@ -1,7 +1,7 @@
 //! Fills a restored or empty database. A webhook is acked only after its commit, so one that is acked and
 //! missing here was forgotten. Its events went out the first time, so now they are muted.
 
-use std::time::Duration;
+
 
 use async_nats::jetstream::consumer::Info;
 use async_nats::jetstream::stream::Stream;
@@ -56,10 +56,7 @@ impl CatchUp {
             return Ok(());
         }
         // One processor catches up. The others wait, or they would announce old customers as new leads.
-        while !Lock::CatchUp.try_hold(conn).await? {
-            on_progress();
-            tokio::time::sleep(Duration::from_millis(250)).await;
-        }
+        Lock::CatchUp.wait_for(conn, &on_progress).await?;
         let gaps = progress::of(conn, &broker::identity(stream)).await?.unwrap_or_default().gaps(&acked);
         if let Some((first, last)) = gaps.first().zip(gaps.last()) {
             let range = first.start..last.end;

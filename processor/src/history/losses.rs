@@ -59,13 +59,17 @@ impl Losses {
                 self.absent.push(Absence::new(stream, known, sequences, until).await?);
             }
         }
-        for absence in
-            self.absent.extract_if(.., |absence| absence.first_seen.elapsed() >= GRACE).collect::<Vec<_>>()
-        {
-            absence.report(conn, &broker::identity(stream)).await?;
-        }
         Ok(first_held)
+}
+
+/// Raises the alarm for those that have stayed missing.
+pub async fn report(&mut self, conn: &mut Conn, stream: &str) -> anyhow::Result<()> {
+    let lasting = self.absent.extract_if(.., |absence| absence.first_seen.elapsed() >= GRACE);
+    for absence in lasting.collect::<Vec<_>>() {
+        absence.report(conn, stream).await?;
     }
+    Ok(())
+}
 }
 
 impl Absence {

@@ -4,6 +4,8 @@ pub mod archivist;
 pub mod audit;
 pub mod catch_up;
 mod losses;
+pub mod reader;
+mod recovery;
 pub mod replay;
 mod rewind;
 pub mod served;

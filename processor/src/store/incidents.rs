@@ -37,7 +37,7 @@ impl IncidentKind {
 }
 
 /// How many webhooks, and between which times they were received, as far as that is known.
-#[derive(Clone, Copy, Default, Insertable, Queryable, Selectable, Serialize)]
+#[derive(Clone, Copy, Default, AsChangeset, Insertable, Queryable, Selectable, Serialize)]
 #[diesel(table_name = incidents)]
 pub struct Extent {
     pub webhooks: Option<i64>,
@@ -55,11 +55,14 @@ pub struct Incident {
     pub noticed_at: DateTime<Utc>,
 }
 
-pub async fn record(mut conn: &Conn, kind: IncidentKind, extent: Extent) -> QueryResult<usize> {
-    diesel::insert_into(incidents::table)
-        .values((incidents::kind.eq(kind.name()), extent))
-        .execute(&mut conn)
-        .await
+/// Returns its id.
+pub async fn record(mut conn: &Conn, kind: IncidentKind, extent: Extent) -> QueryResult<i64> {
+    let row = diesel::insert_into(incidents::table).values((incidents::kind.eq(kind.name()), extent));
+    row.returning(incidents::id).get_result(&mut conn).await
+}
+
+pub async fn widen(mut conn: &Conn, id: i64, extent: Extent) -> QueryResult<usize> {
+    diesel::update(incidents::table.find(id)).set(extent).execute(&mut conn).await
 }
 
 /// Whether one of these kinds was recorded after `time`, acknowledged or not.
