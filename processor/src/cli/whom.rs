@@ -9,13 +9,13 @@ use crate::privacy::subject::Name;
 pub struct Whom {
     /// Their number, with its country code
     #[arg(long, value_parser = typed_phone::key_of)]
-    phone: Option<Key>,
+    pub phone: Option<Key>,
     /// Their business-scoped user id
     #[arg(long, value_parser = parse_user_id)]
-    user_id: Option<Key>,
+    pub user_id: Option<Key>,
     /// Their lead's id, or that of a lead merged into it
     #[arg(long)]
-    lead: Option<i64>,
+    pub lead: Option<i64>,
 }
 
 impl Whom {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use strum::{IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
+use super::digest::Digest;
 use super::item::Item;
 use super::party::{Key, PersonId};
 use super::time::Time;
@@ -169,6 +170,13 @@ impl Event<'_> {
             party: None,
             particulars: None,
         }
+    }
+
+    /// The same whenever the same thing is told.
+    pub fn lasting_id(&self) -> serde_json::Result<String> {
+        let told =
+            serde_json::to_vec(&(self.kind.name(), self.at, self.lead_id, self.wamid, &self.particulars))?;
+        Ok(format!("evt_{}", hex::encode(Digest::of(&[&told]).0.split_at(16).0)))
     }
 }
 

@@ -85,6 +85,12 @@ pub struct Party {
     pub parent: Option<Key>,
 }
 
+impl From<Key> for Party {
+    fn from(key: Key) -> Self {
+        Self { phone: key.as_phone(), user: (!key.is_phone()).then_some(key), parent: None }
+    }
+}
+
 impl Party {
     /// Strongest first.
     pub fn keys(&self) -> impl Iterator<Item = Key> {

@@ -44,6 +44,7 @@ pub struct Person {
     pub key: Option<Key>,
     /// All their identities' profiles, merged.
     pub profile: Profile,
+    pub holdings: Vec<Holding>,
     pub changed_identities: Vec<Identity>,
 }
 
@@ -136,6 +137,7 @@ impl Group {
             news_at: self.holders.iter().filter_map(|holder| holder.news_at).max(),
             key: self.holders.iter().map(|holder| &holder.identity.key).max().cloned(),
             profile,
+            holdings: self.holders.iter().map(|holder| holder.identity.holding()).collect(),
             changed_identities: (self.holders.into_iter())
                 .filter(|holder| holder.is_changed || is_moved(holder))
                 .map(|holder| Identity { person: Some(id), is_lead, ..holder.identity })

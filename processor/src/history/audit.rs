@@ -18,15 +18,15 @@ pub struct Audit {
     pub stream: Stream,
     pub catch_up: CatchUp,
     recovery: Recovery,
-losses: Losses,
-has_run: bool,
+    losses: Losses,
+    has_run: bool,
 }
 
 impl Audit {
     pub fn new(stream: Stream, archive: Option<Archive>, quiet: Mode) -> Self {
-let catch_up = CatchUp::new(Mode { stream: Some(broker::identity(&stream)), ..quiet.clone() });
-let recovery = Recovery::new(archive, quiet);
-Self { stream, catch_up, recovery, losses: Losses::default(), has_run: false }
+        let catch_up = CatchUp::new(Mode { stream: Some(broker::identity(&stream)), ..quiet.clone() });
+        let recovery = Recovery::new(archive, quiet);
+        Self { stream, catch_up, recovery, losses: Losses::default(), has_run: false }
     }
 
     /// Returns the processors' consumer, which it makes if need be. It fails if the stream has changed
@@ -63,12 +63,12 @@ Self { stream, catch_up, recovery, losses: Losses::default(), has_run: false }
 
         let is_archive_spent = self.recovery.run(conn, &self.stream, &known, &on_progress).await?;
 
-// Read again, since all that the consumer shows as acked was committed before it said so.
+        // Read again, since all that the consumer shows as acked was committed before it said so.
         let known = progress::of(conn, &identity).await?.unwrap_or_default();
         let first_held = self.losses.look(broker, conn, &self.stream, &known).await?;
-if is_archive_spent {
-    self.losses.report(conn, &identity).await?;
-}
+        if is_archive_spent {
+            self.losses.report(conn, &identity).await?;
+        }
         let forgotten = first_held.map_or(0..0, |first| first..first_unacked(&known, consumer.cached_info()));
         self.catch_up.run(broker, conn, &self.stream, forgotten, on_progress).await?;
         Ok(consumer)

@@ -1,8 +1,6 @@
 //! Fills a restored or empty database. A webhook is acked only after its commit, so one that is acked and
 //! missing here was forgotten. Its events went out the first time, so now they are muted.
 
-
-
 use async_nats::jetstream::consumer::Info;
 use async_nats::jetstream::stream::Stream;
 use bustia_shared::throttle::Throttle;

@@ -60,16 +60,16 @@ impl Losses {
             }
         }
         Ok(first_held)
-}
-
-/// Raises the alarm for those that have stayed missing.
-pub async fn report(&mut self, conn: &mut Conn, stream: &str) -> anyhow::Result<()> {
-    let lasting = self.absent.extract_if(.., |absence| absence.first_seen.elapsed() >= GRACE);
-    for absence in lasting.collect::<Vec<_>>() {
-        absence.report(conn, stream).await?;
     }
-    Ok(())
-}
+
+    /// Raises the alarm for those that have stayed missing.
+    pub async fn report(&mut self, conn: &mut Conn, stream: &str) -> anyhow::Result<()> {
+        let lasting = self.absent.extract_if(.., |absence| absence.first_seen.elapsed() >= GRACE);
+        for absence in lasting.collect::<Vec<_>>() {
+            absence.report(conn, stream).await?;
+        }
+        Ok(())
+    }
 }
 
 impl Absence {

@@ -97,7 +97,11 @@ impl History {
     pub fn read(&self, stretches: Vec<Stretch>, times: Times) -> mpsc::Receiver<anyhow::Result<Read>> {
         let (sender, reads) = mpsc::channel(1);
         let mut reading = Reading {
-            history: Self { stream: self.stream.clone(), archive: self.archive.clone(), index: self.index.clone() },
+            history: Self {
+                stream: self.stream.clone(),
+                archive: self.archive.clone(),
+                index: self.index.clone(),
+            },
             times,
             last_segment: None,
             batch: Vec::new(),
@@ -131,7 +135,8 @@ impl Reading {
     /// also what is trimmed while this reads.
     async fn stretch(&mut self, Stretch { stream: name, sequences }: &Stretch) -> anyhow::Result<()> {
         let mut next = sequences.start;
-        if let Some(stream) = self.history.stream.as_ref().filter(|stream| broker::identity(stream) == *name) {
+        if let Some(stream) = self.history.stream.as_ref().filter(|stream| broker::identity(stream) == *name)
+        {
             let mut batches = reader::read(stream, sequences.clone());
             while let Some(webhooks) = batches.recv().await.transpose()? {
                 for webhook in webhooks {
@@ -172,7 +177,11 @@ impl Reading {
         Ok(())
     }
 
-    async fn take_segment(&mut self, archive: &Archive, listing: &Listing) -> anyhow::Result<Option<Segment>> {
+    async fn take_segment(
+        &mut self,
+        archive: &Archive,
+        listing: &Listing,
+    ) -> anyhow::Result<Option<Segment>> {
         if let Some((_, segment)) = self.last_segment.take().filter(|(number, _)| *number == listing.number) {
             return Ok(segment);
         }

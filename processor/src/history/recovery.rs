@@ -135,7 +135,10 @@ impl Muted {
         }
         let (id, extent) = match &mut self.0 {
             Some(open) => open,
-            None => self.0.insert((incidents::record(conn, IncidentKind::Muted, Extent::default()).await?, Extent::default())),
+            None => self.0.insert((
+                incidents::record(conn, IncidentKind::Muted, Extent::default()).await?,
+                Extent::default(),
+            )),
         };
         let times = || done.webhooks().map(|webhook| webhook.received_at);
         *extent = Extent {

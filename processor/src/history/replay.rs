@@ -1,38 +1,74 @@
-//! Runs part of the stream through ingest again, beside live traffic.
+//! Runs part of history through ingest again, beside live traffic.
 
-use async_nats::jetstream::stream::Stream;
-
-use crate::broker::{self, Broker, reader};
-use crate::domain::sequences::Sequences;
+use super::aim::Aim;
+use super::reader::{History, Read, Times};
+use crate::archive::Damage;
+use crate::archive::index::Stretch;
+use crate::broker::Broker;
 use crate::ingest::{Done, Mode, Worklist};
 use crate::store::{Conn, End};
 
-/// Each batch commits by itself, so it is safe to interrupt and to repeat. Given a `shredder`, it takes
-/// erased people's webhooks out of the stream as it meets them.
-pub async fn run(
-    conn: &mut Conn,
-    stream: &Stream,
-    shredder: Option<&Broker>,
-    range: Sequences,
-    mode: &Mode,
-    mut on_done: impl FnMut(&Done),
-) -> anyhow::Result<()> {
-    let mode =
-        Mode { stream: Some(broker::identity(stream)).filter(|_| mode.end == End::Commit), ..mode.clone() };
-    let (mut batches, mut worklist) = (reader::read(stream, range), Worklist::default());
-    loop {
-        let batch = batches.recv().await.transpose()?;
-        let is_last = batch.is_none();
-        worklist.add(batch.unwrap_or_default());
-        // What must wait is left for the end, unless it piles up.
-        let waits = is_last || worklist.is_crowded();
-        let done = if waits { worklist.finish(conn, &mode).await } else { worklist.run(conn, &mode).await }?;
-        if let Some(broker) = shredder.filter(|_| mode.end == End::Commit) {
-            broker.shred(stream, &done.erased_webhooks()).await?;
+pub struct Replay<'a> {
+    pub history: &'a History,
+    pub times: Times,
+    pub aim: &'a Aim,
+    /// Given one, it takes erased people's webhooks out of the stream as it meets them.
+    pub shredder: Option<&'a Broker>,
+    pub mode: Mode,
+}
+
+impl Replay<'_> {
+    /// Each batch commits by itself, so it is safe to interrupt and to repeat. `on_done` also hears how many
+    /// webhooks were read, aimed at or not. Returns the segments that could not be read.
+    pub async fn run(
+        &self,
+        conn: &mut Conn,
+        stretches: Vec<Stretch>,
+        mut on_done: impl AsyncFnMut(&mut Conn, usize, &Done) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Vec<Damage>> {
+        let (mut reads, mut damage) = (self.history.read(stretches, self.times.clone()), Vec::new());
+        let (mut worklist, mut stream) = (Worklist::default(), String::new());
+        loop {
+            let batch = match reads.recv().await.transpose()? {
+                Some(Read::Webhooks(name, webhooks)) => Some((name, webhooks)),
+                Some(Read::Damage(found)) => {
+                    damage.push(found);
+                    continue;
+                }
+                None => None,
+            };
+            // What must wait is left for the end of its stream, unless it piles up.
+            if worklist.is_crowded() || batch.as_ref().is_none_or(|(name, _)| *name != stream) {
+                let done = worklist.finish(conn, &self.mode_for(&stream)).await?;
+                self.shred(&stream, &done).await?;
+                on_done(conn, 0, &done).await?;
+            }
+            let Some((name, mut webhooks)) = batch else { return Ok(damage) };
+            let read = webhooks.len();
+            stream = name;
+            self.aim.narrow(&mut webhooks);
+            worklist.add(webhooks);
+            let done = worklist.run(conn, &self.mode_for(&stream)).await?;
+            self.shred(&stream, &done).await?;
+            on_done(conn, read, &done).await?;
         }
-        on_done(&done);
-        if is_last {
-            return Ok(());
+    }
+
+    /// An aimed replay may store only part of a webhook, and a dry run none of it.
+    fn stores_whole_webhooks(&self) -> bool {
+        self.mode.end == End::Commit && self.aim.takes_all()
+    }
+
+    fn mode_for(&self, stream: &str) -> Mode {
+        Mode { stream: self.stores_whole_webhooks().then(|| stream.to_owned()), ..self.mode.clone() }
+    }
+
+    async fn shred(&self, name: &str, done: &Done) -> anyhow::Result<()> {
+        match self.shredder.zip(self.history.stream.as_ref()) {
+            Some((broker, stream)) if self.stores_whole_webhooks() && name == self.history.present() => {
+                broker.shred(stream, &done.erased_webhooks()).await
+            }
+            _ => Ok(()),
         }
     }
 }

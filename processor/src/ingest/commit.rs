@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::lot::Lot;
-use super::{Mode, Outcome, apply, forward};
+use super::{Mode, Outcome, apply, forward, preview};
+use crate::domain::item::Item;
 use crate::domain::party::Key;
 use crate::store::locks::Lock;
 use crate::store::{Conn, End, in_order, leads, progress, traffic, transaction};
@@ -14,6 +15,9 @@ pub async fn commit(conn: &mut Conn, lot: &Lot, mode: &Mode) -> anyhow::Result<O
     let done: Vec<_> =
         lot.completes().filter_map(|webhook| Some((webhook.stream_seq?, webhook.received_at))).collect();
     transaction(conn, mode.end, async |conn| {
+        if mode.end == End::RollBack {
+            return try_out(conn, &items, mode).await;
+        }
         let outcome = apply(conn, &items, mode).await?;
         let counts = if mode.is_live { outcome.counts() } else { traffic::Counts::default() };
         if let Some(stream) = &mode.stream {
@@ -25,6 +29,12 @@ pub async fn commit(conn: &mut Conn, lot: &Lot, mode: &Mode) -> anyhow::Result<O
         Ok(outcome)
     })
     .await
+}
+
+async fn try_out(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<Outcome> {
+    let before = preview::Rows::read(conn, items).await?;
+    let outcome = apply(conn, items, mode).await?;
+    Ok(Outcome { rows: before.changes(conn, items).await?, ..outcome })
 }
 
 /// The keys, among those that the lot names, of people whose lead somebody else has locked. It fails if

@@ -3,12 +3,12 @@
 use super::causes::{Causes, Fact};
 use super::outcome::{Row, Written};
 use crate::domain::event::{Event, EventType, Member, Merge, OptOut, Particulars, ReceivedNotice};
-use crate::domain::item::Item;
+use crate::domain::item::{Item, MemberStatus, Notice};
 use crate::domain::message::Direction;
 use crate::domain::party::{Key, PersonId};
 use crate::domain::people::{Absorbed, Person};
+use crate::domain::profile::Dated;
 use crate::domain::time::Time;
-use crate::store::notices::Seen;
 
 /// The wamids that may get an event. Which statuses do is known only after the guard has run.
 pub fn messages_to_show<'a>(written: &Written<'a>, wanted: &[String]) -> Vec<&'a str> {
@@ -46,14 +46,9 @@ pub fn describe<'a>(
     }
     events.extend(written.new_member_statuses.iter().map(|(at, row)| Event {
         cause: causes.of(Fact::MemberStatus(&row.wamid, &row.member, row.status)),
-        wamid: Some(&row.wamid),
-        party: Some(&row.member),
-        particulars: Some(Particulars::GroupStatus {
-            member: Member { key: &row.member, status: row.status.name() },
-        }),
-        ..Event::new(EventType::MessageStatusChanged, *at)
+        ..about_member(*at, row)
     }));
-    events.extend(written.new_notices.iter().map(|(id, seen)| about_notice(*id, seen)));
+    events.extend(written.new_notices.iter().map(|(id, seen)| about_notice(*id, seen.item, seen.notice)));
 
     events.retain(|event| event.kind.is_among(wanted));
     events.sort_by_key(|event| event.cause.map(|item| (item.arrival.stream_seq, item.place)));
@@ -85,17 +80,34 @@ pub fn about_person(person: &Person) -> Vec<Event<'_>> {
         let merge = Particulars::Merge(Merge { merged_id: *id, merged_external_id: external_id.as_deref() });
         events.push(event(EventType::LeadMerged, at, Some(merge)));
     }
-    if let Some(choice) =
-        person.profile.opt_out.as_ref().filter(|_| person.opt_out_changed && person.news_at.is_some())
-    {
-        // Most who opt out of a campaign never wrote, and have no lead to name them.
-        let phone = person.profile.phone.as_ref().map(|phone| phone.2.digits());
-        let user_id = person.key.as_ref().and_then(Key::user_id);
-        let choice_made = Particulars::OptOut(OptOut { marketing_opt_out: choice.2, phone, user_id });
-        let chosen_at = if choice.1 == Time::BEGINNING { at } else { choice.1 };
-        events.push(event(EventType::LeadOptOutChanged, chosen_at, Some(choice_made)));
+    if person.opt_out_changed && person.news_at.is_some() {
+        events.extend(about_choice(person, at));
     }
     events
+}
+
+/// `at` stands in for a choice whose own time is not known.
+pub fn about_choice(person: &Person, at: Time) -> Option<Event<'_>> {
+    let Dated(_, chosen_at, marketing_opt_out) = *person.profile.opt_out.as_ref()?;
+    // Most who opt out of a campaign never wrote, and have no lead to name them.
+    let phone = person.profile.phone.as_ref().map(|phone| phone.2.digits());
+    let user_id = person.key.as_ref().and_then(Key::user_id);
+    Some(Event {
+        lead_id: person.is_lead.then_some(person.id),
+        party: person.key.as_ref(),
+        particulars: Some(Particulars::OptOut(OptOut { marketing_opt_out, phone, user_id })),
+        ..Event::new(EventType::LeadOptOutChanged, if chosen_at == Time::BEGINNING { at } else { chosen_at })
+    })
+}
+
+pub fn about_member(at: Time, row: &MemberStatus) -> Event<'_> {
+    let member = Member { key: &row.member, status: row.status.name() };
+    Event {
+        wamid: Some(&row.wamid),
+        party: Some(&row.member),
+        particulars: Some(Particulars::GroupStatus { member }),
+        ..Event::new(EventType::MessageStatusChanged, at)
+    }
 }
 
 fn about_content<'a>(row: &Row<'a>) -> Option<Event<'a>> {
@@ -126,7 +138,7 @@ fn about_status<'a>(row: &Row<'a>) -> Option<Event<'a>> {
     })
 }
 
-fn about_notice<'a>(id: i64, Seen { item, notice, .. }: &Seen<'a>) -> Event<'a> {
+pub fn about_notice<'a>(id: i64, item: &'a Item, notice: &'a Notice) -> Event<'a> {
     let notice = ReceivedNotice {
         id,
         field: &notice.field,

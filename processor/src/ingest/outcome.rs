@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::batch::Batch;
+use super::preview::RowChange;
 use super::screen::Screened;
 use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::item::{DeadLetter, Item, MemberStatus, Record};
@@ -56,6 +57,8 @@ pub struct Outcome {
     pub is_erased: Vec<bool>,
     /// Whether some destination wants the webhooks themselves.
     pub is_forwarded: bool,
+    /// Only for a dry run of webhooks.
+    pub rows: Vec<RowChange>,
 }
 
 impl<'a> Written<'a> {
@@ -199,12 +202,12 @@ impl Outcome {
     }
 
     /// Whether a destination might have heard of it, had events been on.
-pub fn has_news(&self) -> bool {
-    let of_messages = self.new_messages.len() + self.advanced_statuses.len() + self.new_member_statuses;
-    of_messages + self.new_leads.len() + self.updated_leads.len() + self.new_notices > 0
-}
+    pub fn has_news(&self) -> bool {
+        let of_messages = self.new_messages.len() + self.advanced_statuses.len() + self.new_member_statuses;
+        of_messages + self.new_leads.len() + self.updated_leads.len() + self.new_notices > 0
+    }
 
-pub fn counts(&self) -> Counts {
+    pub fn counts(&self) -> Counts {
         let [messages, statuses, leads] =
             [self.new_messages.len(), self.advanced_statuses.len(), self.new_leads.len()]
                 .map(|count| count as i64);
@@ -221,6 +224,7 @@ pub fn counts(&self) -> Counts {
         self.new_notices += other.new_notices;
         self.new_member_statuses += other.new_member_statuses;
         self.parked.extend(other.parked);
+        self.rows.extend(other.rows);
         self.refused.extend(other.refused);
         self.is_erased.extend(other.is_erased);
     }

@@ -19,7 +19,16 @@ struct Payload<'a> {
     id: &'a str,
     r#type: &'static str,
     timestamp: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    replayed: bool,
     data: Value,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Telling {
+    First,
+    /// The event's id follows from what it tells, so that a replay which is repeated repeats its ids.
+    Again,
 }
 
 /// A member that is None is left out, and one that is `Some(None)` is null.
@@ -47,6 +56,10 @@ impl Messages {
     /// It needs only the locks on their rows, so it is done before the lock on people is taken.
     pub async fn read(conn: &Conn, wamids: Vec<&str>) -> QueryResult<Self> {
         lookup::messages(conn, wamids).await.map(Self)
+    }
+
+    pub fn get(&self, wamid: &str) -> Option<&Message> {
+        self.0.get(wamid)
     }
 
     /// Adds the targets of edits, revokes and reactions.
@@ -85,21 +98,26 @@ impl Leads {
 }
 
 /// The caller has written the leads, and holds the lock on people.
-pub async fn queue(conn: &Conn, events: &[Event<'_>], mut messages: Messages) -> anyhow::Result<()> {
+pub async fn queue(conn: &Conn, events: &[Event<'_>], messages: Messages) -> anyhow::Result<()> {
+    Ok(outbox::add(conn, &write(conn, events, messages, Telling::First).await?).await.map(drop)?)
+}
+
+pub async fn write<'a>(
+    conn: &Conn,
+    events: &[Event<'a>],
+    mut messages: Messages,
+    telling: Telling,
+) -> anyhow::Result<Vec<Outgoing<'a>>> {
     if events.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     messages.read_targets(conn, events).await?;
     let leads = &Leads::read(conn, events, &messages).await?;
     for (wamid, message) in &mut messages.0 {
         message.lead_id = leads.by_wamid.get(wamid).map(|lead| lead.id);
     }
-    let outgoing: Vec<_> = events
-        .iter()
-        .filter(|event| !messages.is_from_a_stranger(event))
-        .map(|event| write_out(event, &messages, leads))
-        .collect::<Result<_, _>>()?;
-    Ok(outbox::add(conn, &outgoing).await.map(drop)?)
+    let told = events.iter().filter(|event| !messages.is_from_a_stranger(event));
+    Ok(told.map(|event| write_out(event, &messages, leads, telling)).collect::<Result<_, _>>()?)
 }
 
 /// For events that come from no webhook.
@@ -108,7 +126,12 @@ pub async fn announce(conn: &Conn, events: &[Event<'_>]) -> anyhow::Result<()> {
         .await
 }
 
-fn write_out<'a>(event: &Event<'a>, messages: &Messages, leads: &Leads) -> serde_json::Result<Outgoing<'a>> {
+fn write_out<'a>(
+    event: &Event<'a>,
+    messages: &Messages,
+    leads: &Leads,
+    telling: Telling,
+) -> serde_json::Result<Outgoing<'a>> {
     let own = event.wamid.and_then(|wamid| messages.0.get(wamid));
     let lead = match event.lead_id {
         Some(id) => leads.by_id.get(&id),
@@ -121,9 +144,11 @@ fn write_out<'a>(event: &Event<'a>, messages: &Messages, leads: &Leads) -> serde
         change: own.filter(|_| event.is_amendment),
         particulars: event.particulars.as_ref(),
     };
-    let id = event::new_id();
+    let replayed = telling == Telling::Again;
+    let id = if replayed { event.lasting_id()? } else { event::new_id() };
     let (timestamp, data) = (event.at.utc().to_rfc3339(), with_numeric_offsets(serde_json::to_value(data)?));
-    let payload = serde_json::to_string(&Payload { id: &id, r#type: event.kind.name(), timestamp, data })?;
+    let payload =
+        serde_json::to_string(&Payload { id: &id, r#type: event.kind.name(), timestamp, replayed, data })?;
     Ok(Outgoing {
         id,
         kind: event.kind.name(),

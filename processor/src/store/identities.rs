@@ -59,6 +59,11 @@ pub async fn of_person(mut conn: &Conn, person: PersonId) -> QueryResult<Vec<Ide
     Ok(rows.select(Row::as_select()).load(&mut conn).await?.into_iter().map(Identity::from).collect())
 }
 
+pub async fn of_people(mut conn: &Conn, people: Vec<PersonId>) -> QueryResult<Vec<Identity>> {
+    let rows = identities::table.filter(identities::person.eq_any(people)).select(Row::as_select());
+    Ok(rows.load(&mut conn).await?.into_iter().map(Identity::from).collect())
+}
+
 /// Ids follow the clock rather than a sequence, which a restore would wind back.
 pub async fn last_used_id(mut conn: &Conn) -> QueryResult<PersonId> {
     let highest = identities::table.select(max(identities::person)).single_value();

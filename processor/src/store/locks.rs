@@ -97,15 +97,15 @@ impl Lock {
     }
 
     /// The same, for a wait that may be longer than a statement is allowed. It calls `meanwhile` as it waits.
-pub async fn wait_for(self, conn: &Conn, meanwhile: impl Fn()) -> QueryResult<()> {
-    while !self.try_hold(conn).await? {
-        meanwhile();
-        tokio::time::sleep(RETRY_EVERY / 2).await;
+    pub async fn wait_for(self, conn: &Conn, meanwhile: impl Fn()) -> QueryResult<()> {
+        while !self.try_hold(conn).await? {
+            meanwhile();
+            tokio::time::sleep(RETRY_EVERY / 2).await;
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-pub async fn hold(self, mut conn: &Conn) -> QueryResult<()> {
+    pub async fn hold(self, mut conn: &Conn) -> QueryResult<()> {
         select(pg_advisory_lock(OWNER, self as i32)).execute(&mut conn).await.map(drop)
     }
 

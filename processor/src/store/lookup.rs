@@ -103,6 +103,11 @@ pub async fn leads(mut conn: &Conn, ids: Vec<PersonId>) -> QueryResult<HashMap<P
     Ok(rows.load::<(PersonId, LeadRow)>(&mut conn).await?.into_iter().collect())
 }
 
+/// The leads that were merged into any of these.
+pub async fn merged_into(mut conn: &Conn, ids: Vec<PersonId>) -> QueryResult<Vec<LeadRow>> {
+    leads::table.filter(leads::merged_into.eq_any(ids)).select(LeadRow::as_select()).load(&mut conn).await
+}
+
 /// By wamid, for those of the messages that have a lead.
 pub async fn leads_of_messages(mut conn: &Conn, wamids: Vec<&str>) -> QueryResult<HashMap<String, LeadRow>> {
     if wamids.is_empty() {

@@ -2,6 +2,7 @@
 //! `sql/`. Functions borrow the caller's connection, so that a change commits with its cause.
 
 pub mod archive_state;
+pub mod carried;
 pub mod claims;
 pub mod connect;
 pub mod conversations;
@@ -39,6 +40,7 @@ pub mod rows;
 mod schema;
 pub mod server_check;
 pub mod setup;
+pub mod snapshot;
 mod statement;
 pub mod status_guard;
 mod tls;

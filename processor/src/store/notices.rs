@@ -1,5 +1,7 @@
 //! Notices, each kept once.
 
+use std::collections::HashMap;
+
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
@@ -43,4 +45,10 @@ pub async fn upsert(mut conn: &Conn, rows: &[Seen<'_>]) -> QueryResult<Vec<NewNo
         .bind("mentions", mentions)
         .load(&mut conn)
         .await
+}
+
+/// By digest.
+pub async fn ids(mut conn: &Conn, digests: Vec<&[u8]>) -> QueryResult<HashMap<Vec<u8>, i64>> {
+    let rows = notices::table.filter(notices::digest.eq_any(digests)).select((notices::digest, notices::id));
+    Ok(rows.load::<(Vec<u8>, i64)>(&mut conn).await?.into_iter().collect())
 }

@@ -11,10 +11,13 @@ use serde::Serialize;
 use super::Conn;
 use super::claims::{DEPTH_COUNTED, Depth, WAKE_CHANNEL};
 use super::schema::outbox;
-use super::statement::statement;
+use super::statement::{Statement, statement};
 use super::types::to_json;
 use crate::domain::item::Arrival;
 use crate::domain::party::{Key, PersonId};
+
+/// Starts the order key of each replayed event.
+const REPLAYED: &str = "replay ";
 
 /// An event, written out once for all destinations; or a webhook to forward.
 #[derive(Default)]
@@ -51,9 +54,27 @@ pub async fn add(mut conn: &Conn, events: &[Outgoing<'_>]) -> QueryResult<usize>
     if events.is_empty() {
         return Ok(0);
     }
+    with_columns(statement!("add_events"), events)?.execute(&mut conn).await
+}
+
+/// For one destination. They queue with campaigns' statuses, and in an order of their own, so that no live event
+/// waits behind them.
+pub async fn add_replayed(mut conn: &Conn, destination: &str, events: &[Outgoing<'_>]) -> QueryResult<usize> {
+    let adding = statement!("add_replayed_events").bind("destination", destination).bind("prefix", REPLAYED);
+    with_columns(adding, events)?.execute(&mut conn).await
+}
+
+pub async fn replayed_waiting(mut conn: &Conn, destination: &str) -> QueryResult<i64> {
+    let waiting = outbox::table
+        .filter(outbox::destination.eq(destination))
+        .filter(outbox::next_attempt_at.is_not_null());
+    waiting.filter(outbox::order_key.like(format!("{REPLAYED}%"))).count().get_result(&mut conn).await
+}
+
+fn with_columns<'a>(statement: Statement<'a>, events: &'a [Outgoing<'a>]) -> QueryResult<Statement<'a>> {
     let mentions =
         |event: &Outgoing| (!event.mentions.is_empty()).then(|| to_json(&event.mentions)).transpose();
-    statement!("add_events")
+    Ok(statement
         .column("event_id", events, |event| event.id.as_str())
         .column("type", events, |event| event.kind)
         .column("is_status", events, |event| event.is_status)
@@ -66,9 +87,7 @@ pub async fn add(mut conn: &Conn, events: &[Outgoing<'_>]) -> QueryResult<usize>
         .column("payload", events, |event| event.payload.as_str())
         .column("body", events, |event| event.body)
         .column("signature", events, |event| event.signature)
-        .bind("channel", WAKE_CHANNEL)
-        .execute(&mut conn)
-        .await
+        .bind("channel", WAKE_CHANNEL))
 }
 
 /// For leads that are new, or have absorbed another.

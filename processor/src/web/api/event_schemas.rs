@@ -47,6 +47,7 @@ fn envelope(kind: EventType) -> Value {
             "type": {"type": "string", "const": kind.name()},
             "timestamp": {"type": "string", "format": "date-time"},
             "sequence": {"type": "integer", "format": "int64", "description": "Rises with each of a person's events"},
+            "replayed": {"type": "boolean", "description": "Set on an event from `replay --to`"},
             "test": {"type": "boolean", "description": "Set on a sample from `destinations test`"},
             "data": data(kind),
         },

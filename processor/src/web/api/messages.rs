@@ -11,19 +11,17 @@ use utoipa::ToSchema;
 
 use super::{Body, json};
 use crate::domain::event::MediaInfo;
-use crate::domain::item::{Arrival, Item, Record};
-use crate::domain::message::{self, Content, Delivery, Direction, Rank};
+use crate::domain::item::Item;
+use crate::domain::message::Direction;
 use crate::domain::party::{Key, Party, is_user_id};
 use crate::domain::phone::Phone;
-use crate::domain::profile::Trust;
-use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
+use crate::ingest::{self, recorded::Recorded};
 use crate::store::lookup;
 use crate::store::rows::Message;
 use crate::store::{Conn, media};
 use crate::web::problem::Problem;
 use crate::web::{State, without_nul};
-use crate::{ingest, whatsapp};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -121,32 +119,8 @@ impl SentMessage {
         if let Some(complaint) = complaint {
             return Err(Problem::Unusable(complaint.into()));
         }
-        let mut sent = Value::from(self.content);
-        // As in a webhook, so that the stored digest does not depend on the order of members.
-        sent.sort_all_objects();
-        let content =
-            Content { rank: Rank::Recorded, ..whatsapp::content::read(&sent, Direction::Outbound, false) };
-        let message = message::MessageItem {
-            wamid: self.wamid,
-            party: party.key(),
-            phone_number_id: self.phone_number_id,
-            group_id: None,
-            occurred_at: at,
-            content: Some(content),
-            delivery: Delivery {
-                callback_data: whatsapp::content::callback_data(&sent),
-                ..Delivery::default()
-            },
-        };
-        let sightings = Vec::from_iter(Sighting::of(&party, at, Trust::Typed));
-        let arrival = Arrival { stream_seq: None, received_at: Utc::now() };
-        let mut item = Item {
-            keys: party.keys().collect(),
-            sightings,
-            arrival,
-            ..Item::new(at, Record::Message(message))
-        };
-        item.distrust_future(arrival.received_at.into());
-        Ok(item)
+        let Self { wamid, content, phone_number_id, .. } = self;
+        Ok(Recorded { wamid, recipient: party, content: content.into(), phone_number_id, sent_at: at }
+            .into_item())
     }
 }

@@ -1,0 +1,52 @@
+//! A message that the business sent, as an item. Meta's webhooks give only its statuses.
+
+use chrono::Utc;
+use serde_json::Value;
+
+use crate::domain::item::{Arrival, Item, Record};
+use crate::domain::message::{Content, Delivery, Direction, MessageItem, Rank};
+use crate::domain::party::Party;
+use crate::domain::profile::Trust;
+use crate::domain::sighting::Sighting;
+use crate::domain::time::Time;
+use crate::whatsapp::content;
+
+#[derive(Clone)]
+pub struct Recorded {
+    pub wamid: String,
+    pub recipient: Party,
+    /// In Meta's own JSON.
+    pub content: Value,
+    pub phone_number_id: Option<String>,
+    pub sent_at: Time,
+}
+
+impl Recorded {
+    pub fn into_item(mut self) -> Item {
+        // As in a webhook, so that the stored digest does not depend on the order of members.
+        self.content.sort_all_objects();
+        let message = MessageItem {
+            wamid: self.wamid,
+            party: self.recipient.key(),
+            phone_number_id: self.phone_number_id,
+            group_id: None,
+            occurred_at: self.sent_at,
+            content: Some(Content {
+                rank: Rank::Recorded,
+                ..content::read(&self.content, Direction::Outbound, false)
+            }),
+            delivery: Delivery {
+                callback_data: content::callback_data(&self.content),
+                ..Delivery::default()
+            },
+        };
+        let mut item = Item {
+            keys: self.recipient.keys().collect(),
+            sightings: Vec::from_iter(Sighting::of(&self.recipient, self.sent_at, Trust::Typed)),
+            arrival: Arrival { stream_seq: None, received_at: Utc::now() },
+            ..Item::new(self.sent_at, Record::Message(message))
+        };
+        item.distrust_future(Time::now());
+        item
+    }
+}
