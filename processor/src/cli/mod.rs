@@ -2,6 +2,7 @@
 
 mod alarms;
 mod archive;
+mod carry_over;
 mod dead_letters;
 mod destinations;
 mod erase;
@@ -49,8 +50,10 @@ enum Command {
     /// Acknowledge an alarm that does not clear by itself
     #[command(subcommand)]
     Alarms(alarms::Command),
-    /// Run the stream, or part of it, through ingest again
+    /// Run history, or part of it, through ingest again
     Replay(replay::Options),
+    /// Bring into a rebuilt database what never came from Meta, and give its leads their old ids
+    CarryOver(carry_over::Options),
     /// See, retry or discard items that could not be stored
     #[command(subcommand)]
     DeadLetters(dead_letters::Command),
@@ -102,6 +105,7 @@ impl Cli {
             Some(Command::Status(options)) => status::run(options, settings, output).await,
             Some(Command::Alarms(command)) => alarms::run(command, settings, output).await,
             Some(Command::Replay(options)) => replay::run(options, settings, output).await,
+            Some(Command::CarryOver(options)) => carry_over::run(options, settings, output).await,
             Some(Command::DeadLetters(command)) => dead_letters::run(command, settings, output).await,
             Some(Command::Stream(options)) => stream::run(options, settings, output).await,
             Some(Command::Archive(command)) => archive::run(command, settings, output).await,

@@ -1,0 +1,46 @@
+//! `carry-over`
+
+use bustia_shared::{bad_setting, secret_setting};
+
+use super::open;
+use super::output::{self, Output};
+use crate::config::Settings;
+use crate::history::carry_over::{self, Carried};
+use crate::store::connect::{Database, Purpose};
+use crate::store::{End, carried, whereabouts};
+
+secret_setting!(OldDatabaseUrl, "old-database-url", "BUSTIA_OLD_DATABASE_URL", "The database to read from");
+
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    #[command(flatten)]
+    old: OldDatabaseUrl,
+}
+
+pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
+    let (old_database, new_database) = (Database::new(&options.old.required()?)?, settings.database()?);
+    let old = old_database.connect(Purpose::Command).await?;
+    settings.setup().verify(&old).await?;
+    let mut new = open::to_write(settings, Purpose::Command, End::Commit).await?;
+    if whereabouts::of(&old_database, &old)
+        .await?
+        .id
+        .is_same_as(&whereabouts::of(&new_database, &new).await?.id)
+    {
+        bad_setting!("both URLs name one database; DATABASE_URL must be the rebuilt one");
+    }
+
+    // Each lead is visited twice.
+    let bar = output::progress(2 * carried::count_leads(&old).await?.unsigned_abs(), "steps")?;
+    let carried =
+        carry_over::run(&old, &mut new, &settings.quiet_mode()?, |count| bar.advance(count)).await?;
+    drop(bar);
+    output.show(&carried, || {
+        let Carried { leads, merged_leads, dropped_leads, recorded_messages, media, destinations, tokens } = carried;
+        format!(
+            "{leads} leads have their old ids; {merged_leads} are now merged into others, and {dropped_leads} were not rebuilt.\n\
+             Carried over {recorded_messages} recorded messages, {media} stored files, {destinations} destinations and {tokens} tokens."
+        )
+    })?;
+    Ok(true)
+}

@@ -1,0 +1,116 @@
+//! Reads from an old database what never came from Meta, and writes it into a rebuilt one.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+use diesel::dsl::sql;
+use diesel::prelude::*;
+use diesel::sql_types::Text;
+use diesel_async::RunQueryDsl;
+
+use super::functions::coalesce;
+use super::schema::{leads, media, message_rows, tokens};
+use super::statement::statement;
+use super::{Conn, pipeline};
+use crate::domain::message::Rank;
+use crate::domain::party::{Key, PersonId};
+use crate::domain::profile::Source;
+use crate::ingest::recorded::Recorded;
+
+#[derive(Queryable)]
+pub struct OldLead {
+    pub id: PersonId,
+    pub source: String,
+    /// Whether a person or a CRM made it, or set anything on it.
+    pub is_touched: bool,
+}
+
+/// Living leads, by id.
+pub async fn leads(mut old: &Conn, after: PersonId, limit: i64) -> QueryResult<Vec<OldLead>> {
+    let is_touched = (leads::source.eq_any([Source::Import.name(), Source::Api.name()]))
+        .or(leads::external_id.is_not_null())
+        .or(leads::status.ne("new"))
+        .or(leads::pinned.ne(Vec::<&str>::new()));
+    let living = leads::table.filter(leads::merged_into.is_null()).filter(leads::erased_at.is_null());
+    let page = living.filter(leads::id.gt(after)).order(leads::id).limit(limit);
+    page.select((leads::id, leads::source, is_touched)).load(&mut old).await
+}
+
+pub async fn count_leads(mut old: &Conn) -> QueryResult<i64> {
+    leads::table.filter(leads::merged_into.is_null()).count().get_result(&mut old).await
+}
+
+/// From each present id to the one that it gets.
+pub async fn renumber(mut new: &Conn, ids: &HashMap<PersonId, PersonId>) -> QueryResult<usize> {
+    let renumbering = statement!("renumber_leads").column("present", ids, |(present, _)| *present);
+    renumbering.column("wanted", ids, |(_, wanted)| *wanted).execute(&mut new).await
+}
+
+/// Each pair is a lead of the old database, and the living lead that it is in the new one.
+pub async fn copy_lead_rows(
+    mut old: &Conn,
+    mut new: &Conn,
+    survivors: &[(PersonId, PersonId)],
+) -> QueryResult<usize> {
+    let ids: Vec<_> = survivors.iter().map(|(id, _)| *id).collect();
+    let families = leads::table.filter(leads::id.eq_any(&ids).or(leads::merged_into.eq_any(&ids)));
+    let rows: Vec<(PersonId, String)> = families
+        .select((coalesce(leads::merged_into, leads::id), sql::<Text>("to_jsonb(leads)::text")))
+        .load(&mut old)
+        .await?;
+    let survivors: HashMap<_, _> = survivors.iter().copied().collect();
+    statement!("carry_lead_rows")
+        .column("survivor", &rows, |(family, _)| survivors.get(family).copied())
+        .column("columns", &rows, |(_, columns)| columns.as_str())
+        .execute(&mut new)
+        .await
+}
+
+/// Those that came through the API, by wamid.
+pub async fn recorded_messages(mut old: &Conn, after: &str, limit: i64) -> QueryResult<Vec<Recorded>> {
+    use message_rows::{content_rank, occurred_at, party, payload, phone_number_id, wamid};
+    let page = message_rows::table.filter(content_rank.eq(Rank::Recorded as i16)).filter(wamid.gt(after));
+    let columns = (wamid, party.assume_not_null(), payload.assume_not_null(), phone_number_id, occurred_at);
+    let rows: Vec<(_, Key, _, _, _)> = page.order(wamid).limit(limit).select(columns).load(&mut old).await?;
+    let recorded = |(id, key, content, number, at): (_, Key, _, _, _)| Recorded {
+        wamid: id,
+        recipient: key.into(),
+        content,
+        phone_number_id: number,
+        sent_at: at,
+    };
+    Ok(rows.into_iter().map(recorded).collect())
+}
+
+/// Says which files are already in the media store, since Meta no longer has most of them.
+pub async fn copy_media(mut old: &Conn, mut new: &Conn, at_once: i64) -> QueryResult<usize> {
+    use media::{sha256, size, state, wamid};
+    let (mut after, mut count) = (String::new(), 0);
+    loop {
+        let page =
+            media::table.filter(state.eq("stored")).filter(wamid.gt(&after)).order(wamid).limit(at_once);
+        let files: Vec<(String, Option<i64>, Option<String>)> =
+            page.select((wamid, size, sha256)).load(&mut old).await?;
+        let updates = files.iter().map(|(id, bytes, hash)| {
+            diesel::update(media::table.find(id))
+                .set((state.eq("stored"), size.eq(bytes), sha256.eq(hash)))
+                .execute(&mut new)
+        });
+        count += pipeline::each(updates).await?.iter().sum::<usize>();
+        match files.into_iter().next_back() {
+            Some((last, ..)) => after = last,
+            None => return Ok(count),
+        }
+    }
+}
+
+pub async fn copy_tokens(mut old: &Conn, mut new: &Conn) -> QueryResult<usize> {
+    use tokens::{created_at, hash, name, scopes};
+    let all: Vec<(String, Vec<u8>, Vec<String>, DateTime<Utc>)> = tokens::table.load(&mut old).await?;
+    let rows: Vec<_> = all
+        .iter()
+        .map(|row| (name.eq(&row.0), hash.eq(&row.1), scopes.eq(&row.2), created_at.eq(row.3)))
+        .collect();
+    diesel::insert_into(tokens::table).values(rows).on_conflict_do_nothing().execute(&mut new).await?;
+    Ok(all.len())
+}
