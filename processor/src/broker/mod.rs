@@ -1,6 +1,7 @@
 //! The processor's side of NATS: the stream, its durable consumer, and readers of history.
 
 pub mod announcements;
+pub mod doomed;
 pub mod erasure_log;
 mod nats;
 pub mod reader;

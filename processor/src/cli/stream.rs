@@ -1,19 +1,23 @@
 //! `stream`
 
+use std::io::IsTerminal;
 use std::time::Duration;
 
+use async_nats::jetstream::stream::{Config, Stream};
 use bustia_shared::stream::{DUPLICATE_WINDOW, parse_age, parse_size};
 use bytesize::ByteSize;
 use chrono::Utc;
+use serde::Serialize;
 
-use super::output::Output;
+use super::output::{self, Output};
+use crate::broker::doomed::{self, Doomed};
 use crate::broker::state::{GroupCommit, StreamState};
-use crate::broker::{Broker, SIDE_STREAMS};
+use crate::broker::{self, Broker, SIDE_STREAMS};
 use crate::config::Settings;
 use crate::history::served;
 use crate::monitor::elapsed::{ago, span};
 use crate::store::connect::Database;
-use crate::store::whereabouts;
+use crate::store::{archive_state, whereabouts};
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
@@ -29,6 +33,20 @@ pub struct Options {
     /// Let gateways store many webhooks with one sync; it needs NATS 2.15
     #[arg(long, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
     group_commit: Option<bool>,
+    /// Say what a lower limit would delete, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(Serialize)]
+struct Preview {
+    #[serde(flatten)]
+    stream: StreamState,
+    dry_run: bool,
+    would_delete: Option<Doomed>,
 }
 
 pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
@@ -37,42 +55,31 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
         || options.max_bytes.is_some()
         || options.replicas.is_some()
         || options.group_commit.is_some();
-    if let Some(url) = settings.database_url.optional()?.filter(|_| is_change) {
-        ensure_served(&broker, &Database::new(&url)?).await?;
+    let database = settings.database_url.optional()?.map(|url| Database::new(&url)).transpose()?;
+    if let Some(database) = database.as_ref().filter(|_| is_change) {
+        ensure_served(&broker, database).await?;
     }
     let current = broker.stream().await?;
     let state = StreamState::of(&broker, &current).await?;
-    let mut config = current.cached_info().config.clone();
-    // NATS applies a lower limit at once, to unprocessed webhooks too.
-    let would_lose =
-        "that limit would delete webhooks that are not processed yet; let the backlog drain first";
-    if let Some(age) = options.max_age {
-        anyhow::ensure!(state.backlog == 0 || state.backlog_age_seconds < age.as_secs(), would_lose);
-        (config.max_age, config.duplicate_window) = (age, DUPLICATE_WINDOW.min(age));
+    let config = options.applied_to(&current, &state, &broker)?;
+
+    let doomed = doomed::by(&current, options.max_age, options.max_bytes).await?;
+    let warning = match &doomed {
+        Some(doomed) => warn_of(doomed, &current, database.as_ref()).await?,
+        None => "No webhook would be deleted.\n".into(),
+    };
+    if options.dry_run {
+        output.show(&Preview { stream: state, dry_run: true, would_delete: doomed }, || warning)?;
+        return Ok(true);
     }
-    if let Some(bytes) = options.max_bytes {
-        anyhow::ensure!(state.backlog == 0 || state.bytes <= bytes.unsigned_abs(), would_lose);
-        config.max_bytes = bytes;
+    if doomed.is_some() && !options.yes && std::io::stdin().is_terminal() {
+        anyhow::ensure!(output::confirms(&warning, "delete")?, "nothing was changed");
     }
-    if let Some(is_on) = options.group_commit {
-        anyhow::ensure!(
-            !is_on || bustia_shared::stream::has_group_commit(&broker.client),
-            "group commit needs NATS 2.15 or later"
-        );
-        config.allow_atomic_publish = is_on;
-    }
-    if let Some(replicas) = options.replicas {
-        anyhow::ensure!(
-            replicas == 1 || broker.client.server_info().cluster.is_some(),
-            "NATS is not a cluster, so it can keep only one replica"
-        );
-        config.num_replicas = replicas.into();
-        for purpose in SIDE_STREAMS {
-            if let Some(side) = broker.find_side_stream(purpose).await? {
-                let mut side = side.cached_info().config.clone();
-                side.num_replicas = config.num_replicas;
-                broker.jetstream.update_stream(side).await?;
-            }
+
+    for purpose in SIDE_STREAMS.into_iter().filter(|_| options.replicas.is_some()) {
+        if let Some(side) = broker.find_side_stream(purpose).await? {
+            let side = Config { num_replicas: config.num_replicas, ..side.cached_info().config.clone() };
+            broker.jetstream.update_stream(side).await?;
         }
     }
     if config != current.cached_info().config {
@@ -81,6 +88,56 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let state = StreamState::of(&broker, &broker.stream().await?).await?;
     output.show(&state, || describe(&state))?;
     Ok(true)
+}
+
+impl Options {
+    fn applied_to(&self, stream: &Stream, state: &StreamState, broker: &Broker) -> anyhow::Result<Config> {
+        let mut config = stream.cached_info().config.clone();
+        // NATS applies a lower limit at once, to unprocessed webhooks too.
+        let would_lose =
+            "that limit would delete webhooks that are not processed yet; let the backlog drain first";
+        if let Some(age) = self.max_age {
+            anyhow::ensure!(state.backlog == 0 || state.backlog_age_seconds < age.as_secs(), would_lose);
+            (config.max_age, config.duplicate_window) = (age, DUPLICATE_WINDOW.min(age));
+        }
+        if let Some(bytes) = self.max_bytes {
+            anyhow::ensure!(state.backlog == 0 || state.bytes <= bytes.unsigned_abs(), would_lose);
+            config.max_bytes = bytes;
+        }
+        if let Some(is_on) = self.group_commit {
+            anyhow::ensure!(
+                !is_on || bustia_shared::stream::has_group_commit(&broker.client),
+                "group commit needs NATS 2.15 or later"
+            );
+            config.allow_atomic_publish = is_on;
+        }
+        if let Some(replicas) = self.replicas {
+            anyhow::ensure!(
+                replicas == 1 || broker.client.server_info().cluster.is_some(),
+                "NATS is not a cluster, so it can keep only one replica"
+            );
+            config.num_replicas = replicas.into();
+        }
+        Ok(config)
+    }
+}
+
+/// It fails if there is an archive, and that lacks some of them.
+async fn warn_of(doomed: &Doomed, stream: &Stream, database: Option<&Database>) -> anyhow::Result<String> {
+    let archive = async { archive_state::find(&*database?.pooled().await.ok()?).await.ok()? }.await;
+    let consequence =
+        match archive.map(|archive| archive.copied_below(&broker::identity(stream)) > doomed.to_seq) {
+            Some(true) => "The archive keeps them",
+            Some(false) => anyhow::bail!(
+                "that limit would delete webhooks that are not archived yet; let the archive catch up first"
+            ),
+            None => "They can then never be replayed",
+        };
+    let [since, until] = [doomed.since, doomed.until].map(|time| time.format("%F %T UTC"));
+    Ok(format!(
+        "This deletes about {} webhooks from the stream, received from {since} to {until}. {consequence}.\n",
+        doomed.webhooks
+    ))
 }
 
 /// The limits matter most while the database is down, and then its address must do.

@@ -112,3 +112,23 @@ async fn limits_change_by_command_and_never_at_start_up() -> Outcome {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_limit_that_deletes_history_can_be_previewed_and_a_terminal_is_asked() -> Outcome {
+    let system = System::start().await?;
+    system.meta.deliver_all((0..600).map(message)).await?;
+    system.drained().await?;
+    let held = async || anyhow::Ok(system.stream().await?.cached_info().state.messages);
+    let preview = system.json(&["stream", "--max-bytes", "1MB", "--dry-run"]).await?;
+    let on_a_terminal = async |answer| {
+        let script =
+            format!("echo {answer} | script -qc 'bustia-processor stream --max-bytes 1MB' /dev/null");
+        crate::recipes::shell(&system, &script, &[]).await
+    };
+    assert!(on_a_terminal("no").await?.contains("can then never be replayed"));
+    assert_eq!(held().await?, 600);
+
+    on_a_terminal("delete").await?;
+    assert!((600 - held().await?).abs_diff(preview["would_delete"]["webhooks"].as_u64().unwrap()) <= 2);
+    Ok(())
+}
