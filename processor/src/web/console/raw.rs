@@ -1,11 +1,12 @@
-//! `/raw`: the webhook behind a message, while the stream still has it.
+//! `/raw`: the webhook behind a message, from the stream or the archive.
 
 use actix_web::{HttpResponse, web};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::layout;
-use crate::broker;
+use crate::archive::index::Stretch;
+use crate::history::reader::{ALWAYS, History, Read};
 use crate::ingest::screen;
 use crate::monitor::snapshot::Reached;
 use crate::store::{installation, lookup};
@@ -28,18 +29,10 @@ pub async fn page(state: web::Data<State>, which: web::Query<Which>) -> HttpResp
 }
 
 async fn webhook(state: &State, wamid: &str) -> anyhow::Result<Markup> {
-    let gone = html! { p.card { "The stream does not hold it: it has expired or been trimmed, or the message was recorded through the API." } };
+    let gone = html! { p.card { "It is not held: it has expired or been trimmed, or the message was recorded through the API." } };
     let conn = state.database.pooled().await?;
     let Some(sequence) = lookup::stream_seq(&conn, wamid).await? else { return Ok(gone) };
-    let stream = state.nats.broker().await?.stream().await?;
-    let Some(stored) = broker::none_if_missing(stream.get_raw_message(sequence.unsigned_abs()).await)? else {
-        return Ok(gone);
-    };
-    let webhook = Webhook::parse(stored.payload, None, stored.time);
-    // In a recreated stream, the same sequence holds another webhook.
-    if !webhook.items.iter().any(|item| item.own_name() == Some(wamid.as_bytes())) {
-        return Ok(gone);
-    }
+    let Some(webhook) = find(state, sequence, wamid).await? else { return Ok(gone) };
     let (items, rules) = (Vec::from_iter(&webhook.items), installation::rules(&conn).await?);
     if screen::screen(&conn, &items, &rules, &state.quiet).await?.is_erased.contains(&true) {
         return Ok(
@@ -48,8 +41,28 @@ async fn webhook(state: &State, wamid: &str) -> anyhow::Result<Markup> {
     }
     Ok(html! {
         section.card {
-            p.muted { "Stream sequence " (sequence) ", received " (layout::absolute(stored.time)) ". Indented for reading." }
+            p.muted { "Stream sequence " (sequence) ", received " (layout::absolute(webhook.received_at)) ". Indented for reading." }
             (layout::code_block(&webhook.body))
         }
     })
+}
+
+/// A stream that was made anew uses the same sequences again, so each is tried until one holds the message.
+async fn find(state: &State, sequence: i64, wamid: &str) -> anyhow::Result<Option<Webhook>> {
+    let history =
+        History::open(state.nats.broker().await?.find_stream().await?, state.archive.clone()).await?;
+    let former = history.former(&ALWAYS).into_iter().filter(|stretch| stretch.sequences.contains(&sequence));
+    let streams = [history.present()].into_iter().chain(former.map(|stretch| stretch.stream));
+    let candidates = streams.map(|stream| Stretch { stream, sequences: sequence..sequence + 1 }).collect();
+    let holds_it =
+        |webhook: &Webhook| webhook.items.iter().any(|item| item.own_name() == Some(wamid.as_bytes()));
+    let mut reads = history.read(candidates, ALWAYS);
+    while let Some(read) = reads.recv().await.transpose()? {
+        match read {
+            Read::Webhooks(_, mut webhooks) if webhooks.iter().any(holds_it) => return Ok(webhooks.pop()),
+            Read::Webhooks(..) => {}
+            Read::Damage(damage) => anyhow::bail!("segment {damage}"),
+        }
+    }
+    Ok(None)
 }
