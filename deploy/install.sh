@@ -4,7 +4,7 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 target=${CARGO_TARGET_DIR:-target}
 tools=$PWD/.local/tools
-PATH=$tools/python/bin:$PATH:/usr/sbin
+PATH=$tools/python/bin:$PATH:/usr/sbin:$tools/conda/bin
 export target PATH
 
 has() {
@@ -41,6 +41,21 @@ need() {
 
 need_servers() {
     need initdb:postgresql nats-server cc:build-essential
+}
+
+# For programs that Debian lacks. Each argument is PROGRAM:PACKAGE, or one name for both.
+need_conda() {
+    local wanted verb=install missing=()
+    for wanted; do
+        has "${wanted%:*}" || missing+=("${wanted#*:}")
+    done
+    ((${#missing[@]})) || return 0
+    if ! has micromamba; then
+        echo "Missing: ${missing[*]}. Install them, or micromamba (https://mamba.readthedocs.io), and run this again." >&2
+        exit 1
+    fi
+    [[ -d $tools/conda ]] || verb=create
+    micromamba "$verb" -q -y -p "$tools/conda" -c conda-forge "${missing[@]}" >/dev/null
 }
 
 # Installs a requirements file into a private virtual environment.

@@ -41,8 +41,12 @@ impl Stack {
 
     /// A line for each row, with `|` between columns and nothing for null.
     pub async fn sql(&self, statements: &str) -> anyhow::Result<String> {
+        self.sql_on(&self.postgres.url(), statements).await
+    }
+
+    pub async fn sql_on(&self, url: &str, statements: &str) -> anyhow::Result<String> {
         let answer =
-            self.client().await?.simple_query(statements).await.with_context(|| statements.to_owned())?;
+            connect(url).await?.simple_query(statements).await.with_context(|| statements.to_owned())?;
         let line = |message: &SimpleQueryMessage| {
             let SimpleQueryMessage::Row(row) = message else { return None };
             Some(

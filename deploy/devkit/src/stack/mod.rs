@@ -8,6 +8,7 @@ pub mod postgres;
 pub mod process;
 pub mod programs;
 pub mod proxy;
+pub mod s3;
 mod service;
 pub mod source;
 pub mod status;
@@ -25,7 +26,7 @@ use tempfile::TempDir;
 
 use self::nats::{Nats, NatsKind};
 use self::postgres::Postgres;
-use self::process::Ran;
+use self::process::{Process, Ran, Signal};
 pub use self::service::{Role, Service};
 
 pub const APP_SECRET: &str = "app secret for tests";
@@ -94,6 +95,13 @@ impl Stack {
         let mut command = self.command("bustia-processor");
         command.args(arguments);
         process::run(command).await
+    }
+
+    /// Starts a subcommand, for a caller that stops it or reads its log.
+    pub fn spawn(&self, arguments: &[&str]) -> anyhow::Result<Process> {
+        let mut command = self.command("bustia-processor");
+        command.args(arguments);
+        Process::spawn(command, self.dir.join(format!("logs/command-{}.log", ports::free())), Signal::SIGKILL)
     }
 
     /// The result of a subcommand that must succeed.

@@ -21,7 +21,10 @@ pub fn find(name: &str) -> anyhow::Result<PathBuf> {
     let newest =
         versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists()).max();
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let places = [checkout().join(".local/tools/python/bin")].into_iter().chain(newest);
+    let places = ["python", "conda"]
+        .map(|kind| checkout().join(".local/tools").join(kind).join("bin"))
+        .into_iter()
+        .chain(newest);
     (places.chain(std::env::split_paths(&path)).chain(["/usr/sbin".into()]))
         .map(|dir| dir.join(name))
         .find(|program| program.is_file())

@@ -15,6 +15,17 @@ pub fn recipe(page: &str, heading: &str, language: &str) -> String {
     block.split_once("```").unwrap().0.to_owned()
 }
 
+/// Runs a block of shell in the stack's folder, with the product's settings and `variables`.
+pub async fn shell(stack: &Stack, script: &str, variables: &[(&str, &str)]) -> anyhow::Result<String> {
+    let postgres = programs::find("pg_dump")?.with_file_name("");
+    let path = format!("{}:{}:{}", stack.binaries.display(), postgres.display(), std::env::var("PATH")?);
+    tool("bash", |bash| {
+        bash.current_dir(&stack.dir).envs(&stack.env).envs(variables.iter().copied()).env("PATH", path);
+        bash.args(["-euo", "pipefail", "-c", script])
+    })
+    .await
+}
+
 fn python(stack: &Stack, page: &str, heading: &str, variables: &[(&str, &str)]) -> anyhow::Result<Process> {
     let mut python = Command::new(programs::find("python3")?);
     python.args(["-u", "-c", &recipe(page, heading, "python")]).envs(variables.iter().copied());

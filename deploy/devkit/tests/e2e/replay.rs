@@ -88,3 +88,59 @@ async fn a_range_is_chosen_by_sequence_or_time_and_events_go_only_when_asked() -
     assert_eq!(system.run(&["replay", "--from-seq", "3", "--to-seq", "2"]).await?.code, Some(2));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_replay_is_aimed_at_a_person_a_field_or_a_number_even_inside_one_body() -> Outcome {
+    let system = System::start().await?;
+    let (one, two) = (customer(1).with_user_id("ES.11"), customer(2));
+    system
+        .meta
+        .deliver(webhook(&[one.text("a", T, "a"), two.text("b", T, "b"), one.echo("c", T, "c")]))
+        .await?;
+    system.hear(&[Person::user("ES.11").text("d", T, "d")]).await?;
+    let lead = system.sql("select id from bustia.leads where phone = '34600000002'").await?;
+    let cases: [(&[&str], _); 7] = [
+        (&["--phone", "+34 600 00 00 01"], "acd"),
+        (&["--user-id", "ES.11", "--to-seq", "1"], "ac"),
+        (&["--lead", &lead], "b"),
+        (&["--field", "smb_message_echoes"], "c"),
+        (&["--field", "messages", "--user-id", "ES.11"], "ad"),
+        (&["--phone-number-id", "100200300400500"], "abcd"),
+        (&["--phone-number-id", "1"], ""),
+    ];
+    for (flags, expected) in cases {
+        system.sql("delete from bustia.message_rows").await?;
+        system.json(&[&["replay"], flags].concat()).await?;
+        assert_eq!(
+            system.sql("select string_agg(body, '' order by body) from bustia.messages").await?,
+            expected,
+            "{flags:?}"
+        );
+    }
+    assert!(system.run(&["replay", "--lead", "7"]).await?.stderr.contains("no lead 7"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_dry_run_names_each_row_with_its_columns_before_and_after() -> Outcome {
+    let system = System::start().await?;
+    let message = customer(1).named("Shop").text("a", T, "hello");
+    system.hear(std::slice::from_ref(&message)).await?;
+    system.sql("update bustia.message_rows set body = 'garbled'; update bustia.leads set name = 'garbled', revision = revision + 1").await?;
+
+    let lead: i64 = system.sql("select id from bustia.leads").await?.parse()?;
+    let rows = json!([
+        {"lead": lead, "before": {"name": "garbled"}, "after": {"name": "Shop"}},
+        {"wamid": message.wamid(), "before": {"body": "garbled"}, "after": {"body": "hello"}},
+    ]);
+    assert_eq!(system.json(&["replay", "--rewrite", "--dry-run"]).await?["rows"], rows);
+    assert!(
+        system
+            .run(&["replay", "--rewrite", "--dry-run"])
+            .await?
+            .stdout
+            .contains(r#"body: "garbled" → "hello""#)
+    );
+    assert_eq!(system.json(&["replay", "--dry-run"]).await?["rows"], json!([]));
+    Ok(())
+}
