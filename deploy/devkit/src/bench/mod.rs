@@ -1,5 +1,6 @@
 //! The benchmark. `docs/performance.md` gives the method and the figures.
 
+mod archive;
 mod backlog;
 mod bot;
 mod chart;
@@ -44,6 +45,8 @@ enum Part {
     Peers,
     /// The gateway alone, then draining and replaying what it published
     Stages,
+    /// Rebuilding a database from the archive alone
+    Archive,
     /// With `sync_interval: always`
     SyncAlways,
     /// With a destination for every type of event
@@ -68,6 +71,7 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
                 Part::Committed => throughput::committed(&usual, &mut figures).await?,
                 Part::Peers => peers::measure(&usual, &mut figures).await?,
                 Part::Stages => backlog::stages(&usual, &mut figures).await?,
+                Part::Archive => archive::measure(&usual, &mut figures).await?,
                 Part::SyncAlways => throughput::with_sync_always(&usual, &mut figures).await?,
                 Part::Bot => bot::measure(&usual, &mut figures).await?,
                 Part::Steady => latency::measure(&usual, &mut figures).await?,

@@ -12,6 +12,10 @@ pub const STEADY_SYNCED: [&str; 2] =
 pub const TO_THE_BOT: &str = "at 1,000 a second, sync always, p99 ms from receipt to the bot";
 pub const DRAIN: &str = "backlog drained a second";
 pub const REPLAY: &str = "replayed a second";
+pub const REBUILD: &str = "rebuilt from the archive a second";
+pub const REBUILD_MEMORY: [&str; 2] =
+    ["rebuilding 50,000 webhooks, peak MB", "rebuilding 200,000 webhooks, peak MB"];
+pub const ARCHIVE_BYTES: &str = "bytes of archive for each webhook";
 pub const DISTANT_ONE: &str = "drained a second, database 20 ms away, 1 processor";
 pub const DISTANT_FOUR: &str = "drained a second, database 20 ms away, 4 processors";
 pub const DRAIN_SMALL: &str = "drained a second at 200,000 messages";
@@ -23,7 +27,7 @@ pub const PROCESSOR_MEMORY: &str = "processor, peak MB";
 pub const LARGE_BODY_MEMORY: &str = "processor on 3 MB bodies, peak MB";
 
 /// A label, and the two figures whose ratio it is.
-const RATIOS: [(&str, &str, &str); 7] = [
+const RATIOS: [(&str, &str, &str); 8] = [
     ("committed with sync always, to the direct handler", COMMITTED_SYNCED, DIRECT_WIDE),
     ("committed, to the direct handler", COMMITTED, DIRECT),
     ("committed and delivered, to the direct handler", DELIVERED, DIRECT),
@@ -31,6 +35,7 @@ const RATIOS: [(&str, &str, &str); 7] = [
     ("4 processors, to 1", DISTANT_FOUR, DISTANT_ONE),
     ("drain at 2 million, to 200,000", DRAIN_LARGE, DRAIN_SMALL),
     ("replay, to live drain", REPLAY, DRAIN),
+    ("rebuild from the archive, to live drain", REBUILD, DRAIN),
 ];
 
 /// Each figure's samples, sorted.
