@@ -12,6 +12,7 @@ use crate::archive::Archive;
 use crate::broker::Nats;
 use crate::domain::stop_words::StopWords;
 use crate::files::Storage;
+use crate::graph::settings::GraphSettings;
 use crate::ingest::Mode;
 use crate::store::connect::Database;
 use crate::store::setup::Setup;
@@ -55,6 +56,8 @@ pub struct Settings {
     pub stop_words: Vec<String>,
     #[command(flatten)]
     pub erasure_key: ErasureKey,
+    #[command(flatten)]
+    pub graph: GraphSettings,
     #[command(flatten)]
     pub ops: OpsSettings,
     #[command(flatten)]

@@ -12,6 +12,7 @@ mod domain;
 mod edits;
 mod events;
 mod files;
+mod graph;
 mod history;
 mod http;
 mod import;

@@ -6,9 +6,9 @@ use std::path::Path;
 const FLOORS: [&[&str]; 9] = [
     &["domain", "http", "metrics"],
     &["whatsapp"],
-    &["store", "broker", "files"],
-    &["ingest", "queue"],
-    &["edits", "events", "media", "privacy", "import", "history", "monitor", "config"],
+    &["store", "broker", "files", "graph"],
+    &["ingest", "queue", "archive"],
+    &["edits", "events", "media", "sends", "privacy", "import", "history", "monitor", "config"],
     &["consumer"],
     &["web"],
     &["run"],

@@ -17,7 +17,7 @@ fn each_bad_setting_is_named_on_one_line() {
         (&[], "BUSTIA_RETENTION", "forever"),
         (&[], "BUSTIA_ALERT_URL", "hunter2"),
         (&[], "BUSTIA_MEDIA_STORE", "ftp://files"),
-        (&[], "WHATSAPP_GRAPH_TOKEN", "hunter2"),
+        (&[], "BUSTIA_SEND_RATE", "fast"),
         (&[], "BUSTIA_EVENT_RETRY_WAITS", "5s,later"),
         (&["serve"], "BUSTIA_API_TOKEN", ""),
         (&["status"], "BUSTIA_ALARM_SILENCE", "0s"),

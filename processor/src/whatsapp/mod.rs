@@ -5,9 +5,10 @@ pub mod concerns;
 mod contacts;
 pub mod content;
 mod envelope;
+pub mod error;
 #[cfg(test)]
 mod golden_digests;
-mod json;
+pub mod json;
 mod mentions;
 mod message;
 mod notice;
@@ -16,6 +17,7 @@ mod part;
 mod preference;
 mod repair;
 mod status;
+pub mod template;
 #[cfg(test)]
 mod tests;
 mod webhook;

@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::layout::count;
+use crate::domain::meta_error;
 use crate::store::overview::{Failures, Funnel};
 
 pub fn funnel(funnel: &Funnel) -> Markup {
@@ -40,17 +41,7 @@ pub fn failures(funnel: &Funnel) -> Markup {
 
 /// Meta's own title serves for a code that is not explained here.
 pub fn failure(code: Option<i32>, title: Option<&str>) -> Markup {
-    let meaning = match code {
-        Some(131_047) => "The 24-hour window had closed. Send a template instead.",
-        Some(131_026) => "Undeliverable: the number may not be on WhatsApp, or its app is too old.",
-        Some(131_049) => {
-            "Meta withheld it, to limit how much marketing this person gets. Do not resend at once."
-        }
-        Some(131_050) => "The person has stopped marketing messages from you.",
-        Some(130_429) => "You sent faster than the number's rate limit. Slow down and resend.",
-        Some(131_051) => "The Cloud API does not support this type of message.",
-        Some(131_060) => "The content was not available. It may still follow.",
-        _ => title.unwrap_or("Meta gave no reason."),
-    };
+    let known = code.and_then(|code| meta_error::meaning(code, None));
+    let meaning = known.map(|known| known.advice).or(title).unwrap_or("Meta gave no reason.");
     html! { @if let Some(code) = code { code { (code) } " " } (meaning) }
 }

@@ -1,0 +1,36 @@
+//! Sending a message, marking one read, and reading the templates.
+
+use serde_json::{Value, json};
+
+use super::{Failure, Graph};
+use crate::whatsapp::json::Lenient;
+use crate::whatsapp::template::Template;
+
+pub struct Accepted {
+    pub wamid: String,
+    /// The number under which WhatsApp knows the recipient, which need not be the one that was given.
+    pub wa_id: Option<String>,
+}
+
+impl Graph {
+    /// Marketing templates have a route of their own, and Meta is closing the usual one to them.
+    pub async fn send(&self, number: &str, message: &Value, is_marketing: bool) -> Result<Accepted, Failure> {
+        let answer = self.post(&[number, if is_marketing { "marketing_messages" } else { "messages" }], message).await?;
+        let first = |list, name| answer.list(list).first()?.text(name);
+        let wamid = first("messages", "id").ok_or(Failure::NoAnswer("it has no message id".into()))?;
+        Ok(Accepted { wamid, wa_id: first("contacts", "wa_id") })
+    }
+
+    pub async fn mark_read(&self, number: &str, wamid: &str, shows_typing: bool) -> Result<(), Failure> {
+        let mut body = json!({"messaging_product": "whatsapp", "status": "read", "message_id": wamid});
+        if let Some(members) = body.as_object_mut().filter(|_| shows_typing) {
+            members.insert("typing_indicator".into(), json!({"type": "text"}));
+        }
+        self.post(&[number, "messages"], &body).await.map(drop)
+    }
+
+    pub async fn templates(&self, account: &str) -> Result<Vec<Template>, Failure> {
+        let query = [("fields", "name,language,category,components"), ("limit", "250")];
+        Ok(self.list(&[account, "message_templates"], &query).await?.iter().filter_map(Template::read).collect())
+    }
+}
