@@ -9,6 +9,7 @@ mod erase;
 mod events;
 mod export;
 mod import;
+mod media;
 mod merge;
 mod migrate;
 mod open;
@@ -83,6 +84,9 @@ enum Command {
     /// See, retry or discard events that ran out of attempts
     #[command(subcommand)]
     Events(events::Command),
+    /// See or retry files that are not copied
+    #[command(subcommand)]
+    Media(media::Command),
     /// Write all that is held on one person, as JSON
     Export(export::Options),
     /// Remove one person for good
@@ -116,6 +120,7 @@ impl Cli {
             Some(Command::Destinations(command)) => destinations::run(command, settings, output).await,
             Some(Command::Tokens(command)) => tokens::run(command, settings, output).await,
             Some(Command::Events(command)) => events::run(command, settings, output).await,
+            Some(Command::Media(command)) => media::run(command, settings, output).await,
             Some(Command::Export(options)) => export::run(options, settings).await,
             Some(Command::Erase(options)) => erase::run(options, settings, output).await,
         };

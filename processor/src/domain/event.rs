@@ -122,8 +122,10 @@ pub struct Member<'a> {
     pub status: &'static str,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct MediaInfo {
+    /// Its place among the message's files, from 0. Only a reply to a flow has several.
+    pub position: i16,
     /// `pending`, `stored` or `failed`. A stored file is at `/v1/messages/{wamid}/media`.
     pub state: String,
     pub mime_type: Option<String>,

@@ -27,7 +27,7 @@ pub struct Content {
     pub kind: String,
     pub body: Option<String>,
     pub reply_to: Option<String>,
-    pub media: Option<Box<Media>>,
+    pub media: Vec<Media>,
     pub payload: String,
 }
 

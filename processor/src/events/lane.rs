@@ -51,8 +51,8 @@ impl Jobs for Lane {
         if self.gaps().is_waiting() { gaps::LOOK_EVERY } else { POLL_EVERY }
     }
 
-    async fn claim(&self, conn: &mut Conn, claim: Claim, _: i64) -> QueryResult<Vec<Attempt>> {
-        transaction(conn, End::Commit, async |conn| self.claim_in_turn(conn, claim).await).await
+    async fn claim(&self, conn: &mut Conn, claim: Claim, _: i64) -> anyhow::Result<Vec<Attempt>> {
+        Ok(transaction(conn, End::Commit, async |conn| self.claim_in_turn(conn, claim).await).await?)
     }
 
     async fn work(&self, Attempt { delivery, to }: &Attempt) -> Ending {

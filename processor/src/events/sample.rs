@@ -52,6 +52,7 @@ pub fn event(kind: EventType, id: &str) -> Value {
 fn particulars(kind: EventType) -> Option<Particulars<'static>> {
     let media = |state: &str| Particulars::Media {
         media: MediaInfo {
+            position: 0,
             state: state.into(),
             mime_type: None,
             filename: None,

@@ -21,7 +21,9 @@ impl Failure {
         match self {
             Self::Unreached(_) => Action::Wait,
             Self::NoAnswer(_) => Action::MayHaveGone,
-            Self::Refused { http_status, error } => meta_error::action(*http_status, error.code, error.subcode),
+            Self::Refused { http_status, error } => {
+                meta_error::action(*http_status, error.code, error.subcode)
+            }
         }
     }
 
@@ -39,13 +41,17 @@ impl Failure {
         let mut error = MetaError::read(answer.get("error").unwrap_or(&Value::Null));
         error.reason = match error.reason.as_str() {
             "" => format!("Meta answered {status}"),
-            reason => token.split('|').filter(|part| is_worth_hiding(part)).fold(reason.to_owned(), |text, part| text.replace(part, "…")),
+            reason => token
+                .split('|')
+                .filter(|part| is_worth_hiding(part))
+                .fold(reason.to_owned(), |text, part| text.replace(part, "…")),
         };
         Self::Refused { http_status: status.as_u16(), error }
     }
 
     pub(super) fn no_token(reason: impl ToString) -> Self {
-        let error = MetaError { code: Some(meta_error::BAD_TOKEN), subcode: None, reason: reason.to_string() };
+        let error =
+            MetaError { code: Some(meta_error::BAD_TOKEN), subcode: None, reason: reason.to_string() };
         Self::Refused { http_status: 401, error }
     }
 }

@@ -15,7 +15,9 @@ pub struct Accepted {
 impl Graph {
     /// Marketing templates have a route of their own, and Meta is closing the usual one to them.
     pub async fn send(&self, number: &str, message: &Value, is_marketing: bool) -> Result<Accepted, Failure> {
-        let answer = self.post(&[number, if is_marketing { "marketing_messages" } else { "messages" }], message).await?;
+        let answer = self
+            .post(&[number, if is_marketing { "marketing_messages" } else { "messages" }], message)
+            .await?;
         let first = |list, name| answer.list(list).first()?.text(name);
         let wamid = first("messages", "id").ok_or(Failure::NoAnswer("it has no message id".into()))?;
         Ok(Accepted { wamid, wa_id: first("contacts", "wa_id") })
@@ -31,6 +33,11 @@ impl Graph {
 
     pub async fn templates(&self, account: &str) -> Result<Vec<Template>, Failure> {
         let query = [("fields", "name,language,category,components"), ("limit", "250")];
-        Ok(self.list(&[account, "message_templates"], &query).await?.iter().filter_map(Template::read).collect())
+        Ok(self
+            .list(&[account, "message_templates"], &query)
+            .await?
+            .iter()
+            .filter_map(Template::read)
+            .collect())
     }
 }

@@ -3,8 +3,18 @@
 use bustia_shared::secret_setting;
 use url::Url;
 
-secret_setting!(GraphToken, "graph-token", "WHATSAPP_GRAPH_TOKEN", "A Graph API token; turns on sending, and with a media store the copying of media");
-secret_setting!(AppSecret, "app-secret", "WHATSAPP_APP_SECRET", "The gateways' app secrets, for checking the set-up");
+secret_setting!(
+    GraphToken,
+    "graph-token",
+    "WHATSAPP_GRAPH_TOKEN",
+    "A Graph API token; turns on sending, and with a media store the copying of media"
+);
+secret_setting!(
+    AppSecret,
+    "app-secret",
+    "WHATSAPP_APP_SECRET",
+    "The gateways' app secrets, for checking the set-up"
+);
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Settings")]

@@ -71,7 +71,12 @@ impl Graph {
     }
 
     /// Meta first runs the handshake against the URL.
-    pub async fn subscribe(&self, app: &App<'_>, wanted: &Subscription, verify_token: &SecretString) -> Result<(), Failure> {
+    pub async fn subscribe(
+        &self,
+        app: &App<'_>,
+        wanted: &Subscription,
+        verify_token: &SecretString,
+    ) -> Result<(), Failure> {
         let body = json!({
             "object": OBJECT,
             "callback_url": wanted.callback_url,
@@ -84,8 +89,12 @@ impl Graph {
     pub async fn token_info(&self) -> Result<TokenInfo, Failure> {
         let answer = self.get(&["debug_token"], &[("input_token", self.token()?.expose_secret())]).await?;
         let data = answer.at("data");
-        let granted = data.list("granular_scopes").iter().filter(|one| SCOPES.iter().any(|scope| one.at("scope") == scope));
-        let mut accounts: Vec<_> = granted.flat_map(|one| one.list("target_ids")).filter_map(as_text).collect();
+        let granted = data
+            .list("granular_scopes")
+            .iter()
+            .filter(|one| SCOPES.iter().any(|scope| one.at("scope") == scope));
+        let mut accounts: Vec<_> =
+            granted.flat_map(|one| one.list("target_ids")).filter_map(as_text).collect();
         accounts.sort();
         accounts.dedup();
         Ok(TokenInfo {
@@ -132,12 +141,19 @@ impl Graph {
         let answer = self.get(&[number], &[("fields", "webhook_configuration,health_status")]).await?;
         let entities = answer.at("health_status").list("entities");
         let unwell = || entities.iter().filter(|entity| entity.at("can_send_message") != "AVAILABLE");
-        let errors = unwell().flat_map(|entity| entity.list("errors")).filter_map(|error| error.text("error_description"));
+        let errors = unwell()
+            .flat_map(|entity| entity.list("errors"))
+            .filter_map(|error| error.text("error_description"));
         Ok(NumberHealth {
             override_url: answer.at("webhook_configuration").text("phone_number"),
             can_send: answer.at("health_status").text("can_send_message"),
-            reasons: errors.chain(unwell().flat_map(|entity| entity.list("additional_info")).filter_map(as_text)).collect(),
-            account: entities.iter().find(|entity| entity.at("entity_type") == "WABA").and_then(|entity| entity.text("id")),
+            reasons: errors
+                .chain(unwell().flat_map(|entity| entity.list("additional_info")).filter_map(as_text))
+                .collect(),
+            account: entities
+                .iter()
+                .find(|entity| entity.at("entity_type") == "WABA")
+                .and_then(|entity| entity.text("id")),
         })
     }
 

@@ -12,11 +12,11 @@ use crate::domain::party::PersonId;
 use crate::domain::profile::{Profile, Source, Trust};
 use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
-use crate::ingest::recorded::Recorded;
 use crate::ingest::{self, Mode};
 use crate::store::carried::{self, OldLead};
 use crate::store::locks::Lock;
 use crate::store::{Conn, End as Ending, destinations, identities, links, lookup, transaction};
+use crate::whatsapp::recorded::Recorded;
 
 const AT_ONCE: i64 = 500;
 

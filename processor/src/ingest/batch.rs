@@ -1,15 +1,16 @@
 //! Sorts items by table and by key, with each key once, as the upserts need them.
 
 use crate::domain::item::{DeadLetter, Item, MemberStatus, Record};
-use crate::domain::message::{Media, Merged, MessageItem};
+use crate::domain::message::Merged;
 use crate::domain::sighting::Sighting;
 use crate::domain::time::{Period, Time};
+use crate::store::media::Offered;
 use crate::store::notices::Seen;
 
 #[derive(Default)]
 pub struct Batch<'a> {
     pub messages: Vec<Merged<'a>>,
-    pub media: Vec<(&'a MessageItem, &'a Media)>,
+    pub media: Vec<Offered<'a>>,
     pub member_statuses: Vec<(Time, &'a MemberStatus)>,
     pub notices: Vec<Seen<'a>>,
     pub dead_letters: Vec<(&'a Item, &'a DeadLetter)>,
@@ -45,11 +46,7 @@ impl<'a> Batch<'a> {
                 _ => batch.messages.push(Merged::new(message, arrival)),
             }
         }
-        batch.media = batch
-            .messages
-            .iter()
-            .filter_map(|row| Some((row.best, row.content()?.media.as_deref()?)))
-            .collect();
+        batch.media = batch.messages.iter().flat_map(Offered::by).collect();
 
         batch
             .member_statuses

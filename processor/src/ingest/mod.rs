@@ -18,7 +18,7 @@ mod outcome;
 pub mod payloads;
 mod people;
 pub mod preview;
-pub mod recorded;
+
 pub mod retell;
 pub mod screen;
 mod stops;

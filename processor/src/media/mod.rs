@@ -2,20 +2,20 @@
 //! that ingest wrote, so a failure never costs the message.
 
 mod copy;
-mod graph;
 mod settle;
 
 use std::time::Duration;
 
 use bustia_shared::stream::parse_size;
 use bustia_shared::throttle::Throttle;
-use bustia_shared::{bad_setting, secret_setting};
-use diesel::QueryResult;
+
 use tokio_util::sync::CancellationToken;
 
 use self::copy::Failure;
-use self::graph::Graph;
+use crate::domain::meta_error::Blocker;
 use crate::files::Storage;
+use crate::graph::Graph;
+use crate::graph::media::DOWNLOAD_TIMEOUT;
 use crate::metrics::Counters;
 use crate::queue::retry::RetryPolicy;
 use crate::queue::{Jobs, Queue};
@@ -28,21 +28,13 @@ const RETRY_WAITS_SECONDS: [u64; 10] = [2, 10, 60, 600, 3600, 6 * 3600, 12 * 360
 /// A refused token is no fault of the file, so these attempts are not counted.
 const TOKEN_RETRY: Duration = Duration::from_secs(60);
 
-secret_setting!(
-    GraphToken,
-    "graph-token",
-    "WHATSAPP_GRAPH_TOKEN",
-    "A Graph API token; turns the copying of media on"
-);
+/// Meta allows twenty failed look-ups an hour, so these two wait long. `media retry` hurries them.
+const PERMISSION_RETRY: Duration = Duration::from_secs(15 * 60);
+const UNKNOWN_ID_RETRY: Duration = Duration::from_secs(3600);
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Settings")]
 pub struct MediaSettings {
-    #[command(flatten)]
-    token: GraphToken,
-    /// The Graph API, with its version
-    #[arg(long, env = "WHATSAPP_GRAPH_URL", default_value = "https://graph.facebook.com/v23.0", value_parser = crate::http::parse_url)]
-    graph_url: url::Url,
     /// Larger files are not copied
     #[arg(long, env = "BUSTIA_MEDIA_MAX_BYTES", default_value = "100MiB", value_parser = parse_size)]
     media_max_bytes: i64,
@@ -58,26 +50,24 @@ pub struct Copier {
 }
 
 impl Copier {
-    /// None if no token is set.
+    /// None without a media store.
     pub fn new(
         settings: &MediaSettings,
+        graph: Graph,
         storage: Option<Storage>,
         outcomes: Counters,
-    ) -> anyhow::Result<Option<Self>> {
-        if settings.token.optional()?.is_none() {
-            return Ok(None);
+    ) -> Option<Self> {
+        if storage.is_none() {
+            tracing::warn!("media is not copied, since BUSTIA_MEDIA_STORE is not set");
         }
-        let Some(storage) = storage else {
-            bad_setting!("BUSTIA_MEDIA_STORE must be set along with WHATSAPP_GRAPH_TOKEN")
-        };
-        Ok(Some(Self {
-            storage,
-            graph: Graph::new(settings.graph_url.clone(), settings.token.clone())?,
+        Some(Self {
+            storage: storage?,
+            graph,
             max_bytes: settings.media_max_bytes.unsigned_abs(),
             retries: RetryPolicy(RETRY_WAITS_SECONDS.map(Duration::from_secs).into()),
             outcomes,
             log: Throttle::default(),
-        }))
+        })
     }
 
     /// A copy can take minutes, so it is not finished at shutdown: its claim runs out instead.
@@ -94,14 +84,14 @@ impl Jobs for Copier {
     type Job = MediaRow;
     type Outcome = Result<Copied, NotCopied>;
 
-    const CLAIM_LENGTH: Duration = Duration::from_secs(graph::TIMEOUT.as_secs() + 60);
+    const CLAIM_LENGTH: Duration = Duration::from_secs(DOWNLOAD_TIMEOUT.as_secs() + 60);
 
     fn at_once(&self) -> usize {
         AT_ONCE
     }
 
-    async fn claim(&self, conn: &mut Conn, claim: Claim, limit: i64) -> QueryResult<Vec<MediaRow>> {
-        media::claim(conn, claim, limit).await
+    async fn claim(&self, conn: &mut Conn, claim: Claim, limit: i64) -> anyhow::Result<Vec<MediaRow>> {
+        Ok(media::claim(conn, claim, limit).await?)
     }
 
     async fn work(&self, row: &MediaRow) -> Self::Outcome {
@@ -117,13 +107,17 @@ impl Jobs for Copier {
         }
         let retry_in = match failure {
             Failure::GiveUp(_) => None,
-            Failure::TokenRefused => Some(TOKEN_RETRY),
+            Failure::Refused(Blocker::Token, _) => Some(TOKEN_RETRY),
+            Failure::Refused(..) => Some(PERMISSION_RETRY),
+            Failure::UnknownId(_) => {
+                self.retries.wait_after(row.attempts).map(|wait| wait.max(UNKNOWN_ID_RETRY))
+            }
             Failure::Retry(_) | Failure::StaleUrl => self.retries.wait_after(row.attempts),
         };
         self.outcomes.count(if retry_in.is_some() { "postponed" } else { "failed" });
         Err(NotCopied {
             error: failure.to_string(),
-            token_refused: matches!(failure, Failure::TokenRefused),
+            token_refused: matches!(failure, Failure::Refused(..)),
             retry_in,
         })
     }

@@ -20,7 +20,10 @@ pub async fn settle(conn: &Conn, row: &MediaRow, outcome: &Result<Copied, NotCop
         return Ok(());
     }
     Lock::People.hold_until_commit(conn).await?;
-    let file = media::of_messages(conn, vec![&row.wamid]).await?.pop();
+    let file = media::of_messages(conn, vec![&row.wamid])
+        .await?
+        .into_iter()
+        .find(|file| file.position == row.position);
     let event = Event {
         wamid: Some(&row.wamid),
         particulars: file.map(|file| Particulars::Media { media: file.into() }),

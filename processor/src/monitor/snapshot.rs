@@ -209,7 +209,7 @@ pub async fn standing_concerns(conn: &Conn) -> diesel::QueryResult<Vec<Concern>>
     for (path, error) in overview::failing_media(conn, LATEST_READ).await? {
         standing.push(Concern {
             topic: Topic::Media,
-            text: format!("A copy keeps failing: {error}."),
+            text: format!("A copy has failed: {error}."),
             cause: format!("file {path}"),
         });
     }

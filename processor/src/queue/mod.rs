@@ -7,7 +7,6 @@ pub mod retry;
 use std::sync::Arc;
 use std::time::Duration;
 
-use diesel::QueryResult;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::{mpsc, watch};
@@ -42,7 +41,7 @@ pub trait Jobs: Sync {
         conn: &mut Conn,
         claim: Claim,
         limit: i64,
-    ) -> impl Future<Output = QueryResult<Vec<Self::Job>>> + Send;
+    ) -> impl Future<Output = anyhow::Result<Vec<Self::Job>>> + Send;
 
     /// It runs outside any transaction, and holds no connection.
     fn work(&self, job: &Self::Job) -> impl Future<Output = Self::Outcome> + Send;
@@ -135,9 +134,7 @@ impl Queue {
             return Ok(Vec::new());
         }
         self.clearance.check(&conn).await?;
-        Ok(jobs
-            .claim(&mut conn, Claim { number: rand::random(), length: J::CLAIM_LENGTH }, room as i64)
-            .await?)
+        jobs.claim(&mut conn, Claim { number: rand::random(), length: J::CLAIM_LENGTH }, room as i64).await
     }
 }
 

@@ -13,6 +13,7 @@ use crate::consumer::Consumer;
 use crate::consumer::metrics::Metrics;
 use crate::edits::Follower;
 use crate::events::{self, EventSettings};
+use crate::graph::Graph;
 use crate::history::archivist::Archivist;
 use crate::media::{Copier, MediaSettings};
 use crate::metrics::Counters;
@@ -56,7 +57,8 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         "outcome",
         &["stored", "postponed", "failed"],
     );
-    let copier = Copier::new(&options.media, storage.clone(), copies)?;
+    let graph = Graph::with_token(&settings.graph)?;
+    let copier = graph.clone().and_then(|graph| Copier::new(&options.media, graph, storage.clone(), copies));
     let housekeeper = Housekeeper {
         database,
         setup: &setup,

@@ -15,7 +15,7 @@ use super::{Conn, pipeline};
 use crate::domain::message::Rank;
 use crate::domain::party::{Key, PersonId};
 use crate::domain::profile::Source;
-use crate::ingest::recorded::Recorded;
+use crate::whatsapp::recorded::Recorded;
 
 #[derive(Queryable)]
 pub struct OldLead {
@@ -70,12 +70,21 @@ pub async fn copy_lead_rows(
 pub async fn recorded_messages(mut old: &Conn, after: &str, limit: i64) -> QueryResult<Vec<Recorded>> {
     use message_rows::{content_rank, occurred_at, party, payload, phone_number_id, wamid};
     let page = message_rows::table.filter(content_rank.eq(Rank::Recorded as i16)).filter(wamid.gt(after));
-    let columns = (wamid, party.assume_not_null(), payload.assume_not_null(), phone_number_id, occurred_at);
-    let rows: Vec<(_, Key, _, _, _)> = page.order(wamid).limit(limit).select(columns).load(&mut old).await?;
-    let recorded = |(id, key, content, number, at): (_, Key, _, _, _)| Recorded {
+    let columns = (
+        wamid,
+        party.assume_not_null(),
+        payload.assume_not_null(),
+        message_rows::body,
+        phone_number_id,
+        occurred_at,
+    );
+    let rows: Vec<(_, Key, _, _, _, _)> =
+        page.order(wamid).limit(limit).select(columns).load(&mut old).await?;
+    let recorded = |(id, key, content, text, number, at): (_, Key, _, _, _, _)| Recorded {
         wamid: id,
         recipient: key.into(),
         content,
+        text,
         phone_number_id: number,
         sent_at: at,
     };
@@ -84,15 +93,16 @@ pub async fn recorded_messages(mut old: &Conn, after: &str, limit: i64) -> Query
 
 /// Says which files are already in the media store, since Meta no longer has most of them.
 pub async fn copy_media(mut old: &Conn, mut new: &Conn, at_once: i64) -> QueryResult<usize> {
-    use media::{sha256, size, state, wamid};
-    let (mut after, mut count) = (String::new(), 0);
+    use media::{position, sha256, size, state, wamid};
+    let (mut after, mut count) = ((String::new(), 0), 0);
     loop {
+        let later = wamid.ge(&after.0).and(wamid.gt(&after.0).or(position.gt(after.1)));
         let page =
-            media::table.filter(state.eq("stored")).filter(wamid.gt(&after)).order(wamid).limit(at_once);
-        let files: Vec<(String, Option<i64>, Option<String>)> =
-            page.select((wamid, size, sha256)).load(&mut old).await?;
-        let updates = files.iter().map(|(id, bytes, hash)| {
-            diesel::update(media::table.find(id))
+            media::table.filter(state.eq("stored")).filter(later).order((wamid, position)).limit(at_once);
+        let files: Vec<((String, i16), Option<i64>, Option<String>)> =
+            page.select(((wamid, position), size, sha256)).load(&mut old).await?;
+        let updates = files.iter().map(|((id, place), bytes, hash)| {
+            diesel::update(media::table.find((id, place)))
                 .set((state.eq("stored"), size.eq(bytes), sha256.eq(hash)))
                 .execute(&mut new)
         });

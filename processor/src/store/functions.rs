@@ -14,7 +14,8 @@ extern "SQL" {
     fn set_config(name: Text, value: Text, is_local: Bool) -> Text;
     fn pg_try_advisory_lock(owner: Integer, lock: Integer) -> Bool;
     fn pg_advisory_unlock(owner: Integer, lock: Integer) -> Bool;
-    // These three return nothing, which diesel cannot say. Their result is never read.
+    // These return nothing, which diesel cannot say. Their result is never read.
+    fn pg_notify(channel: Text, payload: Text) -> Text;
     fn pg_advisory_lock(owner: Integer, lock: Integer) -> Text;
     fn pg_advisory_xact_lock(owner: Integer, lock: Integer) -> Text;
     fn pg_advisory_xact_lock_shared(owner: Integer, lock: Integer) -> Text;

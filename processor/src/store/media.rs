@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use diesel::data_types::PgInterval;
 use diesel::dsl::{exists, now};
 use diesel::prelude::*;
@@ -13,12 +14,32 @@ use super::schema::{media, media_trash};
 use super::statement::statement;
 use crate::domain::digest::Digest;
 use crate::domain::event::MediaInfo;
-use crate::domain::message::{Media, MessageItem};
+use crate::domain::message::{Media, Merged, MessageItem};
 
-#[derive(Queryable, QueryableByName, Selectable)]
+/// The one reason for giving up that raises no alarm, since the operator chose it.
+pub const TOO_LARGE: &str = "the file is over BUSTIA_MEDIA_MAX_BYTES";
+
+/// A file that a webhook names.
+pub struct Offered<'a> {
+    message: &'a MessageItem,
+    position: i16,
+    file: &'a Media,
+    at: DateTime<Utc>,
+}
+
+impl<'a> Offered<'a> {
+    pub fn by(row: &Merged<'a>) -> impl Iterator<Item = Self> + use<'a> {
+        let (message, at) = (row.best, row.received_at);
+        let files = row.content().into_iter().flat_map(|content| &content.media);
+        files.zip(0..).map(move |(file, position)| Self { message, position, file, at })
+    }
+}
+
+#[derive(Clone, Queryable, QueryableByName, Selectable, serde::Serialize)]
 #[diesel(table_name = media)]
 pub struct MediaRow {
     pub wamid: String,
+    pub position: i16,
     pub media_id: String,
     pub mime_type: Option<String>,
     pub filename: Option<String>,
@@ -28,6 +49,10 @@ pub struct MediaRow {
     pub size: Option<i64>,
     pub attempts: i32,
     pub last_error: Option<String>,
+    pub occurred_at: DateTime<Utc>,
+    #[serde(skip)]
+    pub offered_at: Option<DateTime<Utc>>,
+    #[serde(skip)]
     claim: Option<i64>,
 }
 
@@ -46,31 +71,35 @@ pub struct NotCopied {
 }
 
 impl From<MediaRow> for MediaInfo {
-    fn from(MediaRow { state, mime_type, filename, size, sha256, last_error, .. }: MediaRow) -> Self {
-        Self { state, mime_type, filename, size, sha256, last_error }
+    fn from(
+        MediaRow { position, state, mime_type, filename, size, sha256, last_error, .. }: MediaRow,
+    ) -> Self {
+        Self { position, state, mime_type, filename, size, sha256, last_error }
     }
 }
 
-/// Nothing that a sender chose becomes a path, and the same message always has the same one.
-pub fn path_of(wamid: &str) -> String {
+/// Nothing that a sender chose becomes a path, and the same file always has the same one.
+fn path_of(wamid: &str, position: i16) -> String {
     let mut path = hex::encode(Digest::of(&[wamid.as_bytes()]).0);
     path.insert(2, '/');
-    path
+    if position == 0 { path } else { format!("{path}-{position}") }
 }
 
 /// `rows` must be sorted by wamid.
-pub async fn enqueue(mut conn: &Conn, rows: &[(&MessageItem, &Media)]) -> QueryResult<usize> {
+pub async fn enqueue(mut conn: &Conn, rows: &[Offered<'_>]) -> QueryResult<usize> {
     if rows.is_empty() {
         return Ok(0);
     }
     statement!("add_media")
-        .column("wamid", rows, |(message, _)| message.wamid.as_str())
-        .column("path", rows, |(message, _)| path_of(&message.wamid))
-        .column("occurred_at", rows, |(message, _)| message.occurred_at)
-        .column("media_id", rows, |(_, media)| media.id.as_str())
-        .column("mime_type", rows, |(_, media)| media.mime_type.as_deref())
-        .column("filename", rows, |(_, media)| media.filename.as_deref())
-        .column("checksum", rows, |(_, media)| media.sha256.as_deref())
+        .column("wamid", rows, |row| row.message.wamid.as_str())
+        .column("position", rows, |row| row.position)
+        .column("path", rows, |row| path_of(&row.message.wamid, row.position))
+        .column("occurred_at", rows, |row| row.message.occurred_at)
+        .column("offered_at", rows, |row| row.at)
+        .column("media_id", rows, |row| row.file.id.as_str())
+        .column("mime_type", rows, |row| row.file.mime_type.as_deref())
+        .column("filename", rows, |row| row.file.filename.as_deref())
+        .column("checksum", rows, |row| row.file.sha256.as_deref())
         .bind("channel", WAKE_CHANNEL)
         .execute(&mut conn)
         .await
@@ -88,11 +117,14 @@ pub async fn mark_stored(mut conn: &Conn, row: &MediaRow, copied: &Copied) -> Qu
     use media::{claim, last_error, sha256, size, state, token_refused};
     let file = (state.eq("stored"), size.eq(copied.size.cast_signed()), sha256.eq(&copied.sha256));
     let settled = (claim.eq(None::<i64>), last_error.eq(None::<&str>), token_refused.eq(false));
-    let count = diesel::update(media::table.find(&row.wamid).filter(claim.eq(row.claim)))
+    let count = diesel::update(media::table.find((&row.wamid, row.position)).filter(claim.eq(row.claim)))
         .set((file, settled))
         .execute(&mut conn)
         .await?;
-    if !diesel::select(exists(media::table.find(&row.wamid))).get_result::<bool>(&mut conn).await? {
+    if !diesel::select(exists(media::table.find((&row.wamid, row.position))))
+        .get_result::<bool>(&mut conn)
+        .await?
+    {
         let trashed = diesel::insert_into(media_trash::table).values(media_trash::path.eq(&row.path));
         trashed.on_conflict_do_nothing().execute(&mut conn).await?;
     }
@@ -110,7 +142,7 @@ pub async fn postpone(mut conn: &Conn, row: &MediaRow, failure: &NotCopied) -> Q
         state.eq(if failure.retry_in.is_some() { "pending" } else { "failed" }),
         next_attempt_at.eq(now.into_sql::<diesel::sql_types::Timestamptz>() + wait),
     );
-    diesel::update(media::table.find(&row.wamid).filter(claim.eq(row.claim)))
+    diesel::update(media::table.find((&row.wamid, row.position)).filter(claim.eq(row.claim)))
         .set(change)
         .execute(&mut conn)
         .await
@@ -134,7 +166,34 @@ pub async fn depth(mut conn: &Conn) -> QueryResult<Depth> {
 }
 
 pub async fn of_messages(mut conn: &Conn, wamids: Vec<&str>) -> QueryResult<Vec<MediaRow>> {
-    media::table.filter(media::wamid.eq_any(wamids)).select(MediaRow::as_select()).load(&mut conn).await
+    let files = media::table.filter(media::wamid.eq_any(wamids)).order((media::wamid, media::position));
+    files.select(MediaRow::as_select()).load(&mut conn).await
+}
+
+/// The latest first.
+pub async fn in_states(mut conn: &Conn, states: &[&str], limit: i64) -> QueryResult<Vec<MediaRow>> {
+    let files = media::table.filter(media::state.eq_any(states)).order((
+        media::occurred_at.desc(),
+        media::wamid,
+        media::position,
+    ));
+    files.limit(limit).select(MediaRow::as_select()).load(&mut conn).await
+}
+
+/// Gives files that are not stored a new round of attempts, from now: those of the messages given, or all.
+pub async fn retry(mut conn: &Conn, wamids: Option<&[String]>) -> QueryResult<usize> {
+    use media::{attempts, claim, next_attempt_at, state, wamid};
+    let mut waiting =
+        diesel::update(media::table).filter(state.ne("stored")).filter(claim.is_null()).into_boxed();
+    if let Some(wamids) = wamids {
+        waiting = waiting.filter(wamid.eq_any(wamids));
+    }
+    let count = waiting
+        .set((state.eq("pending"), attempts.eq(0), next_attempt_at.eq(now)))
+        .execute(&mut conn)
+        .await?;
+    super::claims::wake(conn).await?;
+    Ok(count)
 }
 
 pub async fn trash(mut conn: &Conn, limit: i64) -> QueryResult<Vec<String>> {

@@ -217,7 +217,7 @@ diesel::table! {
 }
 
 diesel::table! {
-    bustia.media (wamid) {
+    bustia.media (wamid, position) {
         wamid -> Text,
         media_id -> Text,
         mime_type -> Nullable<Text>,
@@ -232,6 +232,8 @@ diesel::table! {
         last_error -> Nullable<Text>,
         token_refused -> Bool,
         claim -> Nullable<Int8>,
+        position -> Int2,
+        offered_at -> Nullable<Timestamptz>,
     }
 }
 

@@ -128,10 +128,41 @@ fn product(item: &Value) -> Option<String> {
     join(["quantity", "product_retailer_id"].into_iter().filter_map(|name| item.text(name)), " × ")
 }
 
-fn media(json: &Value) -> Option<Box<Media>> {
-    let file = MEDIA.into_iter().find_map(|kind| json.get(kind))?;
-    let (mime_type, filename, sha256) = (file.text("mime_type"), file.text("filename"), file.text("sha256"));
-    Some(Box::new(Media { id: file.text("id")?, mime_type, filename, sha256 }))
+fn media(json: &Value) -> Vec<Media> {
+    match MEDIA.into_iter().find_map(|kind| json.get(kind)) {
+        Some(file) => Vec::from_iter(media_file(file)),
+        None => files_of_flow(json.at("interactive").at("nfm_reply")),
+    }
+}
+
+/// A photo or document picker answers with a list of files, under a name that the flow's author chose.
+fn files_of_flow(reply: &Value) -> Vec<Media> {
+    const MOST_FILES: usize = 100;
+    let answers = reply.at("response_json");
+    let mut answers: Value =
+        answers.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| answers.clone());
+    // Their order gives each file its position.
+    answers.sort_all_objects();
+    let lists =
+        answers.as_object().into_iter().flat_map(|members| members.values()).filter_map(Value::as_array);
+    let files =
+        lists.flatten().filter(|file| file.get("mime_type").is_some() || file.get("sha256").is_some());
+    // This JSON was inside a string, so it has missed the body's repair.
+    files
+        .filter(|file| !file.to_string().contains("\\u0000"))
+        .filter_map(media_file)
+        .take(MOST_FILES)
+        .collect()
+}
+
+fn media_file(file: &Value) -> Option<Media> {
+    let filename = first_text(file, &["filename", "file_name"]);
+    Some(Media {
+        id: file.text("id")?,
+        mime_type: file.text("mime_type"),
+        filename,
+        sha256: file.text("sha256"),
+    })
 }
 
 fn first_text(json: &Value, names: &[&str]) -> Option<String> {

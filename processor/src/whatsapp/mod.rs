@@ -15,6 +15,7 @@ mod notice;
 mod number_change;
 mod part;
 mod preference;
+pub mod recorded;
 mod repair;
 mod status;
 pub mod template;

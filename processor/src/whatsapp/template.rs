@@ -30,7 +30,8 @@ impl Template {
 
     pub fn text_for(&self, content: &Value) -> Option<String> {
         let filled = |(name, text): &(String, String)| {
-            let is_its = |given: &&Value| given.text("type").is_some_and(|kind| kind.eq_ignore_ascii_case(name));
+            let is_its =
+                |given: &&Value| given.text("type").is_some_and(|kind| kind.eq_ignore_ascii_case(name));
             let given = content.at("template").list("components").iter().find(is_its);
             fill(text, given.map_or(&[], |given| given.list("parameters")))
         };

@@ -126,16 +126,14 @@ pub const RULES: &[Rule] = &[
         name: "graph_token",
         severity: Critical,
         title: "Media is not being copied: Meta refuses the Graph token",
-        remedy: "It has probably expired. Put a system user's token in WHATSAPP_GRAPH_TOKEN (or its file) within 7 days, after which Meta deletes the files.",
-        check: |now, _| {
-            Some(now.records()?.troubles.graph_token_refused.then(|| "The last attempt was refused.".into()))
-        },
+        remedy: "Put a system user's token with whatsapp_business_messaging in WHATSAPP_GRAPH_TOKEN (or its file) within 7 days, after which Meta deletes the files. Then run `bustia-processor media retry --all`.",
+        check: |now, _| Some(now.records()?.troubles.graph_token_refusal.as_deref().map(super::sentence)),
     },
     Rule {
         name: "media_failing",
         severity: Critical,
         title: "Media is not being copied",
-        remedy: "Mend what is named within 7 days, after which Meta deletes the files. To stop hearing of these files, run `bustia-processor alarms ack media_failing`.",
+        remedy: "Mend what is named within 7 days, after which Meta deletes the files, and run `bustia-processor media retry --all`. To stop hearing of these files, run `bustia-processor alarms ack media_failing`.",
         check: |now, _| Acknowledgeable::MediaFailing.check(now),
     },
     Rule {

@@ -73,7 +73,7 @@ pub fn is_well(alarms: &[Alarm]) -> bool {
 }
 
 fn sentence(clause: &str) -> String {
-    let mut letters = clause.chars();
+    let mut letters = clause.trim_end_matches('.').chars();
     format!("{}{}.", letters.next().unwrap_or_default().to_uppercase(), letters.as_str())
 }
 

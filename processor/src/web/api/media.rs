@@ -22,17 +22,30 @@ pub const SAFE_TYPES: [&str; 9] = [
     "audio/amr",
 ];
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Which {
+    /// Which of the message's files.
+    #[serde(default)]
+    #[param(minimum = 0, maximum = 32767, required = false)]
+    position: u16,
+}
+
 /// Download a message's media
 #[utoipa::path(get, path = "/v1/messages/{wamid}/media", operation_id = "getMedia", tag = "messages",
-    params(("wamid" = String, Path, description = "Percent-encoded", example = "wamid.example")),
+    params(("wamid" = String, Path, description = "Percent-encoded", example = "wamid.example"), Which),
     responses(
         (status = 200, description = "The file", content_type = "application/octet-stream"),
         (status = 409, description = "It is not copied yet", body = ProblemBody, content_type = "application/problem+json"),
         (status = 410, description = "It could not be copied", body = ProblemBody, content_type = "application/problem+json"),
 ))]
-pub async fn download(state: web::Data<State>, wamid: web::Path<String>) -> Result<HttpResponse, Problem> {
-    let row = media::of_messages(&*state.database.pooled().await?, vec![&without_nul(&wamid)]).await?.pop();
-    let row = row.ok_or(Problem::NotFound)?;
+pub async fn download(
+    state: web::Data<State>,
+    wamid: web::Path<String>,
+    which: web::Query<Which>,
+) -> Result<HttpResponse, Problem> {
+    let files = media::of_messages(&*state.database.pooled().await?, vec![&without_nul(&wamid)]).await?;
+    let row = files.into_iter().nth(which.position.into()).ok_or(Problem::NotFound)?;
     match row.state.as_str() {
         "stored" => {}
         "pending" => return Err(Problem::Conflict("the file is pending: it has yet to be copied from Meta")),
@@ -41,18 +54,17 @@ pub async fn download(state: web::Data<State>, wamid: web::Path<String>) -> Resu
     let storage = state.storage.as_ref().ok_or_else(|| anyhow::anyhow!("BUSTIA_MEDIA_STORE is not set"))?;
     let file = storage.get(&row.path).await.map_err(anyhow::Error::from)?.ok_or(Problem::NotFound)?;
 
-    let subtype = || Some(format!("media.{}", row.mime_type.as_ref()?.split(['/', ';']).nth(1)?));
+    let declared =
+        row.mime_type.as_deref().and_then(|declared| declared.split(';').next()).unwrap_or_default().trim();
     let name = row
         .filename
         .clone()
-        .or_else(subtype)
-        .unwrap_or_default()
+        .unwrap_or_else(|| format!("media.{}", extension_of(declared)))
         .replace(|c: char| c.is_control() || c == '/' || c == '\\', "_");
     let name =
         ExtendedValue { charset: Charset::Ext("UTF-8".into()), language_tag: None, value: name.into_bytes() };
-    let declared =
-        row.mime_type.as_deref().and_then(|declared| declared.split(';').next()).unwrap_or_default();
-    let safe_type = SAFE_TYPES.into_iter().find(|safe| safe.eq_ignore_ascii_case(declared.trim()));
+
+    let safe_type = SAFE_TYPES.into_iter().find(|safe| safe.eq_ignore_ascii_case(declared));
     Ok(HttpResponse::Ok()
         .content_type(safe_type.unwrap_or("application/octet-stream"))
         .insert_header(ContentDisposition {
@@ -66,4 +78,32 @@ pub async fn download(state: web::Data<State>, wamid: web::Path<String>) -> Resu
         .insert_header((header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox"))
         .no_chunking(file.meta.size)
         .streaming(file.into_stream()))
+}
+
+/// For the types that WhatsApp supports. General tables give rare spellings for its audio, such as `oga` and `mpga`.
+fn extension_of(mime_type: &str) -> &'static str {
+    match mime_type.to_ascii_lowercase().as_str() {
+        "image/jpeg" => "jpg",
+        "image/png" => "png",
+        "image/webp" => "webp",
+        "image/gif" => "gif",
+        "audio/ogg" => "ogg",
+        "audio/mpeg" => "mp3",
+        "audio/mp4" => "m4a",
+        "audio/aac" => "aac",
+        "audio/amr" => "amr",
+        "video/mp4" => "mp4",
+        "video/3gpp" | "video/3gp" => "3gp",
+        "text/plain" => "txt",
+        "text/csv" => "csv",
+        "application/pdf" => "pdf",
+        "application/zip" => "zip",
+        "application/msword" => "doc",
+        "application/vnd.ms-excel" => "xls",
+        "application/vnd.ms-powerpoint" => "ppt",
+        "application/vnd.openxmlformats-officedocument.wordprocessingml.document" => "docx",
+        "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet" => "xlsx",
+        "application/vnd.openxmlformats-officedocument.presentationml.presentation" => "pptx",
+        _ => "bin",
+    }
 }

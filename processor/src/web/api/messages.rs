@@ -1,7 +1,5 @@
 //! Recording a message that the CRM sent, and reading one.
 
-use std::collections::HashMap;
-
 use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
 use chrono::{DateTime, Utc};
@@ -16,12 +14,13 @@ use crate::domain::message::Direction;
 use crate::domain::party::{Key, Party, is_user_id};
 use crate::domain::phone::Phone;
 use crate::domain::time::Time;
-use crate::ingest::{self, recorded::Recorded};
+use crate::ingest;
 use crate::store::lookup;
 use crate::store::rows::Message;
 use crate::store::{Conn, media};
 use crate::web::problem::Problem;
 use crate::web::{State, without_nul};
+use crate::whatsapp::recorded::Recorded;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -44,7 +43,9 @@ pub struct SentMessage {
 pub struct MessageDetail {
     #[serde(flatten)]
     message: Message,
+    /// The first of `files`.
     media: Option<MediaInfo>,
+    files: Vec<MediaInfo>,
 }
 
 /// Record a message that you sent
@@ -96,11 +97,12 @@ async fn detail(conn: &Conn, wamid: &str) -> Result<Option<MessageDetail>, Probl
 pub async fn with_media(conn: &Conn, messages: Vec<Message>) -> Result<Vec<MessageDetail>, Problem> {
     let files =
         media::of_messages(conn, messages.iter().map(|message| message.wamid.as_str()).collect()).await?;
-    let mut files: HashMap<_, _> = files.into_iter().map(|row| (row.wamid.clone(), row.into())).collect();
-    Ok(messages
-        .into_iter()
-        .map(|message| MessageDetail { media: files.remove(&message.wamid), message })
-        .collect())
+    let detail = |message: Message| {
+        let files: Vec<MediaInfo> =
+            files.iter().filter(|row| row.wamid == message.wamid).cloned().map(Into::into).collect();
+        MessageDetail { media: files.first().cloned(), files, message }
+    };
+    Ok(messages.into_iter().map(detail).collect())
 }
 
 impl SentMessage {
@@ -120,7 +122,14 @@ impl SentMessage {
             return Err(Problem::Unusable(complaint.into()));
         }
         let Self { wamid, content, phone_number_id, .. } = self;
-        Ok(Recorded { wamid, recipient: party, content: content.into(), phone_number_id, sent_at: at }
-            .into_item())
+        Ok(Recorded {
+            wamid,
+            recipient: party,
+            content: content.into(),
+            text: None,
+            phone_number_id,
+            sent_at: at,
+        }
+        .into_item())
     }
 }

@@ -3,13 +3,13 @@
 use chrono::Utc;
 use serde_json::Value;
 
+use super::content;
 use crate::domain::item::{Arrival, Item, Record};
 use crate::domain::message::{Content, Delivery, Direction, MessageItem, Rank};
 use crate::domain::party::Party;
 use crate::domain::profile::Trust;
 use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
-use crate::whatsapp::content;
 
 #[derive(Clone)]
 pub struct Recorded {
@@ -17,6 +17,8 @@ pub struct Recorded {
     pub recipient: Party,
     /// In Meta's own JSON.
     pub content: Value,
+    /// What it said, if the content does not tell, as for a template.
+    pub text: Option<String>,
     pub phone_number_id: Option<String>,
     pub sent_at: Time,
 }
@@ -25,16 +27,14 @@ impl Recorded {
     pub fn into_item(mut self) -> Item {
         // As in a webhook, so that the stored digest does not depend on the order of members.
         self.content.sort_all_objects();
+        let read = content::read(&self.content, Direction::Outbound, false);
         let message = MessageItem {
             wamid: self.wamid,
             party: self.recipient.key(),
             phone_number_id: self.phone_number_id,
             group_id: None,
             occurred_at: self.sent_at,
-            content: Some(Content {
-                rank: Rank::Recorded,
-                ..content::read(&self.content, Direction::Outbound, false)
-            }),
+            content: Some(Content { rank: Rank::Recorded, body: self.text.or(read.body), ..read }),
             delivery: Delivery {
                 callback_data: content::callback_data(&self.content),
                 ..Delivery::default()
