@@ -18,7 +18,7 @@ pub const MAX_BODY_BYTES: usize = 7 * 512 * 1024;
 pub const NEEDED_MAX_PAYLOAD: usize = MAX_BODY_BYTES + 4096;
 /// Only saves work: PostgreSQL's unique keys are what hold across Meta's week of retries.
 pub const DUPLICATE_WINDOW: Duration = Duration::from_secs(120);
-const DESCRIPTION: &str = "Raw webhooks for Bustia, since ";
+const SINCE: &str = ", since ";
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Settings")]
@@ -52,7 +52,7 @@ pub async fn ensure(
 ) -> anyhow::Result<Stream> {
     let config = Config {
         name: namespace.stream(),
-        description: Some(format!("{DESCRIPTION}{}", Utc::now().to_rfc3339())),
+        description: Some(dated("Raw webhooks for Bustia")),
         subjects: vec![namespace.webhooks()],
         storage: StorageType::File,
         // Replay needs messages that were acked, and a full stream must refuse rather than forget.
@@ -73,10 +73,15 @@ pub fn has_group_commit(client: &async_nats::Client) -> bool {
     client.is_server_compatible(2, 15, 0)
 }
 
+/// A description for a new stream, which [`created_at`] reads.
+pub fn dated(description: &str) -> String {
+    format!("{description}{SINCE}{}", Utc::now().to_rfc3339())
+}
+
 /// From the description, because NATS's own `created` moves when a stream is updated between two restarts.
 pub fn created_at(stream: &Stream) -> DateTime<Utc> {
     let info = stream.cached_info();
-    let described = || info.config.description.as_ref()?.strip_prefix(DESCRIPTION)?.parse().ok();
+    let described = || info.config.description.as_ref()?.split_once(SINCE)?.1.parse().ok();
     described().unwrap_or(info.created)
 }
 

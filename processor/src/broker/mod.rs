@@ -6,6 +6,7 @@ pub mod erasure_log;
 mod nats;
 pub mod reader;
 pub mod records;
+pub mod send_journal;
 pub mod state;
 
 use std::sync::atomic::Ordering;
@@ -23,7 +24,8 @@ use bustia_shared::stream;
 pub use self::nats::Nats;
 use crate::whatsapp::Webhook;
 
-pub const SIDE_STREAMS: [&str; 3] = [announcements::PURPOSE, erasure_log::PURPOSE, records::PURPOSE];
+pub const SIDE_STREAMS: [&str; 4] =
+    [announcements::PURPOSE, erasure_log::PURPOSE, records::PURPOSE, send_journal::PURPOSE];
 pub const CONSUMER: &str = "processor";
 /// How long a killed processor's batch waits. A living one extends it with progress acks.
 const ACK_WAIT: Duration = Duration::from_secs(10);

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use super::digest::Digest;
 use super::item::Item;
 use super::party::{Key, PersonId};
+use super::send::SendInfo;
 use super::time::Time;
 
 /// The one type of a destination that gets Meta's own webhooks.
@@ -42,6 +43,10 @@ pub enum EventType {
     MediaFailed,
     #[strum(serialize = "notice.received")]
     NoticeReceived,
+    #[strum(serialize = "send.failed")]
+    SendFailed,
+    #[strum(serialize = "send.unknown")]
+    SendUnknown,
 }
 
 impl EventType {
@@ -89,6 +94,9 @@ pub enum Particulars<'a> {
     },
     Notice {
         notice: ReceivedNotice<'a>,
+    },
+    Send {
+        send: Box<SendInfo>,
     },
     /// Its `lead` takes the place of the whole row.
     Erasure(Farewell),

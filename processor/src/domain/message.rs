@@ -65,12 +65,15 @@ pub struct Delivery {
     pub pricing: Option<String>,
     pub errors: Option<Errors>,
     pub callback_data: Option<String>,
+    /// Set on a status of a message that Bustia itself sent.
+    pub send_id: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Errors {
     pub json: String,
     pub first_code: Option<i32>,
+    pub first_reason: String,
 }
 
 impl Content {

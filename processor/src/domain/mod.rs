@@ -24,6 +24,7 @@ pub mod phone;
 pub mod profile;
 mod renumbering;
 pub mod scope;
+pub mod send;
 pub mod sequences;
 pub mod sighting;
 pub mod stop_words;

@@ -9,7 +9,7 @@ pub enum Scope {
     Read,
     /// Add and change leads, and record messages
     Write,
-    /// Reserved for sending messages: no route needs it
+    /// Send messages, see and cancel sends, and mark messages read
     Send,
     /// Erase a person
     Erase,

@@ -10,7 +10,7 @@ use crate::domain::item::Item;
 use crate::store::locks::Lock;
 use crate::store::{
     Conn, connect, dead_letters, group_statuses, in_order, installation, lead_changes, media, messages,
-    notices, outbox, pipeline, status_guard,
+    notices, outbox, pipeline, sends, status_guard,
 };
 
 /// The caller opens the transaction, and holds [`Lock::People`] from here until it ends.
@@ -23,7 +23,8 @@ pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<
 
     // 2. Store the facts. Each statement is sorted and always comes in this place, so batches that
     //    overlap wait for each other and never deadlock.
-    let (changed, new_member_statuses, _, new_notices, parked) = in_order!(
+    let (_, changed, new_member_statuses, _, new_notices, parked) = in_order!(
+        sends::note_statuses(conn, &batch.of_sends),
         messages::upsert(conn, &batch.messages, mode.rewrites),
         group_statuses::upsert(conn, &batch.member_statuses),
         media::enqueue(conn, &batch.media),

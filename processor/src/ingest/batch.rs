@@ -1,7 +1,7 @@
 //! Sorts items by table and by key, with each key once, as the upserts need them.
 
 use crate::domain::item::{DeadLetter, Item, MemberStatus, Record};
-use crate::domain::message::Merged;
+use crate::domain::message::{Merged, MessageItem};
 use crate::domain::sighting::Sighting;
 use crate::domain::time::{Period, Time};
 use crate::store::media::Offered;
@@ -11,6 +11,8 @@ use crate::store::notices::Seen;
 pub struct Batch<'a> {
     pub messages: Vec<Merged<'a>>,
     pub media: Vec<Offered<'a>>,
+    /// A status for each of Bustia's own sends that has one here: a failure if there is one.
+    pub of_sends: Vec<&'a MessageItem>,
     pub member_statuses: Vec<(Time, &'a MemberStatus)>,
     pub notices: Vec<Seen<'a>>,
     pub dead_letters: Vec<(&'a Item, &'a DeadLetter)>,
@@ -38,6 +40,16 @@ impl<'a> Batch<'a> {
                 Record::Nothing => {}
             }
         }
+
+        batch.of_sends = messages
+            .iter()
+            .map(|(message, _)| *message)
+            .filter(|message| message.delivery.send_id.is_some())
+            .collect();
+        batch.of_sends.sort_unstable_by_key(|message| {
+            (&message.delivery.send_id, std::cmp::Reverse(message.delivery.status))
+        });
+        batch.of_sends.dedup_by_key(|message| &message.delivery.send_id);
 
         messages.sort_unstable_by_key(|(message, _)| &message.wamid);
         for (message, arrival) in messages {

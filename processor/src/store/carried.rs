@@ -9,7 +9,7 @@ use diesel::sql_types::Text;
 use diesel_async::RunQueryDsl;
 
 use super::functions::coalesce;
-use super::schema::{leads, media, message_rows, tokens};
+use super::schema::{leads, media, message_rows, send_rows, tokens};
 use super::statement::statement;
 use super::{Conn, pipeline};
 use crate::domain::message::Rank;
@@ -109,6 +109,24 @@ pub async fn copy_media(mut old: &Conn, mut new: &Conn, at_once: i64) -> QueryRe
         count += pipeline::each(updates).await?.iter().sum::<usize>();
         match files.into_iter().next_back() {
             Some((last, ..)) => after = last,
+            None => return Ok(count),
+        }
+    }
+}
+
+pub async fn copy_sends(mut old: &Conn, mut new: &Conn, at_once: i64) -> QueryResult<usize> {
+    let (mut after, mut count) = (String::new(), 0);
+    loop {
+        let page = send_rows::table.filter(send_rows::id.gt(&after)).order(send_rows::id).limit(at_once);
+        let rows: Vec<(String, String)> =
+            page.select((send_rows::id, sql::<Text>("to_jsonb(send_rows)::text"))).load(&mut old).await?;
+        statement!("carry_sends")
+            .column("columns", &rows, |(_, columns)| columns.as_str())
+            .execute(&mut new)
+            .await?;
+        count += rows.len();
+        match rows.into_iter().next_back() {
+            Some((last, _)) => after = last,
             None => return Ok(count),
         }
     }

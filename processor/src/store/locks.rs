@@ -1,4 +1,4 @@
-//! Advisory locks. A transaction takes them in this order: erasure, rows of messages, people.
+//! Advisory locks. A transaction takes them in this order: erasure, sending, rows of sends and of messages, people.
 
 use std::time::{Duration, Instant};
 
@@ -31,6 +31,8 @@ pub enum Lock {
     CatchUp = 4,
     /// Held, outside any transaction, by whoever changes the archive's files.
     Archive = 5,
+    /// Held to claim sends, so that a number's pace holds across all processors.
+    Sending = 6,
 }
 
 /// From here to the end of the transaction, a locked row fails it almost at once. Whoever holds a lock that

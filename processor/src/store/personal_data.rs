@@ -21,7 +21,7 @@ use crate::domain::party::{Key, PersonId};
 use crate::domain::time::{Period, Time};
 
 /// An export has each of these, if only as an empty list.
-pub const PLACES: [&str; 13] = [
+pub const PLACES: [&str; 14] = [
     "leads",
     "identities",
     "links",
@@ -31,6 +31,7 @@ pub const PLACES: [&str; 13] = [
     "messages",
     "activities",
     "media",
+    "sends",
     "group_statuses",
     "notices",
     "dead_letters",

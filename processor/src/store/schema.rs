@@ -375,6 +375,78 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.send_journal (only_row) {
+        only_row -> Bool,
+        stream -> Text,
+        next_seq -> Int8,
+        origin -> Text,
+        read_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    bustia.send_rows (id) {
+        id -> Text,
+        state -> Text,
+        request_digest -> Nullable<Bytea>,
+        lead_id -> Nullable<Int8>,
+        recipient -> Nullable<Text>,
+        party -> Nullable<Text>,
+        order_key -> Nullable<Text>,
+        phone_number_id -> Nullable<Text>,
+        content -> Nullable<Jsonb>,
+        is_bulk -> Bool,
+        created_at -> Timestamptz,
+        expires_at -> Nullable<Timestamptz>,
+        due_at -> Timestamptz,
+        claim -> Nullable<Int8>,
+        calls -> Int4,
+        called_at -> Nullable<Timestamptz>,
+        pair_free_at -> Nullable<Timestamptz>,
+        holds_until -> Nullable<Timestamptz>,
+        wamid -> Nullable<Text>,
+        wa_id -> Nullable<Text>,
+        has_status -> Bool,
+        error_code -> Nullable<Int4>,
+        reason -> Nullable<Text>,
+        needs_follow_up -> Bool,
+        told_state -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    bustia.senders (phone_number_id) {
+        phone_number_id -> Text,
+        trouble -> Nullable<Text>,
+        needs_operator -> Bool,
+        came_in_status -> Bool,
+        troubled_since -> Timestamptz,
+        troubled_at -> Timestamptz,
+        paused_until -> Timestamptz,
+        probe_seconds -> Int4,
+        slowed_to -> Nullable<Int4>,
+        slowed_until -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
+    bustia.sends (id) {
+        id -> Nullable<Text>,
+        state -> Nullable<Text>,
+        lead_id -> Nullable<Int8>,
+        recipient -> Nullable<Text>,
+        phone_number_id -> Nullable<Text>,
+        content -> Nullable<Jsonb>,
+        wamid -> Nullable<Text>,
+        error_code -> Nullable<Int4>,
+        reason -> Nullable<Text>,
+        created_at -> Nullable<Timestamptz>,
+        expires_at -> Nullable<Timestamptz>,
+        called_at -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
     bustia.stream_progress (stream) {
         stream -> Text,
         applied -> Int8multirange,
@@ -430,6 +502,10 @@ diesel::allow_tables_to_appear_in_same_query!(
     notices,
     outbox,
     phone_sightings,
+    send_journal,
+    send_rows,
+    senders,
+    sends,
     stream_progress,
     tokens,
     traffic,

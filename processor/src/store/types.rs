@@ -83,7 +83,7 @@ impl FromSql<sql::Text, Pg> for Evidence {
 }
 
 /// A `json` column, decoded with serde.
-#[derive(FromSqlRow)]
+#[derive(FromSqlRow, serde::Serialize)]
 pub struct Json<T>(pub T);
 
 impl<T: DeserializeOwned> FromSql<sql::Json, Pg> for Json<T> {

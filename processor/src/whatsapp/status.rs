@@ -3,19 +3,19 @@
 use serde_json::Value;
 
 use super::contacts::Contact;
+use super::error::MetaError;
 use super::json::Lenient;
 use super::part::Part;
 use super::{content, notice};
 use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::item::{Item, MemberStatus, Record};
 use crate::domain::message::{Delivery, Errors, MessageItem};
+use crate::domain::meta_error::OPTED_OUT;
 use crate::domain::party::Party;
 use crate::domain::profile::{Dated, Trust};
+use crate::domain::send;
 use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
-
-/// Meta did not deliver a message because the user has stopped marketing from this business.
-const OPTED_OUT: &str = "131050";
 
 pub fn read(part: &Part, json: &Value, items: &mut Vec<Item>) -> Result<(), String> {
     let wamid = json.text("id").filter(|id| !id.trim().is_empty()).ok_or("the status has no id")?;
@@ -44,8 +44,7 @@ pub fn read(part: &Part, json: &Value, items: &mut Vec<Item>) -> Result<(), Stri
         content: None,
         delivery: if member.is_some() { Delivery::default() } else { delivery(json, status, at) },
     };
-    let is_stop =
-        json.list("errors").iter().any(|error| error.text("code").is_some_and(|code| code == OPTED_OUT));
+    let is_stop = json.list("errors").iter().any(|error| MetaError::read(error).code == Some(OPTED_OUT));
     items.push(Item {
         sightings: Vec::from_iter(sighting(&party, contact, at, is_stop)),
         ..about_party(Record::Message(message))
@@ -81,14 +80,18 @@ fn member(json: &Value) -> Party {
 fn delivery(json: &Value, status: Option<DeliveryStatus>, at: Time) -> Delivery {
     let pricing =
         [json.at("pricing"), json.at("conversation").at("pricing")].into_iter().find(|json| json.is_object());
-    let code = |error: &Value| error.text("code")?.parse().ok();
+    let first_error = json.list("errors").first().map(MetaError::read);
+    let data = content::callback_data(json);
+    let (send_id, own_data) = data.as_deref().map(send::untagged).unwrap_or_default();
     Delivery {
         pricing: pricing.map(Value::to_string),
-        errors: json
-            .list("errors")
-            .first()
-            .map(|first| Errors { json: json.at("errors").to_string(), first_code: code(first) }),
-        callback_data: content::callback_data(json),
+        errors: first_error.map(|first| Errors {
+            json: json.at("errors").to_string(),
+            first_code: first.code,
+            first_reason: first.reason,
+        }),
+        callback_data: own_data.map(str::to_owned),
+        send_id: send_id.map(str::to_owned),
         ..status.map(|status| Delivery::reached(status, at)).unwrap_or_default()
     }
 }

@@ -18,6 +18,10 @@ with held (key, since, until) as (select * from unnest($key, $since, $until)),
                where (l.key = held.key and at > since and at <= until) or (other = held.key and other_at > since and other_at <= until)
                returning 1),
      merges as (delete from bustia.merges where survivor = any($lead_ids) or absorbed = any($lead_ids) returning 1),
+     sends as (delete from bustia.send_rows
+               where lead_id = any($lead_ids) or id = any(array(
+                   select id from held join bustia.send_rows on party = key and created_at > since and created_at <= until))
+               returning 1),
      conversations as (delete from bustia.conversations where lead_id = any($lead_ids) returning 1),
      -- The periods of a key must cover all time, so theirs is blanked and not deleted.
      blanked as (update bustia.identities i set profile = '{}', is_lead = false, person = $erased
@@ -25,6 +29,7 @@ with held (key, since, until) as (select * from unnest($key, $since, $until)),
 select 'messages' as place, count(*) as rows from messages
 union all select 'pending_events', count(*) from events
 union all select 'media', count(*) from media
+union all select 'sends', count(*) from sends
 union all select 'group_statuses', count(*) from members
 union all select 'notices', count(*) from notices
 union all select 'dead_letters', count(*) from letters

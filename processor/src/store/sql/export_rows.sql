@@ -25,6 +25,12 @@ from (select a.* from theirs join bustia.activities a using (wamid) join bustia.
 union all
 select 'media', to_json(m) from theirs join bustia.media m using (wamid)
 union all
+select 'sends', to_json(s)
+from (select * from bustia.sends where id = any(array(
+          select id from bustia.send_rows where lead_id = any($lead_ids)
+          union select id from held join bustia.send_rows on party = key and created_at > since and created_at <= until))
+      order by created_at) s
+union all
 select 'group_statuses', to_json(s) from held join bustia.group_statuses s on member = key and occurred_at > since and occurred_at <= until
 union all
 select 'notices', to_json(n)

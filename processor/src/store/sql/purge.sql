@@ -27,9 +27,12 @@ with horizon as (select horizon as at from bustia.installation),
                        select key, day, digest from bustia.phone_sightings
                        where day < (select at from horizon) and last_at < (select at from horizon)
                        limit $limit for update skip locked) returning 1),
+     sends as (delete from bustia.send_rows where id = any(array(
+         select id from bustia.send_rows where created_at < (select at from horizon) and state <> 'queued' and claim is null
+         limit $limit for update skip locked)) returning 1),
      conversations as (delete from bustia.conversations where (lead_id, phone_number_id) in (
                            select lead_id, phone_number_id from bustia.conversations
                            where last_message_at < (select at from horizon) and coalesce(window_closes_at < now(), true)
                            limit $limit for update skip locked) returning 1)
 select from old union all select from notices union all select from letters union all select from events
-union all select from sightings union all select from conversations
+union all select from sends union all select from sightings union all select from conversations

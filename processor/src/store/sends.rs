@@ -1,0 +1,135 @@
+//! Sends, as callers and ingest see them. `dispatch.rs` has the processors' side.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use diesel::dsl::count_star;
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
+use serde_json::Value;
+
+use super::Conn;
+use super::claims::{self, WAKE_CHANNEL};
+use super::leads::KeyRow;
+use super::schema::{send_rows, sends};
+use super::statement::statement;
+use crate::domain::delivery_status::DeliveryStatus;
+use crate::domain::digest::Digest;
+use crate::domain::message::MessageItem;
+use crate::domain::party::{Key, PersonId};
+use crate::domain::send::{Address, SendInfo, State};
+use crate::domain::time::Time;
+
+pub struct NewSend<'a> {
+    pub id: &'a str,
+    pub digest: Digest,
+    pub lead_id: Option<PersonId>,
+    pub address: Address,
+    /// All that the person goes by, the address included.
+    pub keys: Vec<Key>,
+    pub phone_number_id: String,
+    pub content: &'a Value,
+    pub is_bulk: bool,
+    pub expires_at: DateTime<Utc>,
+}
+
+/// Changes nothing if the id already has a request.
+pub async fn add(mut conn: &Conn, send: &NewSend<'_>) -> QueryResult<()> {
+    let party = send.address.key();
+    let adding = statement!("add_send")
+        .bind("id", send.id)
+        .bind("digest", send.digest.0.as_slice())
+        .bind("lead_id", send.lead_id)
+        .bind("recipient", send.address.text())
+        .bind("party", &party)
+        .column("keys", &send.keys, |key| key)
+        .bind("phone_number_id", send.phone_number_id.as_str())
+        .bind("content", send.content.to_string())
+        .bind("is_bulk", send.is_bulk)
+        .bind("expires_at", send.expires_at)
+        .bind("channel", WAKE_CHANNEL);
+    adding.execute(&mut conn).await.map(drop)
+}
+
+pub async fn request_digest(mut conn: &Conn, id: &str) -> QueryResult<Option<Vec<u8>>> {
+    let digest =
+        send_rows::table.find(id).select(send_rows::request_digest).get_result::<Option<Vec<u8>>>(&mut conn);
+    Ok(digest.await.optional()?.flatten())
+}
+
+pub async fn shown(mut conn: &Conn, ids: Vec<&str>) -> QueryResult<Vec<SendInfo>> {
+    use sends::*;
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let columns = (
+        id.assume_not_null(),
+        state.assume_not_null(),
+        lead_id,
+        recipient,
+        phone_number_id,
+        content,
+        wamid,
+        error_code,
+        reason,
+        created_at.assume_not_null(),
+        expires_at,
+        called_at,
+    );
+    table.filter(id.eq_any(ids)).order(created_at).select(columns).load(&mut conn).await
+}
+
+/// The latest of a person's sends that made no message.
+pub async fn without_message(
+    mut conn: &Conn,
+    lead: Option<PersonId>,
+    keys: &[Key],
+    limit: i64,
+) -> QueryResult<Vec<SendInfo>> {
+    use send_rows::{created_at, id, lead_id, party, table, wamid};
+    let theirs = table.filter(lead_id.eq(lead).or(party.eq_any(keys))).filter(wamid.is_null());
+    let ids: Vec<String> = theirs.order(created_at.desc()).limit(limit).select(id).load(&mut conn).await?;
+    shown(conn, ids.iter().map(String::as_str).collect()).await
+}
+
+/// Does nothing unless it is queued and no processor has begun on it.
+pub async fn cancel(mut conn: &Conn, id: &str) -> QueryResult<()> {
+    use send_rows::{claim, state, table};
+    let waiting = table.find(id).filter(state.eq(State::Queued.name())).filter(claim.is_null());
+    diesel::update(waiting).set(state.eq(State::Cancelled.name())).execute(&mut conn).await?;
+    // The recipient's next send may be due now.
+    claims::wake(conn).await
+}
+
+pub async fn reachable_as(mut conn: &Conn, person: PersonId) -> QueryResult<Vec<Key>> {
+    let keys = statement!("reachable_as").bind("person", person).bind("end", Time::END);
+    Ok(keys.load::<KeyRow>(&mut conn).await?.into_iter().map(|row| row.key).collect())
+}
+
+/// How many of the last day's are in each state.
+pub async fn of_last_day(mut conn: &Conn) -> QueryResult<Vec<(String, i64)>> {
+    use send_rows::{created_at, state, table};
+    let recent = table.filter(created_at.gt(Utc::now() - TimeDelta::days(1)));
+    recent.group_by(state).order(state).select((state, count_star())).load(&mut conn).await
+}
+
+/// `statuses` must be sorted by the id of their send, each once.
+pub async fn note_statuses(mut conn: &Conn, statuses: &[&MessageItem]) -> QueryResult<usize> {
+    if statuses.is_empty() {
+        return Ok(0);
+    }
+    let state = |status: &&MessageItem| match status.delivery.status {
+        Some(DeliveryStatus::Failed) => State::Failed.name(),
+        _ => State::Accepted.name(),
+    };
+    statement!("note_send_statuses")
+        .column("id", statuses, |status| status.delivery.send_id.as_deref())
+        .column("state", statuses, state)
+        .column("wamid", statuses, |status| status.wamid.as_str())
+        .column("party", statuses, |status| status.party.as_ref())
+        .column("phone_number_id", statuses, |status| status.phone_number_id.as_deref())
+        .column("at", statuses, |status| status.occurred_at)
+        .column("error_code", statuses, |status| status.delivery.errors.as_ref()?.first_code)
+        .column("reason", statuses, |status| Some(status.delivery.errors.as_ref()?.first_reason.as_str()))
+        .bind("channel", WAKE_CHANNEL)
+        .execute(&mut conn)
+        .await
+}

@@ -1,0 +1,19 @@
+-- The first open send of each recipient, if their allowance has room. Meta's is 45 messages, refilled by one every
+-- 6 s; 263 s is 44 of those, less a second for the time that a call takes to arrive.
+with chosen as (
+    select id, greatest(free_at, now()) + interval '6 seconds' as free_at
+    from bustia.send_rows send,
+         lateral (select max(pair_free_at) as free_at from bustia.send_rows
+                  where party = send.party and pair_free_at > now() and phone_number_id || '' = $number) pair
+    where state = 'queued' and phone_number_id = $number and claim is null and due_at <= now() and expires_at > now()
+      and coalesce(free_at <= now() + interval '263 seconds', true)
+      -- The concatenations keep the planner to the indexes on one recipient.
+      and not exists (select from bustia.send_rows earlier
+                      where earlier.order_key = send.order_key and earlier.created_at < send.created_at
+                        and (earlier.state = 'queued' or earlier.holds_until > now()) and earlier.phone_number_id || '' = $number)
+    order by is_bulk, created_at limit $limit
+    for update of send skip locked)
+update bustia.send_rows send
+set claim = $claim, calls = calls + 1, called_at = now(), pair_free_at = free_at, due_at = now() + make_interval(secs => $seconds)
+from chosen where send.id = chosen.id
+returning send.id, calls, lead_id, recipient, phone_number_id, content

@@ -1,0 +1,12 @@
+-- A claim that ran out belonged to a processor that died, perhaps in the middle of its call.
+with abandoned as (
+    update bustia.send_rows
+    set claim = null, needs_follow_up = true,
+        state = case state when 'queued' then 'unknown' else state end,
+        reason = case state when 'queued' then 'a processor stopped while it may have been calling Meta' else reason end
+    where id = any(array(select id from bustia.send_rows where claim is not null and due_at < now() for update skip locked)))
+update bustia.send_rows
+set state = 'failed', error_code = null, needs_follow_up = true, due_at = now(),
+    reason = 'it expired in the queue' || coalesce('; it had been waiting on: ' || reason, '')
+where id = any(array(select id from bustia.send_rows where state = 'queued' and expires_at <= now() and claim is null
+                     order by expires_at limit 1000 for update skip locked))
