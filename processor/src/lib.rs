@@ -23,6 +23,7 @@ mod monitor;
 mod privacy;
 mod queue;
 mod run;
+mod sends;
 mod store;
 mod web;
 mod whatsapp;

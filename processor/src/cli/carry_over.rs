@@ -36,10 +36,10 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
         carry_over::run(&old, &mut new, &settings.quiet_mode()?, |count| bar.advance(count)).await?;
     drop(bar);
     output.show(&carried, || {
-        let Carried { leads, merged_leads, dropped_leads, recorded_messages, media, destinations, tokens } = carried;
+        let Carried { leads, merged_leads, dropped_leads, recorded_messages, sends, media, destinations, tokens } = carried;
         format!(
             "{leads} leads have their old ids; {merged_leads} are now merged into others, and {dropped_leads} were not rebuilt.\n\
-             Carried over {recorded_messages} recorded messages, {media} stored files, {destinations} destinations and {tokens} tokens."
+             Carried over {recorded_messages} recorded messages, {sends} sends, {media} stored files, {destinations} destinations and {tokens} tokens."
         )
     })?;
     Ok(true)

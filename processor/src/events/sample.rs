@@ -6,6 +6,7 @@ use crate::domain::event::{
     ErasedLead, EventType, Farewell, MediaInfo, Merge, OptOut, Particulars, ReceivedNotice, Split,
 };
 use crate::domain::party::PersonId;
+use crate::domain::send::{SendInfo, State};
 use crate::domain::time::Time;
 use crate::store::rows::{LeadRow, Message};
 
@@ -61,6 +62,13 @@ fn particulars(kind: EventType) -> Option<Particulars<'static>> {
             last_error: None,
         },
     };
+    let send = |state: State| Particulars::Send {
+        send: Box::new(SendInfo {
+            id: "snd_sample".into(),
+            state: state.name().into(),
+            ..SendInfo::default()
+        }),
+    };
     Some(match kind {
         EventType::LeadMerged => Particulars::Merge(Merge { merged_id: ID, merged_external_id: None }),
         EventType::LeadSplit => Particulars::Split(Split { split_id: ID, split_external_id: None }),
@@ -71,6 +79,8 @@ fn particulars(kind: EventType) -> Option<Particulars<'static>> {
             lead: ErasedLead { id: ID, external_id: None },
             merged_ids: Vec::new(),
         }),
+        EventType::SendFailed => send(State::Failed),
+        EventType::SendUnknown => send(State::Unknown),
         EventType::MediaStored => media("stored"),
         EventType::MediaFailed => media("failed"),
         EventType::NoticeReceived => Particulars::Notice {

@@ -29,6 +29,7 @@ pub struct Carried {
     /// Those that the rebuild did not make, and that nobody had touched.
     pub dropped_leads: usize,
     pub recorded_messages: usize,
+    pub sends: usize,
     pub media: usize,
     pub destinations: usize,
     pub tokens: usize,
@@ -64,6 +65,7 @@ pub async fn run(
         carried.recorded_messages += page.len();
         after.clone_from(&last.wamid);
     }
+    carried.sends = carried::copy_sends(old, new, AT_ONCE).await?;
     carried.media = carried::copy_media(old, new, AT_ONCE).await?;
     carried.tokens = carried::copy_tokens(old, new).await?;
     // Last, so that none of the above is announced.

@@ -19,6 +19,8 @@ use crate::store::connect::Database;
 
 /// A commit wakes the queue. This finds retries that have come due, and covers a lost wake-up.
 pub const POLL_EVERY: Duration = Duration::from_secs(1);
+/// While nothing is waiting, only a lost wake-up can leave work to find.
+pub const IDLE_POLL: Duration = Duration::from_secs(20);
 
 /// One kind of work, and the table that holds it.
 pub trait Jobs: Sync {

@@ -21,6 +21,8 @@ use crate::monitor::watch::WatchSettings;
 use crate::privacy::retention::Housekeeper;
 use crate::queue::Queue;
 use crate::queue::clearance::Clearance;
+use crate::sends::Sender;
+use crate::sends::rates::Rates;
 
 #[derive(clap::Args, Debug)]
 #[group(id = "process")]
@@ -33,6 +35,8 @@ pub struct Options {
     events: EventSettings,
     #[command(flatten)]
     media: MediaSettings,
+    #[command(flatten)]
+    rates: Rates,
 }
 
 pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
@@ -59,6 +63,23 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     );
     let graph = Graph::with_token(&settings.graph)?;
     let copier = graph.clone().and_then(|graph| Copier::new(&options.media, graph, storage.clone(), copies));
+    let states = ["accepted", "queued", "unknown", "failed"];
+    let (outcomes, mode) = (
+        Counters::new(own, "sends", "Attempts to send, by the state that they left", "state", &states),
+        settings.quiet_mode()?,
+    );
+    let sender = graph.map(|graph| Sender {
+        graph,
+        database: database.clone(),
+        nats: sources.nats.clone(),
+        health: health.clone(),
+        mode: mode.with_events(),
+        rates: options.rates.clone(),
+        outcomes,
+        templates: Default::default(),
+        last_round: Default::default(),
+        log: Default::default(),
+    });
     let housekeeper = Housekeeper {
         database,
         setup: &setup,
@@ -96,9 +117,15 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         let (mode, hurry) = (consumer.quiet.clone(), &consumer.trimmer.waits_for_archive);
         Archivist { archive, database, nats: &sources.nats, clearance: &clearance, mode, hurry }.run().await
     };
-    // Consuming and delivering finish what is in hand; the rest can stop anywhere.
+    let sending = async {
+        if let Some(sender) = &sender {
+            queue.run(sender, &shutdown).await;
+        }
+        Ok(())
+    };
+    // Consuming, delivering and sending finish what is in hand; the rest can stop anywhere.
     let delivering = events::run(&queue, &health, deliveries, &options.events, &shutdown);
-    let finishing = async { tokio::try_join!(consumer.run(), delivering) };
+    let finishing = async { tokio::try_join!(consumer.run(), delivering, sending) };
     tokio::select! {
         finished = finishing => finished.map(drop),
         never = copying => never,

@@ -28,6 +28,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         nats: sources.nats,
         storage: settings.storage()?,
         archive: settings.archive()?,
+        graph: crate::graph::Graph::with_token(&settings.graph)?,
         quiet: settings.quiet_mode()?,
         token: MainToken::new(&options.token)?,
         login_turn: Default::default(),

@@ -1,0 +1,83 @@
+//! One send's call to Meta, after the last checks.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::Sender;
+use crate::domain::send::{self, Address, CALLBACK_MEMBER, Kind, Objection, Standing};
+use crate::graph::Failure;
+use crate::graph::messages::Accepted;
+use crate::store::dispatch::Claimed;
+use crate::whatsapp::json::Lenient;
+
+/// After this the checks are stale, and the call could outlast the claim.
+pub const BEGIN_WITHIN: Duration = Duration::from_secs(8);
+/// A call counts against the pace from when it reached Meta. That is by its answer, and is taken to be by this time.
+const REACHES_META_WITHIN: Duration = Duration::from_millis(50);
+
+pub struct Job {
+    pub send: Claimed,
+    pub standing: Standing,
+    pub claim: i64,
+    pub claimed_at: Instant,
+    /// Whether the journal has it. If not, it must not be called.
+    pub is_logged: bool,
+}
+
+pub enum Ending {
+    Called {
+        at: Instant,
+        answer: Result<Accepted, Failure>,
+    },
+    Objected(Objection),
+    /// It goes back to the queue, for this reason.
+    NotCalled(String),
+}
+
+impl Sender {
+    pub(super) async fn call(&self, job: &Job) -> Ending {
+        if !job.is_logged {
+            return Ending::NotCalled("the call could not be logged in NATS".into());
+        }
+        let kind = match tokio::time::timeout(BEGIN_WITHIN, self.kind_of(job)).await {
+            Ok(Ok(kind)) if job.claimed_at.elapsed() < BEGIN_WITHIN => kind,
+            Ok(Err(failure)) => return Ending::NotCalled(format!("cannot read the template: {failure}")),
+            _ => return Ending::NotCalled("the call could not begin in time".into()),
+        };
+        let address = match job.standing.allows(kind) {
+            Ok(address) => address,
+            Err(objection) => return Ending::Objected(objection),
+        };
+        let (message, began) = (message(&job.send, address), Instant::now());
+        let answer = self.graph.send(&job.send.phone_number_id, &message, kind == Kind::Marketing).await;
+        Ending::Called { at: began + began.elapsed().min(REACHES_META_WITHIN), answer }
+    }
+
+    /// A template that cannot be read still goes, unless its category decides whether it may.
+    async fn kind_of(&self, Job { send, standing, .. }: &Job) -> Result<Kind, Failure> {
+        if send.content.at("type") != "template" {
+            return Ok(Kind::FreeForm);
+        }
+        match self.templates.find(&self.graph, &send.phone_number_id, &send.content).await {
+            Ok(Some(template)) if template.is_marketing => Ok(Kind::Marketing),
+            Ok(Some(_)) => Ok(Kind::OtherTemplate),
+            Err(failure) if standing.is_opted_out && failure.is_passing() => Err(failure),
+            Ok(None) | Err(_) => Ok(Kind::UnlistedTemplate),
+        }
+    }
+}
+
+fn message(send: &Claimed, address: &Address) -> Value {
+    let (mut members, (address_member, address)) =
+        (send.content.as_object().cloned().unwrap_or_default(), address.for_meta());
+    let callback_data = send::tagged(&send.id, send.content.at(CALLBACK_MEMBER).as_str());
+    let ours = [
+        ("messaging_product", "whatsapp".into()),
+        ("recipient_type", "individual".into()),
+        (address_member, address),
+        (CALLBACK_MEMBER, callback_data),
+    ];
+    members.extend(ours.map(|(name, value)| (name.to_owned(), value.into())));
+    members.into()
+}

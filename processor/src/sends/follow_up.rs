@@ -1,0 +1,141 @@
+//! What follows when a send has ended, by an answer or by a status: its message is recorded, and a failure announced.
+
+use chrono::TimeDelta;
+
+use super::Sender;
+use crate::domain::event::{Event, EventType, Particulars};
+use crate::domain::item::Item;
+use crate::domain::link::Evidence;
+use crate::domain::meta_error::{self, Action};
+use crate::domain::party::{Key, Party};
+use crate::domain::phone::Phone;
+use crate::domain::profile::Trust;
+use crate::domain::send::{Address, SendInfo, State};
+use crate::domain::sighting::Sighting;
+use crate::domain::time::Time;
+use crate::ingest::{self, payloads};
+use crate::store::dispatch::{self, Ended};
+use crate::store::fault::Fault;
+use crate::store::locks::Lock;
+use crate::store::senders::{self, Trouble};
+use crate::store::{Conn, End, sends, transaction};
+use crate::whatsapp::json::Lenient;
+use crate::whatsapp::recorded::Recorded;
+
+const AT_ONCE: i64 = 200;
+const RETRY_IN: TimeDelta = TimeDelta::seconds(10);
+/// Each probe of such a number may cost a message, since Meta accepts it and only then fails it.
+const PROBE_SECONDS: i32 = 60;
+
+impl Sender {
+    /// For those that no answer has just ended. One that fails, as on a locked lead, holds up no other.
+    pub(super) async fn follow_up_due(&self, conn: &mut Conn) -> anyhow::Result<()> {
+        let due = dispatch::to_follow_up(conn, AT_ONCE).await?;
+        for (_, number, content) in &due {
+            if let Some((number, content)) =
+                number.as_ref().zip(content.as_ref()).filter(|(_, content)| content.at("type") == "template")
+            {
+                self.templates.find(&self.graph, number, content).await.ok();
+            }
+        }
+        let ids: Vec<_> = due.iter().map(|(id, ..)| id.as_str()).collect();
+        if ids.is_empty() || self.follow_up_apart(conn, ids.clone()).await.is_ok() {
+            return Ok(());
+        }
+        for id in ids {
+            if let Err(error) = self.follow_up_apart(conn, vec![id]).await {
+                tracing::warn!(
+                    send = id,
+                    "cannot record a send's message, and will retry: {}",
+                    Fault::without_data(&error)
+                );
+                dispatch::postpone_follow_up(conn, id, RETRY_IN).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn follow_up_apart(&self, conn: &mut Conn, ids: Vec<&str>) -> anyhow::Result<()> {
+        transaction(conn, End::Commit, async |conn| {
+            dispatch::begin(conn).await?;
+            self.follow_up(conn, ids).await
+        })
+        .await
+    }
+
+    /// Runs in the caller's transaction.
+    pub(super) async fn follow_up(&self, conn: &Conn, ids: Vec<&str>) -> anyhow::Result<()> {
+        let ended = dispatch::take_follow_ups(conn, ids).await?;
+        // Nobody is waiting to hear of one that a restore forgot.
+        let is_news = |send: &&Ended| send.content.is_some() && send.told_state.as_ref() != Some(&send.state);
+        let news: Vec<_> =
+            ended.iter().filter(is_news).filter(|send| event_type(&send.state).is_some()).collect();
+        senders::pause(conn, news.iter().copied().filter_map(trouble_in_status).collect()).await?;
+
+        let items: Vec<_> = ended.iter().filter_map(|send| self.message_of(send)).collect();
+        if !items.is_empty() {
+            ingest::apply(conn, &Vec::from_iter(&items), &self.mode).await?;
+        }
+        if !news.is_empty() {
+            Lock::People.hold_until_commit(conn).await?;
+            let event = |shown: SendInfo| {
+                let party = news.iter().find(|send| send.id == shown.id)?.party.as_ref();
+                let about = Event {
+                    lead_id: shown.lead_id,
+                    party,
+                    ..Event::new(event_type(&shown.state)?, Time::now())
+                };
+                Some(Event { particulars: Some(Particulars::Send { send: Box::new(shown) }), ..about })
+            };
+            let shown = sends::shown(conn, news.iter().map(|send| send.id.as_str()).collect()).await?;
+            payloads::announce(conn, &shown.into_iter().filter_map(event).collect::<Vec<_>>()).await?;
+        }
+        Ok(())
+    }
+
+    /// Ingest makes one row of this, the echo and the statuses, in whatever order they come.
+    fn message_of(&self, send: &Ended) -> Option<Item> {
+        let (address, content) = (Address::parse(send.recipient.as_ref()?)?, send.content.clone()?);
+        let recorded = Recorded {
+            wamid: send.wamid.clone()?,
+            recipient: address.party(),
+            text: self.templates.text_of(send.phone_number_id.as_ref()?, &content),
+            content,
+            phone_number_id: send.phone_number_id.clone(),
+            sent_at: send.sent_at.into(),
+        };
+        let mut item = recorded.into_item();
+        if let (Address::Phone(given), Some(wa_id)) = (&address, send.wa_id.as_deref().and_then(Phone::parse))
+        {
+            item.sightings.extend(same_number(given, wa_id, item.at));
+        }
+        Some(item)
+    }
+}
+
+/// Meta has said that it knows the number given by other digits, under which its webhooks will come.
+fn same_number(given: &Phone, wa_id: Phone, at: Time) -> Option<Sighting> {
+    let party = Party { phone: Some(wa_id).filter(|wa_id| wa_id != given), ..Party::default() };
+    let mut sighting = Sighting::of(&party, at, Trust::Live)?;
+    sighting.link(Evidence::SeenTogether, &Key::phone(given));
+    Some(sighting)
+}
+
+fn event_type(state: &str) -> Option<EventType> {
+    let types = [(State::Failed, EventType::SendFailed), (State::Unknown, EventType::SendUnknown)];
+    types.into_iter().find(|(named, _)| named.name() == state).map(|(_, kind)| kind)
+}
+
+/// Some faults of the account, such as a failed payment, show only in statuses.
+fn trouble_in_status(send: &Ended) -> Option<Trouble<'_>> {
+    let meaning = meta_error::meaning(send.error_code.filter(|_| send.has_status)?, None)?;
+    let trouble = Trouble {
+        phone_number_id: send.phone_number_id.as_deref()?,
+        reason: send.reason.as_deref().filter(|reason| !reason.is_empty()).unwrap_or(meaning.advice),
+        needs_operator: true,
+        came_in_status: true,
+        probe_seconds: PROBE_SECONDS,
+        slowed_to: None,
+    };
+    matches!(meaning.action, Action::Pause(_)).then_some(trouble)
+}

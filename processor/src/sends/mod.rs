@@ -1,0 +1,145 @@
+//! A durable outbox for messages to customers. Meta has no idempotency key, so a send is claimed, logged, and only
+//! then called, and is tried again only if it surely was not taken.
+//!
+//! One send goes through `request.rs`, `round.rs`, `call.rs`, `verdict.rs` and `follow_up.rs`.
+
+mod call;
+mod follow_up;
+mod journal;
+pub mod rates;
+pub mod request;
+mod round;
+pub mod templates;
+mod verdict;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use bustia_shared::health::Health;
+use bustia_shared::throttle::Throttle;
+
+use self::call::{Ending, Job};
+use self::rates::Rates;
+use self::templates::Templates;
+use self::verdict::Verdict;
+use crate::broker::send_journal::Entry;
+use crate::broker::{self, Nats};
+use crate::graph::{self, Graph};
+use crate::ingest::Mode;
+use crate::metrics::Counters;
+use crate::queue::{IDLE_POLL, Jobs};
+use crate::store::claims::Claim;
+use crate::store::connect::Database;
+use crate::store::fault::Fault;
+use crate::store::{Conn, End, dispatch, senders, transaction};
+
+/// Enough for 1,000 a second when Meta takes 400 ms, within the usual limit of 1,024 open files.
+const AT_ONCE: usize = 512;
+const WHILE_HELD_BACK: Duration = Duration::from_millis(40);
+const WHILE_QUEUED: Duration = Duration::from_millis(250);
+/// A bulk send wakes nobody if others were queued as it came, so the last of those is not the end.
+const LINGER: Duration = Duration::from_secs(3);
+
+pub struct Sender {
+    pub graph: Graph,
+    pub database: Database,
+    pub nats: Nats,
+    pub health: Health,
+    pub mode: Mode,
+    pub rates: Rates,
+    pub outcomes: Counters,
+    pub templates: Templates,
+    pub last_round: Mutex<Option<LastRound>>,
+    pub log: Throttle,
+}
+
+#[derive(Clone, Copy)]
+pub struct LastRound {
+    at: Instant,
+    was_held_back: bool,
+}
+
+impl Jobs for Sender {
+    type Job = Job;
+    type Outcome = Ending;
+    const CLAIM_LENGTH: Duration =
+        Duration::from_secs(call::BEGIN_WITHIN.as_secs() + graph::TIMEOUT.as_secs() + 7);
+
+    fn at_once(&self) -> usize {
+        AT_ONCE
+    }
+
+    fn poll_every(&self) -> Duration {
+        match *self.last_round() {
+            Some(round) if round.at.elapsed() > LINGER => IDLE_POLL,
+            Some(round) if round.was_held_back => WHILE_HELD_BACK,
+            _ => WHILE_QUEUED,
+        }
+    }
+
+    async fn claim(&self, conn: &mut Conn, claim: Claim, room: i64) -> anyhow::Result<Vec<Job>> {
+        // A database that is still catching up does not yet know who has opted out.
+        if self.health.hindrance().is_some() {
+            *self.last_round() = None;
+            return Ok(Vec::new());
+        }
+        let must_look = self.last_round().is_none_or(|round| round.was_held_back);
+        if !must_look && !dispatch::has_work(conn).await? {
+            return Ok(Vec::new());
+        }
+        self.follow_up_due(conn).await?;
+
+        let broker = self.nats.broker().await?;
+        let round =
+            transaction(conn, End::Commit, async |conn| self.round(broker, conn, claim, room).await).await;
+        let mut round = round.inspect_err(|error| self.complain("cannot take sends", error))?;
+        *self.last_round() = Some(LastRound { at: Instant::now(), was_held_back: round.is_held_back });
+
+        let calls: Vec<_> = round.jobs.iter().map(|job| (job.send.id.clone(), job.send.calls)).collect();
+        if !calls.is_empty() && broker::in_time(broker.log_calls(&Entry { calls })).await.is_ok() {
+            round.jobs.iter_mut().for_each(|job| job.is_logged = true);
+        }
+        Ok(round.jobs)
+    }
+
+    async fn work(&self, job: &Job) -> Ending {
+        let ending = self.call(job).await;
+        self.outcomes.count(verdict::state_after(&ending).name());
+        ending
+    }
+
+    /// If a message cannot be recorded, as when its lead is locked, how the calls ended is still kept.
+    async fn settle(&self, conn: &mut Conn, ended: &[(Job, Ending)]) -> anyhow::Result<()> {
+        let with_messages = async |conn: &Conn| {
+            self.record(conn, ended).await?;
+            self.follow_up(conn, ended.iter().map(|(job, _)| job.send.id.as_str()).collect()).await
+        };
+        if transaction(conn, End::Commit, with_messages).await.is_ok() {
+            return Ok(());
+        }
+        let alone = transaction(conn, End::Commit, async |conn| self.record(conn, ended).await).await;
+        alone.inspect_err(|error| self.complain("cannot record how sends ended", error))
+    }
+}
+
+impl Sender {
+    async fn record(&self, conn: &Conn, ended: &[(Job, Ending)]) -> anyhow::Result<()> {
+        let verdicts: Vec<_> = ended.iter().map(Verdict::of).collect();
+        dispatch::begin(conn).await?;
+        dispatch::settle(conn, &verdicts.iter().map(Verdict::settlement).collect::<Vec<_>>()).await?;
+        let rates = ended.iter().map(|(job, _)| self.rates.of(&job.send.phone_number_id));
+        let troubles =
+            verdicts.iter().zip(rates).filter_map(|(verdict, rate)| verdict.trouble(rate)).collect();
+        Ok(senders::pause(conn, troubles).await?)
+    }
+
+    fn complain(&self, what: &str, error: &anyhow::Error) {
+        if self.log.allows() {
+            tracing::warn!("{what}, and will retry: {}", Fault::without_data(error));
+        }
+    }
+
+    fn last_round(&self) -> MutexGuard<'_, Option<LastRound>> {
+        self.last_round.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

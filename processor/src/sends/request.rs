@@ -1,0 +1,149 @@
+//! Takes a caller's request into the queue, once for each key.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde_json::Value;
+
+use crate::domain::digest::Digest;
+use crate::domain::party::{Key, PersonId};
+use crate::domain::send::{Address, CALLBACK_MEMBER, MAX_CALLBACK_CHARS};
+use crate::ingest::{Mode, screen};
+use crate::store::locks::Lock;
+use crate::store::sends::{self, NewSend};
+use crate::store::{Conn, conversations, lookup};
+use crate::whatsapp::json::Lenient;
+
+/// As long as Meta itself keeps trying to deliver.
+const LONGEST_WAIT: TimeDelta = TimeDelta::days(30);
+
+pub struct Request {
+    pub id: String,
+    pub to: To,
+    pub phone_number_id: Option<String>,
+    pub content: Value,
+    pub is_bulk: Option<bool>,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+pub enum To {
+    Lead(PersonId),
+    Address(Address),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Rejected {
+    #[error("{0}")]
+    Unusable(&'static str),
+    #[error("{0}")]
+    Conflict(&'static str),
+}
+
+struct Resolved {
+    address: Address,
+    lead: Option<PersonId>,
+    keys: Vec<Key>,
+}
+
+impl Request {
+    /// Runs in the caller's transaction. A repeat succeeds whatever has become of the recipient or the expiry since.
+    pub async fn queue(&self, conn: &Conn, mode: &Mode) -> anyhow::Result<()> {
+        let mut stored = sends::request_digest(conn, &self.id).await?;
+        if stored.is_none() {
+            self.add(conn, mode).await?;
+            // Another request with this key may have been just ahead.
+            stored = sends::request_digest(conn, &self.id).await?;
+        }
+        let is_same = stored.is_some_and(|stored| stored == self.digest().0);
+        anyhow::ensure!(
+            is_same,
+            Rejected::Conflict("that Idempotency-Key was used for another recipient, number or content")
+        );
+        Ok(())
+    }
+
+    async fn add(&self, conn: &Conn, mode: &Mode) -> anyhow::Result<()> {
+        check_content(&self.content).map_err(Rejected::Unusable)?;
+        Lock::Erasure.share_until_commit(conn).await?;
+        let Resolved { address, lead, keys } = self.to.resolve(conn, mode).await?;
+        let phone_number_id = match (&self.phone_number_id, lead) {
+            (Some(given), _) => Some(given.clone()),
+            (None, Some(lead)) => conversations::of_lead(conn, lead)
+                .await?
+                .into_iter()
+                .next()
+                .map(|latest| latest.phone_number_id),
+            (None, None) => None,
+        };
+        let latest_expiry = Utc::now() + LONGEST_WAIT;
+        let send = NewSend {
+            id: &self.id,
+            digest: self.digest(),
+            lead_id: lead.filter(|_| matches!(self.to, To::Lead(_))),
+            address,
+            keys,
+            phone_number_id: phone_number_id
+                .ok_or(Rejected::Unusable("they have no conversation yet, so give phone_number_id"))?,
+            content: &self.content,
+            is_bulk: self.is_bulk.unwrap_or(self.content.at("type") == "template"),
+            expires_at: self.expires_at.map_or(latest_expiry, |given| given.min(latest_expiry)),
+        };
+        Ok(sends::add(conn, &send).await?)
+    }
+
+    /// Leaves out the expiry, which a caller's retry may work out afresh.
+    fn digest(&self) -> Digest {
+        let to = match &self.to {
+            To::Lead(id) => id.to_string(),
+            To::Address(address) => address.key().0,
+        };
+        let mut content = self.content.clone();
+        content.sort_all_objects();
+        Digest::of(
+            &[&to, self.phone_number_id.as_deref().unwrap_or_default(), &content.to_string()]
+                .map(str::as_bytes),
+        )
+    }
+}
+
+impl To {
+    async fn resolve(&self, conn: &Conn, mode: &Mode) -> anyhow::Result<Resolved> {
+        match self {
+            Self::Lead(id) => {
+                let lead =
+                    lookup::living(conn, *id).await?.ok_or(Rejected::Unusable("there is no such lead"))?;
+                let keys = sends::reachable_as(conn, lead.id).await?;
+                let address = Address::of_lead(lead.phone.as_deref(), &keys);
+                let address = address.ok_or(Rejected::Unusable("the lead has no phone and no user id"))?;
+                Ok(Resolved { address, lead: Some(lead.id), keys })
+            }
+            Self::Address(address) => {
+                let (mut keys, mut lead) = (vec![address.key()], None);
+                if let Some(person) = lookup::holder(conn, &address.key()).await? {
+                    keys.extend(sends::reachable_as(conn, person).await?);
+                    lead = lookup::living(conn, person).await?.map(|lead| lead.id);
+                }
+                let is_erased = lead.is_none() && !screen::erased_among(conn, &keys, mode).await?.is_empty();
+                anyhow::ensure!(!is_erased, Rejected::Conflict(crate::ingest::crm::ERASED));
+                Ok(Resolved { address: address.clone(), lead, keys })
+            }
+        }
+    }
+}
+
+/// Only what Bustia itself depends on. Meta judges the rest, and its reason is kept.
+fn check_content(content: &Value) -> Result<(), &'static str> {
+    let kind = content.text("type").unwrap_or("text".into());
+    let fits = |data: &Value| data.as_str().is_some_and(|text| text.chars().count() <= MAX_CALLBACK_CHARS);
+    if content.get("to").is_some() || content.get("recipient").is_some() {
+        Err("content must not name a recipient; give lead_id or recipient beside it")
+    } else if content.get("recipient_type").is_some_and(|kind| kind != "individual") {
+        Err("only sends to one person are supported")
+    } else if !content.at(&kind).is_object() && !content.at(&kind).is_array() {
+        Err(
+            r#"content needs a type and a member of that name, as in {"type": "text", "text": {"body": "Hello"}}"#,
+        )
+    } else if !content.get(CALLBACK_MEMBER).is_none_or(fits) {
+        Err("biz_opaque_callback_data must be text of at most 512 characters")
+    } else {
+        Ok(())
+    }
+}

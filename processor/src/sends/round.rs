@@ -1,0 +1,102 @@
+//! One transaction in which a processor takes as many sends as the numbers' pace allows.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use super::call::Job;
+use super::{Sender, journal};
+use crate::broker::{self, Broker};
+use crate::domain::send::{Address, Standing};
+use crate::ingest::screen;
+use crate::store::claims::Claim;
+use crate::store::dispatch::{self, Claimed, Recipient};
+use crate::store::locks::Lock;
+use crate::store::senders::{self, Load};
+use crate::store::{Conn, whereabouts};
+
+#[derive(Default)]
+pub struct Round {
+    pub jobs: Vec<Job>,
+    /// More will be possible in a moment, with nothing to announce it.
+    pub is_held_back: bool,
+}
+
+impl Sender {
+    pub(super) async fn round(
+        &self,
+        broker: &Broker,
+        conn: &Conn,
+        claim: Claim,
+        room: i64,
+    ) -> anyhow::Result<Round> {
+        let claimed_at = Instant::now();
+        dispatch::begin(conn).await?;
+        Lock::Sending.hold_until_commit(conn).await?;
+        let origin = whereabouts::of(&self.database, conn).await?.id.origin;
+        if !broker::in_time(journal::catch_up(broker, conn, &origin)).await? {
+            return Ok(Round { jobs: Vec::new(), is_held_back: true });
+        }
+        dispatch::end_overdue(conn).await?;
+
+        let (mut claimed, mut is_held_back) = (Vec::new(), false);
+        let mut loads = senders::loads(conn).await?;
+        // So that one number's campaign cannot take all the room.
+        loads.sort_by_key(|load| load.recent_calls);
+        for load in loads.iter().filter(|load| !load.is_paused) {
+            let limit = self.allowance(load).min(room - claimed.len() as i64);
+            let taken = if limit > 0 {
+                dispatch::claim(conn, &load.phone_number_id, claim, limit).await?
+            } else {
+                Vec::new()
+            };
+            if load.is_troubled && !taken.is_empty() {
+                senders::note_probe(conn, &load.phone_number_id).await?;
+            }
+            is_held_back |= taken.len() as i64 >= limit;
+            claimed.extend(taken);
+        }
+        let job =
+            |(send, standing)| Job { send, standing, claim: claim.number, claimed_at, is_logged: false };
+        Ok(Round {
+            jobs: self.with_standings(conn, claimed).await?.into_iter().map(job).collect(),
+            is_held_back,
+        })
+    }
+
+    /// A claimed send counts until a second after its call began, so no second ever holds more than the rate.
+    fn allowance(&self, load: &Load) -> i64 {
+        let rate = self.rates.of(&load.phone_number_id).min(load.slowed_to.unwrap_or(i32::MAX));
+        let left = i64::from(rate) - load.recent_calls;
+        if load.is_troubled { left.min(1) } else { left }
+    }
+
+    async fn with_standings(
+        &self,
+        conn: &Conn,
+        sends: Vec<Claimed>,
+    ) -> anyhow::Result<Vec<(Claimed, Standing)>> {
+        if sends.is_empty() {
+            return Ok(Vec::new());
+        }
+        let given = |send: &Claimed| Address::parse(&send.recipient);
+        let keys: Vec<_> = sends.iter().filter_map(given).map(|address| address.key()).collect();
+        let erased = screen::erased_among(conn, &keys, &self.mode).await?;
+        let recipients = dispatch::recipients(conn, &sends).await?;
+        let recipients: HashMap<_, _> =
+            recipients.iter().map(|recipient| (&recipient.id, recipient)).collect();
+        let with_standing = |send: Claimed| {
+            let Recipient { has_lead, phone, held, is_window_open, is_opted_out, .. } =
+                recipients.get(&send.id)?;
+            let address =
+                if send.lead_id.is_some() { Address::of_lead(phone.as_deref(), held) } else { given(&send) };
+            let was_erased = send.lead_id.is_some()
+                || address.as_ref().is_some_and(|address| erased.contains(&address.key()));
+            let is_erased = !has_lead && was_erased;
+            Some((
+                send,
+                Standing { address, is_erased, is_window_open: *is_window_open, is_opted_out: *is_opted_out },
+            ))
+        };
+        Ok(sends.into_iter().filter_map(with_standing).collect())
+    }
+}

@@ -1,0 +1,112 @@
+//! What follows from the way that a call ended: for the send, and for its number. Only what surely was not taken is
+//! tried again, and that for as long as it takes, so there is no limit on attempts.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::call::{Ending, Job};
+use crate::domain::meta_error::Action;
+use crate::domain::send::{Address, State};
+use crate::store::dispatch::Settlement;
+use crate::store::senders::Trouble;
+use crate::whatsapp::json::Lenient;
+
+/// Meta fetches a file before it sends it, so a text that followed at once would arrive first. Likewise for a call
+/// that Meta may still be working on.
+const AWAIT_STATUS: Duration = Duration::from_secs(10);
+const FILES: [&str; 5] = ["image", "video", "document", "audio", "sticker"];
+
+pub struct Verdict<'a> {
+    job: &'a Job,
+    ending: &'a Ending,
+    reason: Option<String>,
+}
+
+impl<'a> Verdict<'a> {
+    pub fn of((job, ending): &'a (Job, Ending)) -> Self {
+        let reason = match ending {
+            Ending::Called { answer, .. } => answer.as_ref().err().map(ToString::to_string),
+            Ending::Objected(objection) => Some(objection.reason.into()),
+            Ending::NotCalled(reason) => Some(reason.clone()),
+        };
+        Self { job, ending, reason }
+    }
+
+    pub fn settlement(&self) -> Settlement<'_> {
+        let (send, state) = (&self.job.send, state_after(self.ending));
+        let (called_at, accepted, error_code) = match self.ending {
+            Ending::Called { at, answer: Ok(accepted) } => (Some(at), Some(accepted), None),
+            Ending::Called { at, answer: Err(failure) } => (Some(at), None, failure.code()),
+            Ending::Objected(objection) => (None, None, objection.code),
+            Ending::NotCalled(_) => (None, None, None),
+        };
+        let holds = state == State::Unknown || (state == State::Accepted && has_file(&send.content));
+        Settlement {
+            id: &send.id,
+            claim: self.job.claim,
+            state,
+            recipient: self.job.standing.address.as_ref().map(Address::text),
+            wamid: accepted.map(|accepted| accepted.wamid.as_str()),
+            wa_id: accepted.and_then(|accepted| accepted.wa_id.as_deref()),
+            error_code,
+            reason: self.reason.as_deref(),
+            called_ago: called_at.map(std::time::Instant::elapsed),
+            wait: if state == State::Queued { self.wait() } else { Duration::ZERO },
+            hold: holds.then_some(AWAIT_STATUS),
+        }
+    }
+
+    /// `rate` is the number's usual one.
+    pub fn trouble(&self, rate: i32) -> Option<Trouble<'_>> {
+        let (needs_operator, probe_seconds, slowed_to) = match action_of(self.ending)? {
+            Action::SlowDown => (false, 1, Some((rate / 2).max(1))),
+            Action::Wait => (false, 2, None),
+            Action::Pause(_) => (true, 5, None),
+            _ => return None,
+        };
+        let (phone_number_id, reason) = (self.job.send.phone_number_id.as_str(), self.reason.as_deref()?);
+        Some(Trouble {
+            phone_number_id,
+            reason,
+            needs_operator,
+            came_in_status: false,
+            probe_seconds,
+            slowed_to,
+        })
+    }
+
+    fn wait(&self) -> Duration {
+        let earlier_calls = self.job.send.calls.unsigned_abs().saturating_sub(1);
+        Duration::from_secs(match action_of(self.ending) {
+            // As Meta advises.
+            Some(Action::WaitForPair) => 4_u64.pow(earlier_calls.min(3)),
+            Some(Action::WaitAlone) => 60,
+            // Longer than the pause, so that another send probes: the fault may be about this recipient alone.
+            Some(Action::Pause(_)) => 6,
+            // The whole number waits.
+            Some(_) => 0,
+            None => 2_u64.pow(earlier_calls.min(5)),
+        })
+    }
+}
+
+pub fn state_after(ending: &Ending) -> State {
+    match (ending, action_of(ending)) {
+        (Ending::Called { .. }, None) => State::Accepted,
+        (_, Some(Action::MayHaveGone)) => State::Unknown,
+        (Ending::Objected(_), _) | (_, Some(Action::GiveUp)) => State::Failed,
+        _ => State::Queued,
+    }
+}
+
+fn action_of(ending: &Ending) -> Option<Action> {
+    if let Ending::Called { answer: Err(failure), .. } = ending { Some(failure.action()) } else { None }
+}
+
+fn has_file(content: &Value) -> bool {
+    let parameters =
+        content.at("template").list("components").iter().flat_map(|part| part.list("parameters"));
+    let mut places = parameters.chain([content, content.at("interactive").at("header")]);
+    places.any(|json| FILES.iter().any(|kind| json.at("type") == kind))
+}
