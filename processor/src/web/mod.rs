@@ -30,6 +30,8 @@ pub struct State {
     pub nats: Nats,
     pub storage: Option<Storage>,
     pub archive: Option<Archive>,
+    /// None if sending is off.
+    pub graph: Option<crate::graph::Graph>,
     pub quiet: Mode,
     pub token: MainToken,
     /// Held by each attempt to sign in, so that guesses cannot run side by side.

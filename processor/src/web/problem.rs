@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use crate::domain::scope::Scope;
 use crate::ingest::decisions::Refused;
+use crate::sends::request::Rejected;
 use crate::store::fault::Fault;
 
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +34,8 @@ pub enum Problem {
     Unavailable,
     #[error("another transaction has the lead locked; try again")]
     Locked,
+    #[error("{0}")]
+    Meta(String),
 }
 
 #[derive(Serialize, ToSchema)]
@@ -55,6 +58,7 @@ impl ResponseError for Problem {
             Self::Conflict(_) => StatusCode::CONFLICT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Unusable(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::Meta(_) => StatusCode::BAD_GATEWAY,
             Self::Unavailable | Self::Locked => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
@@ -82,6 +86,11 @@ impl From<anyhow::Error> for Problem {
             Some(Refused::NoSuchLead(_)) => return Self::NotFound,
             Some(cause @ Refused::NoSuchOther(_)) => return Self::Unusable(cause.to_string()),
             Some(Refused::Conflict(cause)) => return Self::Conflict(cause),
+            None => {}
+        }
+        match error.downcast_ref() {
+            Some(Rejected::Unusable(cause)) => return Self::Unusable((*cause).into()),
+            Some(Rejected::Conflict(cause)) => return Self::Conflict(cause),
             None => {}
         }
         match Fault::of(&error) {

@@ -71,6 +71,7 @@ fn data(kind: EventType) -> Value {
         }
         MessageStatusChanged => vec![maybe_lead, message, optional("member", "Member")],
         MediaStored | MediaFailed => vec![maybe_lead, message, member("media", schema("MediaInfo"))],
+        SendFailed | SendUnknown => vec![maybe_lead, member("send", schema("Send"))],
         NoticeReceived => vec![maybe_lead, member("notice", schema("ReceivedNotice"))],
     };
     json!({"allOf": parts})

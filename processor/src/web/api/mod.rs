@@ -10,6 +10,7 @@ mod messages;
 mod openapi;
 mod paging;
 mod privacy;
+mod sends;
 mod timeline;
 
 use actix_web::{Resource, web};
@@ -31,6 +32,10 @@ pub fn routes(config: &mut web::ServiceConfig) {
         .service(only("POST", "/v1/leads/{id}/merge").post(corrections::merge))
         .service(only("POST", "/v1/leads/{id}/split").post(corrections::split))
         .service(only("GET", "/v1/leads/{id}/messages").get(timeline::list))
+        .service(only("POST", "/v1/sends").post(sends::create))
+        .service(only("GET", "/v1/sends/{id}").get(sends::read))
+        .service(only("POST", "/v1/sends/{id}/cancel").post(sends::cancel))
+        .service(only("POST", "/v1/messages/{wamid}/read").post(sends::mark_read))
         .service(only("POST", "/v1/messages").post(messages::record))
         .service(only("GET", "/v1/messages/{wamid}").get(messages::read))
         .service(only("GET", "/v1/messages/{wamid}/media").get(media::download));

@@ -6,7 +6,7 @@ use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder};
 use utoipa::{Modify, OpenApi};
 
 use super::{
-    conversations, corrections, event_schemas, lead_list, leads, media, messages, privacy, timeline,
+    conversations, corrections, event_schemas, lead_list, leads, media, messages, privacy, sends, timeline,
 };
 use crate::domain::event::{Farewell, Member, Merge, OptOut, ReceivedNotice, Split};
 use crate::web::problem::ProblemBody;
@@ -16,7 +16,8 @@ use crate::web::problem::ProblemBody;
     info(title = "Bustia", description = "Leads and messages from WhatsApp."),
     paths(leads::upsert, leads::by_id, leads::by_phone, leads::by_user_id, corrections::change, corrections::merge, corrections::split,
          timeline::list, messages::record, messages::read, media::download,
-          lead_list::list, conversations::list, privacy::export, privacy::erase),
+          lead_list::list, conversations::list, privacy::export, privacy::erase,
+         sends::create, sends::read, sends::cancel, sends::mark_read),
     components(schemas(ProblemBody, Farewell, Member, Merge, OptOut, ReceivedNotice, Split)),
     security(("token" = [])),
     modifiers(&Shared),
