@@ -16,6 +16,7 @@ use crate::store::claims::Depth;
 use crate::store::connect::Database;
 use crate::store::incidents::{self, Incident};
 use crate::store::overview::{self, Troubles};
+use crate::store::senders::{self, SendingState};
 use crate::store::{Conn, destinations, installation, media, migrations, outbox, whereabouts};
 use crate::whatsapp::concerns::{self, Concern, Topic};
 
@@ -67,6 +68,7 @@ pub struct DatabaseState {
     /// Their names.
     pub destinations: Vec<String>,
     pub archive: Option<ArchiveState>,
+    pub sending: Option<SendingState>,
     /// These two hold only what nobody has acknowledged.
     pub incidents: Vec<Incident>,
     pub concerns: Vec<Concern>,
@@ -173,6 +175,7 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
         queues: BTreeMap::new(),
         destinations: Vec::new(),
         archive: None,
+        sending: None,
         incidents: Vec::new(),
         concerns: Vec::new(),
         setup_problems: Vec::new(),
@@ -196,6 +199,8 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
     state.archive = archive_state::find(&conn).await?;
     state.queues =
         BTreeMap::from([("events", outbox::depth(&conn).await?), ("media", media::depth(&conn).await?)]);
+    let sending = state.sending.insert(senders::state(&conn).await?);
+    state.queues.insert("sends", Depth { waiting: sending.waiting, oldest: sending.oldest });
     Ok(state)
 }
 

@@ -3,6 +3,7 @@
 mod archive;
 mod beside;
 mod entry;
+mod sending;
 mod storing;
 
 use std::time::Duration;
@@ -55,7 +56,7 @@ pub struct Rule {
 
 /// In the order of a webhook's path, so that causes come before their effects.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    [entry::RULES, storing::RULES, archive::RULES, beside::RULES].into_iter().flatten()
+    [entry::RULES, storing::RULES, archive::RULES, sending::RULES, beside::RULES].into_iter().flatten()
 }
 
 /// The critical ones first.
