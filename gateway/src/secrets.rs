@@ -4,13 +4,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
 use bustia_shared::bad_setting;
-use bustia_shared::roll_call::SecretReport;
+use bustia_shared::roll_call::{self, SecretReport};
 use bustia_shared::throttle::Throttle;
 use bytes::Bytes;
 use chrono::Utc;
 use hmac::KeyInit;
 use secrecy::{ExposeSecret, SecretString};
-use sha2::{Digest, Sha256};
+
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::AppSecret;
@@ -67,7 +67,7 @@ impl Secrets {
     fn replace(&self, list: &SecretString) -> anyhow::Result<Option<Vec<String>>> {
         let mut secrets = Vec::new();
         for secret in list.expose_secret().split([',', '\n']).map(str::trim).filter(|text| !text.is_empty()) {
-            let fingerprint = hex::encode(Sha256::digest(secret)).chars().take(8).collect();
+            let fingerprint = roll_call::fingerprint(secret);
             secrets.push(Secret { key: SigningKey::new_from_slice(secret.as_bytes())?, fingerprint });
         }
         if secrets.is_empty() {

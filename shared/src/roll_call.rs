@@ -5,6 +5,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::namespace::Namespace;
 
@@ -122,6 +123,11 @@ impl Instance {
             started_at: Utc::now(),
         }
     }
+}
+
+/// Names an app secret without giving it away.
+pub fn fingerprint(secret: &str) -> String {
+    hex::encode(Sha256::digest(secret)).chars().take(8).collect()
 }
 
 /// Answers every roll call for as long as the client lives.

@@ -11,6 +11,7 @@ mod export;
 mod import;
 mod media;
 mod merge;
+mod meta;
 mod migrate;
 mod open;
 mod output;
@@ -51,6 +52,9 @@ enum Command {
     /// Acknowledge an alarm that does not clear by itself
     #[command(subcommand)]
     Alarms(alarms::Command),
+    /// Check the set-up at Meta, or make its subscriptions
+    #[command(subcommand)]
+    Meta(meta::Command),
     /// Run history, or part of it, through ingest again
     Replay(replay::Options),
     /// Bring into a rebuilt database what never came from Meta, and give its leads their old ids
@@ -108,6 +112,7 @@ impl Cli {
             Some(Command::Healthcheck) => self.settings.ops.probe().map(|()| true),
             Some(Command::Status(options)) => status::run(options, settings, output).await,
             Some(Command::Alarms(command)) => alarms::run(command, settings, output).await,
+            Some(Command::Meta(command)) => meta::run(command, settings, output).await,
             Some(Command::Replay(options)) => replay::run(options, settings, output).await,
             Some(Command::CarryOver(options)) => carry_over::run(options, settings, output).await,
             Some(Command::DeadLetters(command)) => dead_letters::run(command, settings, output).await,

@@ -5,5 +5,6 @@ pub mod alarms;
 mod channel;
 pub mod elapsed;
 pub mod gauges;
+pub mod meta;
 pub mod snapshot;
 pub mod watch;

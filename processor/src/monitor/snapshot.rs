@@ -15,6 +15,7 @@ use crate::store::archive_state::{self, ArchiveState};
 use crate::store::claims::Depth;
 use crate::store::connect::Database;
 use crate::store::incidents::{self, Incident};
+use crate::store::meta_check::{self, MetaCheck};
 use crate::store::overview::{self, Troubles};
 use crate::store::senders::{self, SendingState};
 use crate::store::{Conn, destinations, installation, media, migrations, outbox, whereabouts};
@@ -69,6 +70,7 @@ pub struct DatabaseState {
     pub destinations: Vec<String>,
     pub archive: Option<ArchiveState>,
     pub sending: Option<SendingState>,
+    pub meta_check: Option<MetaCheck>,
     /// These two hold only what nobody has acknowledged.
     pub incidents: Vec<Incident>,
     pub concerns: Vec<Concern>,
@@ -176,6 +178,7 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
         destinations: Vec::new(),
         archive: None,
         sending: None,
+        meta_check: None,
         incidents: Vec::new(),
         concerns: Vec::new(),
         setup_problems: Vec::new(),
@@ -199,6 +202,7 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
     state.archive = archive_state::find(&conn).await?;
     state.queues =
         BTreeMap::from([("events", outbox::depth(&conn).await?), ("media", media::depth(&conn).await?)]);
+    state.meta_check = meta_check::latest(&conn).await?;
     let sending = state.sending.insert(senders::state(&conn).await?);
     state.queues.insert("sends", Depth { waiting: sending.waiting, oldest: sending.oldest });
     Ok(state)

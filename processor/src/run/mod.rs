@@ -9,6 +9,8 @@ use bustia_shared::health::Health;
 use prometheus_client::registry::Registry;
 
 use crate::config::Settings;
+use crate::graph::Graph;
+use crate::monitor::meta;
 use crate::monitor::snapshot::Sources;
 use crate::monitor::watch::{WatchSettings, Watcher};
 
@@ -18,6 +20,15 @@ struct Base {
     health: Health,
     watcher: Watcher,
     registry: Registry,
+}
+
+/// Repeats the check of the set-up at Meta, if an app is named. It ends only on a bad setting.
+async fn check_meta(settings: &Settings, sources: &Sources, watcher: &Watcher) -> anyhow::Result<()> {
+    if settings.graph.app_id.is_none() {
+        return std::future::pending().await;
+    }
+    settings.graph.app_secret.required()?;
+    meta::repeat::run(&Graph::new(&settings.graph)?, sources, || watcher.stir()).await
 }
 
 impl Base {

@@ -128,6 +128,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     let finishing = async { tokio::try_join!(consumer.run(), delivering, sending) };
     tokio::select! {
         finished = finishing => finished.map(drop),
+        failure = super::check_meta(settings, &sources, &watcher) => failure,
         never = copying => never,
         never = archiving => never,
         never = queue.listen() => never,

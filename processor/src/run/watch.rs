@@ -14,8 +14,11 @@ pub struct Options {
 
 pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     let shutdown = shutdown::on_signal()?;
-    let Base { health, watcher, registry, .. } = Base::new(settings, &options.watch)?;
+    let Base { sources, health, watcher, registry } = Base::new(settings, &options.watch)?;
     settings.ops.serve(&health, registry)?;
-    shutdown.run_until_cancelled(watcher.run(|snapshot| snapshot.report_to(&health))).await;
-    Ok(())
+    tokio::select! {
+        () = shutdown.cancelled() => Ok(()),
+        failure = super::check_meta(settings, &sources, &watcher) => failure,
+        never = watcher.run(|snapshot| snapshot.report_to(&health)) => never,
+    }
 }

@@ -28,6 +28,7 @@ pub mod lookup;
 pub mod media;
 pub mod merges;
 pub mod messages;
+pub mod meta_check;
 pub mod migrations;
 pub mod notices;
 pub mod outbox;

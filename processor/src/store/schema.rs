@@ -322,6 +322,15 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.meta_check (only_row) {
+        only_row -> Bool,
+        due_at -> Timestamptz,
+        checked_at -> Nullable<Timestamptz>,
+        findings -> Json,
+    }
+}
+
+diesel::table! {
     bustia.notices (id) {
         id -> Int8,
         digest -> Bytea,
@@ -499,6 +508,7 @@ diesel::allow_tables_to_appear_in_same_query!(
     merges,
     message_rows,
     messages,
+    meta_check,
     notices,
     outbox,
     phone_sightings,

@@ -3,6 +3,7 @@
 mod archive;
 mod beside;
 mod entry;
+mod meta;
 mod sending;
 mod storing;
 
@@ -56,7 +57,9 @@ pub struct Rule {
 
 /// In the order of a webhook's path, so that causes come before their effects.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    [entry::RULES, storing::RULES, archive::RULES, sending::RULES, beside::RULES].into_iter().flatten()
+    [entry::RULES, meta::RULES, storing::RULES, archive::RULES, sending::RULES, beside::RULES]
+        .into_iter()
+        .flatten()
 }
 
 /// The critical ones first.

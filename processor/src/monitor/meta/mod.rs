@@ -1,0 +1,71 @@
+//! Asks Meta whether webhooks will arrive and sends will go, before a customer finds out.
+
+mod accounts;
+pub mod app;
+pub mod connect;
+pub mod repeat;
+
+use bustia_shared::roll_call::{self, Answer, GatewayReport};
+use url::Url;
+
+use crate::broker::{self, Nats};
+use crate::domain::finding::{Check, Finding, Outcome};
+use crate::domain::meta_error::Action;
+use crate::graph::{Failure, Graph};
+
+const CONNECT: &str = "Run `bustia-processor meta connect`.";
+
+#[derive(Default)]
+pub struct Report {
+    pub findings: Vec<Finding>,
+    pub was_throttled: bool,
+}
+
+/// Checks what it can with the settings that it has. Without NATS it cannot ask the gateways.
+pub async fn check(graph: &Graph, nats: Option<&Nats>) -> anyhow::Result<Report> {
+    let mut report = Report::default();
+    app::check(graph, gateways(nats).await.as_deref(), &mut report).await?;
+    accounts::check(graph, &mut report).await?;
+    Ok(report)
+}
+
+async fn gateways(nats: Option<&Nats>) -> Option<Vec<GatewayReport>> {
+    let nats = nats?;
+    let calling = async {
+        let broker = nats.broker().await?;
+        roll_call::call(&broker.client, &broker.namespace).await
+    };
+    let gateway = |answer| if let Answer::Gateway(report) = answer { Some(report) } else { None };
+    Some(broker::in_time(calling).await.ok()?.into_iter().filter_map(gateway).collect())
+}
+
+impl Report {
+    fn add(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
+    /// A call that failed is a fault only if Meta refused it for good.
+    fn failed(&mut self, check: Check, what: &str, failure: &Failure, remedy: &str) {
+        self.was_throttled |= failure.action() == Action::SlowDown;
+        let detail = format!("{what}: {}.", failure.to_string().trim_end_matches('.'));
+        self.add(match failure.is_passing() {
+            true => check.found(
+                Outcome::Unanswered,
+                detail,
+                "Try again later, and check that this host can reach WHATSAPP_GRAPH_URL.",
+            ),
+            false => check.found(Outcome::Fault, detail, remedy),
+        });
+    }
+}
+
+fn is_same_url(theirs: &str, ours: &Url) -> bool {
+    let plain = |url: &Url| url.as_str().trim_end_matches('/').to_owned();
+    theirs.parse().is_ok_and(|theirs| plain(&theirs) == plain(ours))
+}
+
+/// Another tool's URL may have a secret in its credentials or its query, and alarms are posted to a channel.
+fn shown(url: &str) -> String {
+    url.parse::<Url>()
+        .map_or_else(|_| "an unreadable URL".into(), |url| url.origin().ascii_serialization() + url.path())
+}
