@@ -1,4 +1,4 @@
-//! What a lower limit would delete. NATS applies one at once, from the oldest webhook on.
+//! What a lower limit would delete. NATS applies one at once, from the oldest webhook on, and trimming follows.
 
 use std::time::Duration;
 
@@ -7,6 +7,10 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::{end_of, first_from, reader, start_of};
+
+/// Past the first share of its size limit, processors trim the stream to the second.
+pub const TRIM_ABOVE_PERCENT: u64 = 80;
+pub const TRIM_TO_PERCENT: u64 = 70;
 
 #[derive(Serialize)]
 pub struct Doomed {
@@ -31,7 +35,10 @@ pub async fn by(
         let oldest_kept = DateTime::from_timestamp_micros(oldest_kept).unwrap_or_default();
         kept_from = reader::sequence_at(stream, oldest_kept).await?.unwrap_or(end_of(stream));
     }
-    if let Some(excess @ 1..) = max_bytes.map(|limit| state.bytes.saturating_sub(limit.unsigned_abs())) {
+    if let Some(limit) =
+        max_bytes.map(i64::unsigned_abs).filter(|limit| state.bytes > limit / 100 * TRIM_ABOVE_PERCENT)
+    {
+        let excess = state.bytes - limit / 100 * TRIM_TO_PERCENT;
         let count = excess.div_ceil(state.bytes / state.messages.max(1));
         kept_from = kept_from.max(from_seq + count.cast_signed()).min(end_of(stream));
     }

@@ -9,10 +9,9 @@ use tokio::sync::Notify;
 
 use super::Consumer;
 use crate::broker;
+use crate::broker::doomed::{TRIM_ABOVE_PERCENT, TRIM_TO_PERCENT};
 use crate::store::{archive_state, progress};
 
-const START_PERCENT: u64 = 80;
-const STOP_PERCENT: u64 = 70;
 /// A small stream can fill between two ticks, so each hundredth of its size also prompts a look.
 const LOOKS_PER_FILL: u64 = 100;
 const TICK: Duration = Duration::from_secs(2);
@@ -82,11 +81,12 @@ impl Trimmer {
         let (state, config) = (&stream.cached_info().state, &stream.cached_info().config);
         let limit = u64::try_from(config.max_bytes).unwrap_or(u64::MAX);
         self.bytes_until_look.store(limit / LOOKS_PER_FILL, Ordering::Relaxed);
-        if state.bytes <= limit / 100 * START_PERCENT {
+        if state.bytes <= limit / 100 * TRIM_ABOVE_PERCENT {
             return Ok(());
         }
         let Some(durable) = broker::consumer_info(&stream).await? else { return Ok(()) };
-        let excess = (state.bytes - limit / 100 * STOP_PERCENT).div_ceil(state.bytes / state.messages.max(1));
+        let excess =
+            (state.bytes - limit / 100 * TRIM_TO_PERCENT).div_ceil(state.bytes / state.messages.max(1));
         let processed_below = committed.below.min(durable.ack_floor.stream_sequence + 1);
         let could_keep_from = (state.first_sequence + excess).min(processed_below);
         let keep_from = could_keep_from.min(committed.archived_below.unwrap_or(u64::MAX));
