@@ -51,7 +51,9 @@ pub fn meaning(code: i32, subcode: Option<i32>) -> Option<Meaning> {
 
         0 | BAD_TOKEN => (Pause(Token), "The token has expired, or was revoked."),
         3 | 10 | 200..=299 | 131_005 => (Pause(Permission), "The token lacks a permission."),
-        BAD_PARAMETER if subcode == Some(UNSEEN_OBJECT) => (Pause(Permission), "The id does not exist, or the token cannot see it."),
+        BAD_PARAMETER if subcode == Some(UNSEEN_OBJECT) => {
+            (Pause(Permission), "The id does not exist, or the token cannot see it.")
+        }
         368 | 130_497 | 131_031 | 131_064 => (Pause(Account), "Meta has restricted the account."),
         131_042 => (Pause(Account), "The account's payment method has a fault."),
         131_048 => (Pause(Account), "Too many of the number's messages were reported as spam."),
@@ -69,12 +71,16 @@ pub fn meaning(code: i32, subcode: Option<i32>) -> Option<Meaning> {
         132_001 => (GiveUp, "The template does not exist in that language, or is not approved."),
         132_000 | 132_005 | 132_007 | 132_012 | 132_018 => (GiveUp, "The values do not fit the template."),
         132_015 | 132_016 => (GiveUp, "Meta has paused or disabled the template."),
-        131_055 | 131_063 | 134_100 | 134_102 => (GiveUp, "The account cannot send this template by this route."),
+        131_055 | 131_063 | 134_100 | 134_102 => {
+            (GiveUp, "The account cannot send this template by this route.")
+        }
         WINDOW_CLOSED => (GiveUp, "The 24-hour window had closed. Send a template instead."),
         131_026 => (GiveUp, "Undeliverable: the number may not be on WhatsApp, or its app is too old."),
         130_472 => (GiveUp, "Meta withheld it, as part of an experiment."),
         130_403 => (GiveUp, "You have blocked this person."),
-        131_049 => (GiveUp, "Meta withheld it, to limit how much marketing this person gets. Do not resend at once."),
+        131_049 => {
+            (GiveUp, "Meta withheld it, to limit how much marketing this person gets. Do not resend at once.")
+        }
         OPTED_OUT => (GiveUp, "The person has stopped marketing messages from you."),
         _ => return None,
     };

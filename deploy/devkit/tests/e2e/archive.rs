@@ -90,7 +90,7 @@ async fn history_outlives_its_stream_and_standard_tools_read_it() -> Outcome {
 #[tokio::test]
 async fn a_damaged_segment_is_named_and_the_rest_is_still_read() -> Outcome {
     let system = System::on(archiving().await?).await?;
-    system.meta.deliver_all((0..300).map(long_message)).await?;
+    system.meta.deliver_all((0..500).map(long_message)).await?;
     archived(&system).await?;
     system.drained().await?;
     system.stream().await?.purge().await?;

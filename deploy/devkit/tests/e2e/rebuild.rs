@@ -51,6 +51,7 @@ async fn a_database_is_rebuilt_beside_production_and_takes_its_place_with_the_sa
     itertools::assert_equal(system.sql_on(&rebuilt, LEADS).await?.lines(), leads.lines());
     let _processor = system.service(Role::Processor).await?;
     wait::holds("the waiting webhook's events", async || Ok(listener.events().len() == told + 2)).await?;
-    assert_eq!(system.alarms().await?, [""; 0]);
+    // The scenario has broken items, and the rebuild has parked them too.
+    assert_eq!(system.alarms().await?, ["dead_letters"]);
     Ok(())
 }

@@ -17,7 +17,7 @@ async fn one_destination_is_told_again_in_order_and_under_lasting_ids() -> Outco
     system.json(&["erase", "--phone", "+34600000002", "--yes"]).await?;
     let (bot, other) = (system.listener(&[]).await?, system.listener(&[]).await?);
 
-    assert_eq!(system.json(&["replay", "--to", &bot.url, "--dry-run"]).await?["resent"], 4);
+    assert_eq!(system.json(&["replay", "--to", &bot.url, "--dry-run"]).await?["resent"], 5);
     assert_eq!(system.event_types(&bot).await?, [""; 0]);
     for _ in 0..2 {
         system.json(&["replay", "--to", &bot.url]).await?;
@@ -25,9 +25,15 @@ async fn one_destination_is_told_again_in_order_and_under_lasting_ids() -> Outco
     }
     let told: Vec<_> =
         bot.events().iter().map(|event| format!("{} {}", text(&event["type"]), event["replayed"])).collect();
-    let kinds = ["lead.created", "message.received", "message.status_changed", "lead.opt_out_changed"];
+    let kinds = [
+        "lead.created",
+        "message.received",
+        "message.status_changed",
+        "lead.opt_out_changed",
+        "notice.received",
+    ];
     assert_eq!(told, kinds.map(|kind| format!("{kind} true")));
-    assert_eq!((bot.requests().len(), other.requests().len()), (8, 0));
+    assert_eq!((bot.requests().len(), other.requests().len()), (10, 0));
     assert_eq!(system.run(&["replay", "--to", "nobody"]).await?.code, Some(2));
     Ok(())
 }
