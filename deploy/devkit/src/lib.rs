@@ -2,7 +2,9 @@
 //! It shares no code with the product, so it cannot share a mistake with it.
 
 pub mod bench;
+pub mod caller;
 pub mod faults;
+pub mod graph;
 pub mod local;
 pub mod meta;
 pub mod receiver;

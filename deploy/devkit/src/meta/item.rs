@@ -4,6 +4,8 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 pub const BUSINESS_PHONE: &str = "15550100000";
+pub const NUMBER_ID: &str = "100200300400500";
+pub const ACCOUNT_ID: &str = "900800700600500";
 
 #[derive(Clone, Debug)]
 pub struct Item {
@@ -54,7 +56,7 @@ fn change(items: &[Item]) -> Value {
     let Some(list) = list else { return json!({"field": field, "value": json}) };
     let mut value = json!({
         "messaging_product": "whatsapp",
-        "metadata": {"display_phone_number": BUSINESS_PHONE, "phone_number_id": "100200300400500"},
+        "metadata": {"display_phone_number": BUSINESS_PHONE, "phone_number_id": NUMBER_ID},
         *list: items.iter().map(|item| &item.json).collect::<Vec<_>>(),
     });
     let contacts: Vec<_> = items.iter().filter_map(|item| item.contact.clone()).collect();
@@ -65,7 +67,7 @@ fn change(items: &[Item]) -> Value {
 }
 
 fn envelope(changes: Vec<Value>, sent_at: Option<i64>) -> Bytes {
-    let mut entry = json!({"id": "900800700600500", "changes": changes});
+    let mut entry = json!({"id": ACCOUNT_ID, "changes": changes});
     if let Some(at) = sent_at {
         entry["time"] = at.into();
     }

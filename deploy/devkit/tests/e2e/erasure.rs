@@ -1,7 +1,7 @@
 use base64::prelude::*;
 
-use crate::graph::{File, Graph};
 use crate::system::*;
+use bustia_devkit::graph::{File, Graph};
 
 const PHONE: &str = "34655443322";
 const OLD_PHONE: &str = "34611998877";

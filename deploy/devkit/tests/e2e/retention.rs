@@ -1,5 +1,5 @@
-use crate::graph::{File, Graph};
 use crate::system::*;
+use bustia_devkit::graph::{File, Graph};
 
 const BODIES: &str = "select string_agg(body, ' '), count(*) from bustia.messages";
 
