@@ -1,10 +1,16 @@
 //! One short conversation, sent the way Meta really sends it, and the rows that result.
 
+use serde_json::json;
+
+use crate::caller::{self, Caller};
+use crate::graph::Graph;
 use crate::meta::Meta;
 use crate::meta::person::{Person, now};
 use crate::stack::Stack;
 use crate::stack::process::tool;
+use crate::wait;
 
+const PHONE: &str = "15550100123";
 const QUERIES: [&str; 3] = [
     "select id, phone, name, status, source from bustia.leads order by id desc limit 5",
     "select direction, body, status, sent_at::time, delivered_at::time, read_at::time
@@ -12,23 +18,26 @@ const QUERIES: [&str; 3] = [
     "select lead_id, kind, occurred_at from bustia.activities order by occurred_at desc limit 5",
 ];
 
-pub async fn run(stack: &Stack, meta: &Meta) -> anyhow::Result<()> {
-    let (customer, at) = (Person::phone("15550100123").named("Demo customer"), now() - 10);
-    let question = customer.text("question", at, "Do you deliver on Sundays?");
-    let conversation = [
-        ("a first message", question.clone()),
-        ("the same message again", question),
-        ("status read, for an answer that has not come yet", customer.status("answer", at + 5, "read")),
-        ("the answer", customer.echo("answer", at + 2, "Yes, until noon.")),
-        ("status sent, late", customer.status("answer", at + 2, "sent")),
-        ("status delivered, later still", customer.status("answer", at + 3, "delivered")),
-    ];
-    println!("Sending a signed conversation:");
-    for (label, item) in conversation {
-        meta.send(&[item]).await?;
+pub async fn run(stack: &Stack, meta: &Meta, graph: &Graph, bot: &Caller) -> anyhow::Result<()> {
+    let (customer, key) = (Person::phone(PHONE).named("Demo customer"), rand::random::<u64>().to_string());
+    let question = customer.text(&key, now() - 5, "Do you deliver on Sundays?");
+    println!("A conversation with a simulated Meta:");
+    for label in ["a signed first message", "the same message again"] {
+        meta.send(std::slice::from_ref(&question)).await?;
         println!("  200  {label}");
     }
     stack.drained().await?;
+
+    graph.world().messaging.gateway = Some(meta.clone());
+    graph.world().messaging.statuses = vec!["read", "sent", "delivered"];
+    let reply = json!({"recipient": PHONE, "content": caller::text("Yes, until noon.")});
+    let id = bot.send(&key, &reply).await?;
+    println!("  202  a reply, through POST /v1/sends");
+    let ticked = format!(
+        "select count(*) from bustia.sends join bustia.messages using (wamid) where id = '{id}' and body is not null and delivered_at is not null"
+    );
+    wait::holds("the reply's ticks", async || Ok(stack.sql(&ticked).await? == "1")).await?;
+    println!("  200  its statuses, out of order: read, sent, delivered");
     println!();
     for (title, query) in ["leads", "messages", "activities"].into_iter().zip(QUERIES) {
         let (url, title) = (stack.postgres.url(), format!("title=bustia.{title}"));

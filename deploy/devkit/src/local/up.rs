@@ -5,6 +5,8 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::{Home, demo, write_private};
+use crate::caller::Caller;
+use crate::graph::{GRAPH_TOKEN, Graph};
 use crate::meta::Meta;
 use crate::stack::nats::NatsKind;
 use crate::stack::{Role, Stack, ports};
@@ -27,10 +29,10 @@ pub async fn run(Options { home, port }: &Options) -> anyhow::Result<()> {
     let mut stack =
         Stack::start_in(dir.clone(), NatsKind::Installed, &home.secret("server-password")?).await?;
     // Lets a newcomer try any setting, such as BUSTIA_RETENTION=30d deploy/up.
-    stack.env.extend(
-        std::env::vars()
-            .filter(|(name, _)| name.starts_with("BUSTIA_") || name.starts_with("WHATSAPP_GRAPH")),
-    );
+    stack.env.extend(std::env::vars().filter(|(name, _)| name.starts_with("BUSTIA_")));
+    let graph = Graph::start()?;
+    stack.set("WHATSAPP_GRAPH_URL", &graph.url);
+    stack.set("WHATSAPP_GRAPH_TOKEN", GRAPH_TOKEN);
     let (app_secret, verify_token, api_token) =
         (home.secret("app-secret")?, home.secret("verify-token")?, home.secret("api-token")?);
     stack.set("WHATSAPP_APP_SECRET_FILE", dir.join("app-secret").display());
@@ -53,7 +55,8 @@ pub async fn run(Options { home, port }: &Options) -> anyhow::Result<()> {
     }
     let (webhook, console) = (services[0].url("/webhook"), services[1].url("/"));
     write_private(&home.path("webhook-url"), &webhook)?;
-    demo::run(&stack, &Meta::new(vec![webhook.clone()], &app_secret)).await?;
+    let bot = Caller::of(&services[1]).with_token(&api_token);
+    demo::run(&stack, &Meta::new(vec![webhook.clone()], &app_secret), &graph, &bot).await?;
 
     let here = std::env::current_dir()?;
     let (data, bin) =

@@ -17,7 +17,13 @@ async fn up_shows_a_conversation_leaves_no_process_and_finds_its_data_again() ->
         let command = devkit(&["up", "--port", &ports::free_pair().to_string()]);
         let mut up = Process::spawn(command, home.path().join(run), Signal::SIGINT)?;
         up.logs("Ctrl-C stops").await?;
-        assert!(up.log().contains("| read ") && up.log().contains("Webhook URL"), "{}", up.log());
+        assert!(
+            up.log().contains("| read ")
+                && up.log().contains("| Yes, until noon.")
+                && up.log().contains("Webhook URL"),
+            "{}",
+            up.log()
+        );
         assert_eq!(up.log().contains("Sent by hand"), run == "second");
         process::run(devkit(&["send", "Sent by hand"])).await?.succeeded()?;
 
