@@ -22,10 +22,11 @@ const WRONG_CONVERSATIONS: &str = "
 /// Everything is stored, once, under one lead for each person, and only broken items are dead letters.
 pub async fn stored(stack: &Stack, scenario: &Scenario) -> anyhow::Result<Vec<String>> {
     let rows = "select wamid, lead_id, body, status, coalesce(activities, 0) from bustia.messages
-                left join (select wamid, count(*) as activities from bustia.activities group by 1) a using (wamid)";
+                left join (select wamid, count(*) as activities from bustia.activities group by 1) a using (wamid)
+                where not starts_with(coalesce(callback_data, ''), $1)";
     let (mut wrong, mut unseen) = (Vec::new(), scenario.messages.keys().collect::<HashSet<_>>());
     let mut leads = BTreeMap::<usize, HashSet<Option<i64>>>::new();
-    for row in stack.client().await?.query(rows, &[]).await? {
+    for row in stack.client().await?.query(rows, &[&super::sends::MARK]).await? {
         let (wamid, body, status, activities): (String, Option<String>, Option<&str>, i64) =
             (row.get(0), row.get(2), row.get(3), row.get(4));
         let Some(expected) = scenario.messages.get(&wamid).filter(|_| unseen.remove(&wamid)) else {

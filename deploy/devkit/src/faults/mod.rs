@@ -6,6 +6,7 @@ mod ordeal;
 mod order;
 mod rig;
 mod sabotage;
+mod sends;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ use tokio::sync::mpsc;
 use self::fault::Fault;
 use self::rig::Rig;
 use self::sabotage::Sabotage;
+use crate::caller::Caller;
 use crate::meta::Meta;
 use crate::meta::decision::Crm;
 use crate::meta::scenario::Scenario;
@@ -125,7 +127,9 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
 
     let mut rig = Rig::start(nats, binaries).await?;
     let (meta, (queue, queued)) = (Meta::to(&rig.gateways), mpsc::unbounded_channel());
-    let crm = Crm::of(&rig.stack);
+    let (crm, caller) = (Crm::of(&rig.stack), Caller::of(&rig.serve));
+    rig.graph.world().messaging.gateway = Some(meta.clone());
+    sends::unsettle(&rig.graph, seed);
     let mut timeline = std::fs::File::create(rig.stack.dir.join("logs/faults.log"))?;
     let breaking = async {
         let queue = queue;
@@ -137,12 +141,18 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
         Ok(())
     };
     let deciding = crm.decide(&scenario.decisions, &meta);
-    let (failed_attempts, (), ()) = tokio::try_join!(send_steadily(&meta, queued), breaking, deciding)
-        .with_context(|| format!("see {}", rig.stack.keep().display()))?;
+    let (failed_attempts, ..) =
+        tokio::try_join!(send_steadily(&meta, queued), breaking, deciding, sends::request_all(&caller))
+            .with_context(|| format!("see {}", rig.stack.keep().display()))?;
     // A failure to finish, and no violation: with work still waiting, the checks below would prove nothing.
-    rig.settle().await.with_context(|| format!("it never settled; see {}", rig.stack.keep().display()))?;
+    let settling = async {
+        sends::await_all(&rig.stack, &rig.graph).await?;
+        rig.settle().await
+    };
+    settling.await.with_context(|| format!("it never settled; see {}", rig.stack.keep().display()))?;
     let mut violations = Vec::new();
     violations.extend(check::stored(&rig.stack, &scenario).await?);
+    violations.extend(sends::check(&rig.stack, &rig.graph).await?);
     violations.extend(check::regressions(&rig.stack).await?);
     violations.extend(check::events(&rig.stack, &scenario, &rig.receiver.events()).await?);
     violations.extend(order::check(&rig.stack, &rig.receiver.events()).await?);

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{check, order};
+use crate::graph::Graph;
 use crate::receiver::Receiver;
 use crate::stack::nats::NatsKind;
 use crate::stack::process::Signal;
@@ -12,6 +13,8 @@ use crate::stack::{Role, Service, Stack};
 pub struct Rig {
     pub gateways: Vec<Service>,
     pub processors: Vec<Service>,
+    pub serve: Service,
+    pub graph: Graph,
     pub receiver: Receiver,
     pub database_link: Proxy,
     pub nats_links: Vec<Proxy>,
@@ -32,9 +35,15 @@ impl Rig {
         stack.json(&["destinations", "add", "checker", &receiver.url]).await?;
         check::record_regressions(&stack).await?;
         order::record_commits(&stack).await?;
-        let (gateways, processors) =
-            tokio::try_join!(stack.services(Role::Gateway, 2), stack.services(Role::Processor, 3))?;
-        Ok(Self { gateways, processors, receiver, database_link, nats_links, stack })
+        let graph = Graph::serve(&mut stack)?;
+        // The scenario's files are not real, and failing to copy them would raise an alarm.
+        stack.env.remove("BUSTIA_MEDIA_STORE");
+        let (gateways, processors, serve) = tokio::try_join!(
+            stack.services(Role::Gateway, 2),
+            stack.services(Role::Processor, 3),
+            stack.service(Role::Serve)
+        )?;
+        Ok(Self { gateways, processors, serve, graph, receiver, database_link, nats_links, stack })
     }
 
     /// NATS 2.9.10 acks and stores nothing if the stream is made again while its old folder is being removed,

@@ -13,6 +13,7 @@ pub enum Sabotage {
     NoAlarm,
     DoubledEvents,
     NoOrder,
+    BlindRetry,
 }
 
 impl Sabotage {
@@ -31,6 +32,11 @@ impl Sabotage {
                 // Left alone, catching up would take the loss for a restore, and mend it.
                 ("history/catch_up.rs", "if acked.is_empty() {", "if true {"),
             ],
+            Self::BlindRetry => &[(
+                "sends/verdict.rs",
+                "Some(Action::MayHaveGone)) => State::Unknown",
+                "Some(Action::MayHaveGone)) => State::Queued",
+            )],
             Self::NoAlarm => &[("store/incidents.rs", "limit(STANDING_READ)", "limit(0)")],
             Self::DoubledEvents => &[(
                 "ingest/apply.rs",
