@@ -8,6 +8,7 @@ mod latency;
 mod load;
 mod peers;
 mod report;
+mod sends;
 mod size;
 mod throughput;
 mod traffic;
@@ -51,6 +52,8 @@ enum Part {
     SyncAlways,
     /// With a destination for every type of event
     Bot,
+    /// Sending a campaign, with and without a limit
+    Sends,
     /// Latency at 3,300 a second
     Steady,
     /// One processor and four, with a distant database
@@ -74,6 +77,7 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
                 Part::Archive => archive::measure(&usual, &mut figures).await?,
                 Part::SyncAlways => throughput::with_sync_always(&usual, &mut figures).await?,
                 Part::Bot => bot::measure(&usual, &mut figures).await?,
+                Part::Sends => sends::measure(options.contacts, &mut figures).await?,
                 Part::Steady => latency::measure(&usual, &mut figures).await?,
                 Part::ScaleOut => backlog::scale_out(&usual, &mut figures).await?,
                 Part::LargeBodies => backlog::large_bodies(options.contacts / 1000, &mut figures).await?,
