@@ -140,6 +140,6 @@ async fn the_api_conforms_to_its_own_document() -> Outcome {
         command.args(["--header", &format!("Authorization: Bearer {API_TOKEN}")])
     })
     .await?;
-    assert!(report.contains("Tested: 15"), "{report}");
+    assert!(report.contains("Tested: 19"), "{report}");
     Ok(())
 }

@@ -1,0 +1,121 @@
+use std::time::Duration;
+
+use bustia_devkit::caller::{self, to};
+use bustia_devkit::graph::Fate;
+
+use crate::sender::{Sender, said};
+use crate::system::*;
+
+#[tokio::test]
+async fn two_processors_share_the_rate_keep_each_order_and_let_a_reply_overtake() -> Outcome {
+    let mut sender = Sender::start(&[("BUSTIA_SEND_RATE", "1000,100200300400500=20")]).await?;
+    sender.hear(&[customer(99).text("a", now(), "hello")]).await?;
+    sender.processor.end(Signal::SIGTERM).await?;
+    for number in 0..80 {
+        sender.notify(number % 20, &format!("{number:02}")).await?;
+    }
+    sender.caller.send("reply", &to("+34600000099", caller::text("reply"))).await?;
+    // So that a busy machine cannot delay a call's arrival into the next second.
+    sender.graph.world().messaging.statuses.clear();
+    let _processors = sender.services(Role::Processor, 2).await?;
+
+    let taken = sender.taken(81).await?;
+    assert!(taken[..40].contains(&"reply".into()), "{taken:?}");
+    for recipient in 0..20 {
+        assert!(
+            taken
+                .iter()
+                .filter_map(|value| value.parse::<u32>().ok())
+                .filter(|number| number % 20 == recipient)
+                .is_sorted()
+        );
+    }
+    // The exact peak is the benchmark's to measure. Four full seconds and one more send cannot fit in three.
+    let times: Vec<_> = sender.graph.taken().iter().map(|taken| taken.at).collect();
+    assert!(times[80] - times[0] > Duration::from_secs(3));
+    Ok(())
+}
+
+#[tokio::test]
+async fn one_persons_burst_stops_at_the_pair_limit_and_holds_up_nobody_else() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    for number in 0..70 {
+        sender.notify(1, &number.to_string()).await?;
+    }
+    sender.taken(45).await?;
+    sender.reaches(&sender.notify(2, "other").await?, "accepted").await?;
+    assert!(sender.graph.taken().len() < 71);
+    assert_eq!(sender.graph.world().messaging.throttled, 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn throttling_slows_sends_down_and_fails_none() -> Outcome {
+    let mut sender = Sender::start(&[]).await?;
+    sender.processor.end(Signal::SIGTERM).await?;
+    sender.graph.world().messaging.per_second = 10;
+    for number in 0..30 {
+        sender.notify(number, &number.to_string()).await?;
+    }
+    sender.processor.resume().await?;
+    sender.shows("select state, count(*) from bustia.sends group by 1", "accepted|30").await?;
+    assert_eq!(
+        (
+            sender.graph.taken().len(),
+            sender.sql("select slowed_to <= 40 from bustia.senders").await?.as_str()
+        ),
+        (30, "t")
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn text_waits_for_the_status_of_the_file_before_it() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    sender.hear(&[customer(1).text("a", now(), "hello")]).await?;
+    sender.graph.world().messaging.gateway = None;
+    let image = sender
+        .caller
+        .send("image", &to("+34600000001", json!({"type": "image", "image": {"id": "1"}})))
+        .await?;
+    sender.reaches(&image, "accepted").await?;
+    sender.sql("update bustia.send_rows set holds_until = holds_until + interval '1 hour'").await?;
+    sender.caller.send("text", &to("+34600000001", caller::text("text"))).await?;
+    sender.notify(2, "other").await?;
+    assert_eq!(sender.taken(2).await?, ["a file", "other"]);
+
+    let statuses = sender.graph.world().messaging.held_statuses.clone();
+    sender.hear(&statuses).await?;
+    assert_eq!(sender.taken(3).await?[2], "text");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_refused_token_pauses_sending_with_an_alarm_and_it_resumes_by_itself() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    sender.graph.world().refusal = Some(190);
+    let ids = [sender.notify(1, "first").await?, sender.notify(1, "second").await?];
+    assert!(sender.raises("sending_paused").await?.contains("(#190) Simulated"));
+    sender.reaches(&ids[0], "queued").await?;
+
+    sender.graph.world().refusal = None;
+    assert_eq!(sender.taken(2).await?, ["first", "second"]);
+    assert_eq!(sender.alarms().await?, [""; 0]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_payment_fault_that_shows_only_in_a_status_pauses_sending_too() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    sender
+        .graph
+        .decide_by(|request| if said(request) == "unpaid" { Fate::FailsLater(131_042) } else { Fate::Taken });
+    sender.notify(1, "unpaid").await?;
+    assert!(sender.raises("sending_paused").await?.contains("131042"));
+    let id = sender.notify(2, "waits").await?;
+    assert_eq!((sender.alarms().await?, sender.graph.taken().len()), (vec!["sending_paused".into()], 1));
+
+    sender.sql("update bustia.senders set paused_until = now()").await?;
+    sender.reaches(&id, "accepted").await?;
+    wait::holds("the alarm to clear", async || Ok(sender.alarms().await?.is_empty())).await
+}
