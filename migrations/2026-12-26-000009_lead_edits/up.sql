@@ -25,6 +25,7 @@ begin
                 'another lead with its own external_id has that phone: correct that lead first, or use `bustia-processor merge`';
         end if;
         insert into bustia.lead_edits values (new.id) on conflict do nothing;
+        perform pg_notify('bustia_queue', '');
     end if;
     return new;
 end $$;

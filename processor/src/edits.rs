@@ -6,8 +6,7 @@ use bustia_shared::throttle::Throttle;
 
 use crate::domain::party::PersonId;
 use crate::ingest::{Mode, edit};
-use crate::queue::clearance::Clearance;
-use crate::store::connect::Database;
+use crate::queue::Queue;
 use crate::store::fault::Fault;
 use crate::store::{End, lead_edits, transaction};
 
@@ -15,26 +14,26 @@ const EVERY: Duration = Duration::from_millis(400);
 const PAGE: i64 = 100;
 
 pub struct Follower<'a> {
-    pub database: &'a Database,
-    pub clearance: &'a Clearance,
+    pub queue: &'a Queue,
     pub mode: Mode,
 }
 
 impl Follower<'_> {
     pub async fn run(&self) -> ! {
-        let log = Throttle::default();
+        let (log, mut wake_ups) = (Throttle::default(), self.queue.wake_ups());
         loop {
             // The consumer reports an outage.
-            if self.clearance.is_served() {
-                self.follow_all(&log).await.ok();
+            if self.queue.clearance.is_served() && self.follow_all(&log).await.is_ok_and(|found| !found) {
+                Queue::rest(&mut wake_ups).await;
             }
             tokio::time::sleep(EVERY).await;
         }
     }
 
-    /// One that fails, as when its lead is locked, waits for the next round and holds up no other.
-    async fn follow_all(&self, log: &Throttle) -> anyhow::Result<()> {
-        let (mut conn, mut last) = (self.database.pooled().await?, PersonId(i64::MIN));
+    /// One that fails, as when its lead is locked, waits for the next round and holds up no other. Returns whether
+    /// there were any.
+    async fn follow_all(&self, log: &Throttle) -> anyhow::Result<bool> {
+        let (mut conn, mut last) = (self.queue.database.pooled().await?, PersonId(i64::MIN));
         loop {
             let page = lead_edits::after(&conn, last, PAGE).await?;
             for id in page.iter().copied() {
@@ -56,7 +55,7 @@ impl Follower<'_> {
                     Ok(None) | Err(_) => {}
                 }
             }
-            let Some(id) = page.last() else { return Ok(()) };
+            let Some(id) = page.last() else { return Ok(last != PersonId(i64::MIN)) };
             last = *id;
         }
     }

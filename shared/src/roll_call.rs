@@ -115,6 +115,15 @@ impl DatabaseId {
     }
 }
 
+impl Answer {
+    fn instance(&self) -> &Instance {
+        match self {
+            Self::Gateway(report) => &report.instance,
+            Self::Processor(report) => &report.instance,
+        }
+    }
+}
+
 impl Instance {
     pub fn this_process() -> Self {
         Self {
@@ -146,11 +155,26 @@ pub async fn attend(
 }
 
 pub async fn call(client: &async_nats::Client, namespace: &Namespace) -> anyhow::Result<Vec<Answer>> {
+    call_expecting(client, namespace, &[]).await
+}
+
+/// Stops listening once every instance in `expected` has answered, if it names any.
+pub async fn call_expecting(
+    client: &async_nats::Client,
+    namespace: &Namespace,
+    expected: &[String],
+) -> anyhow::Result<Vec<Answer>> {
     let inbox = client.new_inbox();
     let replies = client.subscribe(inbox.clone()).await?;
     client.publish_with_reply(namespace.subject(SUBJECT), inbox, "".into()).await?;
-    let answers = replies
-        .take_until(tokio::time::sleep(LISTEN_FOR))
-        .filter_map(|reply| std::future::ready(serde_json::from_slice(&reply.payload).ok()));
-    Ok(answers.collect().await)
+    let (mut replies, mut answers) =
+        (std::pin::pin!(replies.take_until(tokio::time::sleep(LISTEN_FOR))), Vec::new());
+    while let Some(reply) = replies.next().await {
+        answers.extend(serde_json::from_slice::<Answer>(&reply.payload).ok());
+        let has_answered = |name: &String| answers.iter().any(|answer| answer.instance().name == *name);
+        if !expected.is_empty() && expected.iter().all(has_answered) {
+            break;
+        }
+    }
+    Ok(answers)
 }

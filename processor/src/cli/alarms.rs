@@ -8,7 +8,7 @@ use super::output::Output;
 use crate::config::Settings;
 use crate::monitor::alarms::Acknowledgeable;
 use crate::monitor::snapshot::standing_concerns;
-use crate::store::incidents;
+use crate::store::{claims, incidents};
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {
@@ -31,6 +31,7 @@ pub async fn run(
         .collect();
     let count = incidents::acknowledge(&conn, alarm.incidents()).await?
         + incidents::acknowledge_causes(&conn, &name, &causes).await?;
+    claims::wake(&conn).await?;
     output.show(&json!({"alarm": name, "acknowledged": count}), || match count {
         0 => format!("{name} was not raised."),
         _ => format!("Acknowledged {name}."),

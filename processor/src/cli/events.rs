@@ -5,8 +5,8 @@ use serde_json::json;
 use super::open;
 use super::output::{Output, table};
 use crate::config::Settings;
-use crate::store::destinations;
 use crate::store::outbox::{self, Exhausted};
+use crate::store::{claims, destinations};
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {
@@ -58,6 +58,7 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
                 }
             }
             let count = outbox::retry_exhausted(&conn, only.destination.as_deref()).await?;
+            claims::wake(&conn).await?;
             output.show(&json!({"queued": count, "hurried": hurried}), || {
                 format!("Queued {count} again, and hurried {hurried} that were waiting.")
             })?;

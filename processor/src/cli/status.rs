@@ -23,7 +23,8 @@ struct Status {
 }
 
 pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
-    let snapshot = Snapshot::take(&Sources { database: settings.database()?, nats: settings.nats()? }).await;
+    let snapshot =
+        Snapshot::take(&Sources { database: settings.database()?, nats: settings.nats()? }, &[]).await;
     let alarms = alarms::raised(&snapshot, &options.thresholds);
     let status = Status { ok: alarms::is_well(&alarms), alarms, snapshot };
     output.show(&status, || describe(&status))?;

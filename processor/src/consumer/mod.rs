@@ -8,7 +8,7 @@ mod session;
 pub mod trim;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Context;
 use async_nats::jetstream::AckKind;
@@ -25,6 +25,7 @@ use crate::archive::Archive;
 use crate::broker::Nats;
 use crate::history::served::Claim;
 use crate::ingest::{Mode, Worklist};
+use crate::queue::activity::Activity;
 use crate::queue::clearance::Clearance;
 use crate::store::connect::Database;
 use crate::store::setup::Setup;
@@ -46,6 +47,7 @@ pub struct Consumer {
     pub quiet: Mode,
     pub clearance: Arc<Clearance>,
     pub health: Health,
+    pub activity: Activity,
     pub metrics: Metrics,
     pub shutdown: CancellationToken,
     pub claim: Claim,
@@ -62,6 +64,7 @@ impl Consumer {
                 return Err(error);
             }
             self.metrics.retries.count("outage");
+            self.activity.stir();
             self.health.check_in("consumer");
             self.health.set_hindrance(Some(format!("{error:#}")));
             self.condition.waiting(&format!("{error:#}"));
@@ -120,7 +123,10 @@ impl Consumer {
                 }
             }
             session.ensure_same_connection()?;
-            if session.next_check <= Instant::now() {
+            if worklist.has_fresh() || worklist.due_at().is_some() {
+                self.activity.stir();
+            }
+            if session.is_check_due(&self.activity) {
                 session.check(self).await?;
             }
             self.write(session, inbox, worklist).await?;

@@ -5,18 +5,22 @@ use std::time::{Duration, Instant};
 use async_nats::jetstream::consumer::PullConsumer;
 use bustia_shared::{bad_setting, stream};
 
+use diesel_async::pooled_connection::PoolableConnection;
+
 use super::Consumer;
 use crate::broker::{self, Broker};
 use crate::history::audit::Audit;
 use crate::history::served::TurnedAway;
 use crate::ingest::Mode;
 use crate::privacy::log::Mirror;
+use crate::queue::activity::Activity;
 use crate::store::connect::Purpose;
 use crate::store::server_check::POOLER_ADVICE;
 use crate::store::{Conn, whereabouts};
 
 /// A restore need not break a connection, so the checks are repeated.
 const CHECK_EVERY: Duration = Duration::from_secs(2);
+const WHILE_IDLE: Duration = Duration::from_secs(10);
 
 pub struct Session {
     pub broker: Broker,
@@ -24,6 +28,7 @@ pub struct Session {
     pub mode: Mode,
     pub audit: Audit,
     pub next_check: Instant,
+    checked_at: Instant,
     erasures: Mirror,
     nats_connection: u64,
     backend: Option<i32>,
@@ -60,6 +65,7 @@ impl Session {
             erasures: Mirror::new(&consumer.database, quiet.erasure_secret.clone(), true),
             audit: Audit::new(stream, consumer.archive.clone(), quiet),
             next_check: Instant::now(),
+            checked_at: Instant::now(),
             backend: None,
             broker,
             conn,
@@ -92,8 +98,18 @@ impl Session {
             condition.working(Some("the database is catching up with the stream"));
         };
         let durable = self.audit.run(&self.broker, &mut self.conn, catching_up).await?;
-        self.next_check = Instant::now() + CHECK_EVERY;
+        (self.checked_at, self.next_check) = (Instant::now(), Instant::now() + CHECK_EVERY);
         Ok(durable)
+    }
+
+    /// An idle processor skips most checks, but never the one before it writes.
+    pub fn is_check_due(&mut self, activity: &Activity) -> bool {
+        let age = self.checked_at.elapsed();
+        let may_skip = activity.is_idle() && age < WHILE_IDLE && !self.conn.is_broken();
+        if may_skip {
+            self.next_check = Instant::now() + CHECK_EVERY;
+        }
+        age >= CHECK_EVERY && !may_skip
     }
 
     /// NATS may have been restored while it was away, so that the sequences in hand name other webhooks.

@@ -77,11 +77,15 @@ impl Trimmer {
 
     async fn trim(&self, consumer: &Consumer, committed: &mut Committed) -> anyhow::Result<()> {
         let stream = consumer.nats.broker().await?.stream().await?;
-        committed.refresh(consumer, broker::identity(&stream)).await;
+
         let (state, config) = (&stream.cached_info().state, &stream.cached_info().config);
         let limit = u64::try_from(config.max_bytes).unwrap_or(u64::MAX);
         self.bytes_until_look.store(limit / LOOKS_PER_FILL, Ordering::Relaxed);
-        if state.bytes <= limit / 100 * TRIM_ABOVE_PERCENT {
+        let has_room = state.bytes <= limit / 100 * TRIM_ABOVE_PERCENT;
+        if !has_room || !consumer.activity.is_idle() {
+            committed.refresh(consumer, broker::identity(&stream)).await;
+        }
+        if has_room {
             return Ok(());
         }
         let Some(durable) = broker::consumer_info(&stream).await? else { return Ok(()) };

@@ -51,6 +51,10 @@ impl Jobs for Lane {
         if self.gaps().is_waiting() { gaps::LOOK_EVERY } else { POLL_EVERY }
     }
 
+    async fn has_waiting(&self, conn: &Conn) -> QueryResult<bool> {
+        outbox::has_waiting(conn, &self.name).await
+    }
+
     async fn claim(&self, conn: &mut Conn, claim: Claim, _: i64) -> anyhow::Result<Vec<Attempt>> {
         Ok(transaction(conn, End::Commit, async |conn| self.claim_in_turn(conn, claim).await).await?)
     }

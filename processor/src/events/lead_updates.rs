@@ -18,7 +18,11 @@ pub async fn run(queue: &Queue, stop: &CancellationToken) {
         if queue.clearance.is_served() {
             announce_all(queue, stop).await.ok();
         }
-        tokio::time::timeout(POLL_EVERY, stop.run_until_cancelled(wake_ups.changed())).await.ok();
+        if queue.activity.is_idle() {
+            stop.run_until_cancelled(Queue::rest(&mut wake_ups)).await;
+        } else {
+            tokio::time::timeout(POLL_EVERY, stop.run_until_cancelled(wake_ups.changed())).await.ok();
+        }
     }
 }
 

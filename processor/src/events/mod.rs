@@ -46,7 +46,7 @@ pub async fn run(
 ) -> anyhow::Result<()> {
     let client = crate::http::client(post::TIMEOUT)?;
     let (mut running, mut lanes) = (HashMap::<String, CancellationToken>::new(), JoinSet::new());
-    let mut announces_updates = false;
+    let (mut announces_updates, mut wake_ups) = (false, queue.wake_ups());
     while !shutdown.is_cancelled() {
         health.check_in("outbox");
         // During an outage, which the consumer reports, the lanes stay as they are.
@@ -79,6 +79,9 @@ pub async fn run(
         }
         lanes.try_join_next().transpose()?;
         tokio::time::timeout(RELOAD_EVERY, shutdown.cancelled()).await.ok();
+        if queue.activity.is_idle() {
+            shutdown.run_until_cancelled(Queue::rest(&mut wake_ups)).await;
+        }
     }
     lanes.join_all().await;
     Ok(())

@@ -90,6 +90,10 @@ impl Jobs for Copier {
         AT_ONCE
     }
 
+    async fn has_waiting(&self, conn: &Conn) -> diesel::QueryResult<bool> {
+        Ok(media::depth(conn).await?.waiting > 0)
+    }
+
     async fn claim(&self, conn: &mut Conn, claim: Claim, limit: i64) -> anyhow::Result<Vec<MediaRow>> {
         Ok(media::claim(conn, claim, limit).await?)
     }

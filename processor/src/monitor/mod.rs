@@ -5,6 +5,7 @@ pub mod alarms;
 mod channel;
 pub mod elapsed;
 pub mod gauges;
+mod lookout;
 pub mod meta;
 pub mod snapshot;
 pub mod watch;

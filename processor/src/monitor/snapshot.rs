@@ -103,10 +103,27 @@ impl NatsState {
 }
 
 impl Snapshot {
-    pub async fn take(sources: &Sources) -> Self {
+    /// The roll call ends early once all the `expected` instances have answered.
+    pub async fn take(sources: &Sources, expected: &[String]) -> Self {
         let (nats, database) =
-            tokio::join!(Reached::by(ask_nats(&sources.nats)), Reached::by(ask_database(sources)));
+            tokio::join!(Reached::by(ask_nats(&sources.nats, expected)), Reached::by(ask_database(sources)));
         Self { taken_at: Utc::now(), nats, database }
+    }
+
+    pub async fn with_nats_again(self, sources: &Sources) -> Self {
+        let nats = Reached::by(ask_nats(&sources.nats, &[])).await;
+        Self { taken_at: Utc::now(), nats, ..self }
+    }
+
+    /// The names of those that answered the roll call.
+    pub fn instances(&self) -> Vec<String> {
+        let Some(nats) = self.nats.up() else { return Vec::new() };
+        let all = nats
+            .gateways
+            .iter()
+            .map(|one| &one.instance)
+            .chain(nats.processors.iter().map(|one| &one.instance));
+        all.map(|instance| instance.name.clone()).collect()
     }
 
     pub fn report_to(&self, health: &Health) {
@@ -136,13 +153,14 @@ impl Snapshot {
     }
 }
 
-async fn ask_nats(nats: &Nats) -> anyhow::Result<NatsState> {
+async fn ask_nats(nats: &Nats, expected: &[String]) -> anyhow::Result<NatsState> {
     let broker = nats.broker().await?;
     let stream = broker.find_stream().await?;
     let state = async {
         Ok(if let Some(stream) = &stream { Some(StreamState::of(broker, stream).await?) } else { None })
     };
-    let (answers, state) = tokio::try_join!(roll_call::call(&broker.client, &broker.namespace), state)?;
+    let (answers, state) =
+        tokio::try_join!(roll_call::call_expecting(&broker.client, &broker.namespace, expected), state)?;
     let (mut gateways, mut processors) = (Vec::new(), Vec::new());
     for answer in answers {
         match answer {

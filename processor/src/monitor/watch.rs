@@ -12,8 +12,10 @@ use url::Url;
 use super::alarms::{self, Rule, Severity, Thresholds};
 use super::channel::{Channel, Told};
 use super::gauges::Gauges;
+use super::lookout::Lookout;
 use super::snapshot::{Snapshot, Sources};
 use crate::http;
+use crate::queue::activity::Activity;
 use crate::store::incidents::{self, Extent, IncidentKind};
 use bustia_shared::health::Health;
 use chrono::TimeDelta;
@@ -62,6 +64,7 @@ pub struct Watcher {
     gauges: Arc<Gauges>,
     heartbeat_url: Option<Url>,
     client: reqwest::Client,
+    lookout: Lookout,
     failure_log: Throttle,
 }
 
@@ -112,10 +115,20 @@ impl Watcher {
             gauges: Arc::default(),
             heartbeat_url: url("BUSTIA_HEARTBEAT_URL", settings.heartbeat_url.optional()?)?,
             client,
+            lookout: Lookout::default(),
             failure_log: Throttle::default(),
             sources,
             health,
         })
+    }
+
+    pub fn resting_with(self, activity: Activity) -> Self {
+        Self { lookout: Lookout { activity: Some(activity), ..self.lookout }, ..self }
+    }
+
+    /// Makes its next look read the database.
+    pub fn stir(&self) {
+        self.lookout.has_news.store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
     pub fn register(&self, registry: &mut Registry) {
@@ -125,24 +138,25 @@ impl Watcher {
     /// `on_look` is given each snapshot.
     pub async fn run(&self, on_look: impl Fn(&Snapshot)) -> ! {
         let mut verdicts: Vec<_> = alarms::rules().map(|rule| (rule, Verdict::default())).collect();
-        let mut last_beat: Option<Instant> = None;
+        let (mut last_beat, mut last_look, mut is_well) = (None::<Instant>, None, false);
         loop {
             let next_look = tokio::time::sleep(EVERY);
             self.health.check_in("watch");
-            let snapshot = Snapshot::take(&self.sources).await;
-            on_look(&snapshot);
+            let look = self.lookout.look(&self.sources, last_look.take(), is_well).await;
+            let snapshot = &last_look.insert(look).0;
+            on_look(snapshot);
             let mut judged = Vec::new();
             for (rule, verdict) in &mut verdicts {
-                if let Some(detail) = (rule.check)(&snapshot, &self.thresholds) {
+                if let Some(detail) = (rule.check)(snapshot, &self.thresholds) {
                     judged.push((*rule, verdict.update(rule, detail), verdict));
                 }
             }
             let shown = judged.iter().filter_map(|(rule, _, verdict)| Some((rule.name, verdict.steady?)));
-            self.gauges.update(&snapshot, shown.collect());
+            self.gauges.update(snapshot, shown.collect());
             join_all(judged.into_iter().map(|(rule, text, verdict)| self.tell(rule, verdict, text))).await;
-            self.keep_rewinds(&snapshot).await.ok();
+            self.keep_rewinds(snapshot).await.ok();
 
-            let is_well = alarms::is_well(&alarms::raised(&snapshot, &self.thresholds));
+            is_well = alarms::is_well(&alarms::raised(snapshot, &self.thresholds));
             let is_due = last_beat.is_none_or(|at| at.elapsed() >= HEARTBEAT_EVERY);
             if let Some(url) = self.heartbeat_url.as_ref().filter(|_| is_well && is_due) {
                 last_beat = Some(Instant::now());

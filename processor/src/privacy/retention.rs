@@ -6,12 +6,14 @@ use bustia_shared::health::Health;
 use bustia_shared::throttle::Throttle;
 
 use crate::files::Storage;
+use crate::queue::activity::Activity;
 use crate::queue::clearance::Clearance;
 use crate::store::connect::Database;
 use crate::store::setup::Setup;
 use crate::store::{Conn, locks, media, retention, traffic};
 
 const EVERY: Duration = Duration::from_secs(5);
+const ROUNDS_WHILE_IDLE: usize = 7;
 const ROWS_AT_ONCE: i64 = 500;
 const FILES_AT_ONCE: i64 = 100;
 const PAUSE: Duration = Duration::from_millis(20);
@@ -22,6 +24,7 @@ pub struct Housekeeper<'a> {
     pub storage: Option<&'a Storage>,
     pub clearance: &'a Clearance,
     pub health: &'a Health,
+    pub activity: &'a Activity,
 }
 
 impl Housekeeper<'_> {
@@ -36,7 +39,12 @@ impl Housekeeper<'_> {
             {
                 tracing::warn!("cannot purge old data, and will retry: {error:#}");
             }
-            tokio::time::sleep(EVERY).await;
+            for _ in 0..ROUNDS_WHILE_IDLE {
+                tokio::time::sleep(EVERY).await;
+                if !self.activity.is_idle() {
+                    break;
+                }
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! The durable queue, for work that leaves the database. Its jobs are rows, written in the transaction that
 //! caused them. This claims those that are due, keeps a set number at work, and settles each as it ends.
 
+pub mod activity;
 pub mod clearance;
 pub mod retry;
 
@@ -12,6 +13,7 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
+use self::activity::Activity;
 use self::clearance::Clearance;
 use crate::store::Conn;
 use crate::store::claims::{Claim, WAKE_CHANNEL};
@@ -20,7 +22,7 @@ use crate::store::connect::Database;
 /// A commit wakes the queue. This finds retries that have come due, and covers a lost wake-up.
 pub const POLL_EVERY: Duration = Duration::from_secs(1);
 /// While nothing is waiting, only a lost wake-up can leave work to find.
-pub const IDLE_POLL: Duration = Duration::from_secs(20);
+const IDLE_POLL: Duration = Duration::from_secs(45);
 
 /// One kind of work, and the table that holds it.
 pub trait Jobs: Sync {
@@ -37,45 +39,57 @@ pub trait Jobs: Sync {
         POLL_EVERY
     }
 
+    /// Whether the table holds any that could come due without a wake-up.
+    fn has_waiting(&self, conn: &Conn) -> impl Future<Output = diesel::QueryResult<bool>>;
+
     /// A job is due only when no earlier one with its key is left.
     fn claim(
         &self,
         conn: &mut Conn,
         claim: Claim,
         limit: i64,
-    ) -> impl Future<Output = anyhow::Result<Vec<Self::Job>>> + Send;
+    ) -> impl Future<Output = anyhow::Result<Vec<Self::Job>>>;
 
     /// It runs outside any transaction, and holds no connection.
-    fn work(&self, job: &Self::Job) -> impl Future<Output = Self::Outcome> + Send;
+    fn work(&self, job: &Self::Job) -> impl Future<Output = Self::Outcome>;
 
     /// It must do nothing for a job that another has claimed since.
     fn settle(
         &self,
         conn: &mut Conn,
         ended: &[(Self::Job, Self::Outcome)],
-    ) -> impl Future<Output = anyhow::Result<()>> + Send;
+    ) -> impl Future<Output = anyhow::Result<()>>;
 }
 
 #[derive(Clone)]
 pub struct Queue {
     pub database: Database,
     pub clearance: Arc<Clearance>,
+    pub activity: Activity,
     wake: watch::Sender<()>,
 }
 
 impl Queue {
-    pub fn new(database: Database, clearance: Arc<Clearance>) -> Self {
-        Self { database, clearance, wake: watch::Sender::new(()) }
+    pub fn new(database: Database, clearance: Arc<Clearance>, activity: Activity) -> Self {
+        Self { database, clearance, activity, wake: watch::Sender::new(()) }
     }
 
-    /// Passes on PostgreSQL's word that jobs were committed. It connects only while some jobs are being run.
+    /// Passes on PostgreSQL's word that work was committed.
     pub async fn listen(&self) -> ! {
+        let wake = || {
+            self.activity.stir();
+            self.wake.send_replace(());
+        };
         loop {
-            if self.wake.receiver_count() > 0 {
-                self.database.listen(WAKE_CHANNEL, || self.wake.send_replace(())).await.ok();
-            }
-            tokio::time::sleep(POLL_EVERY / 4).await;
+            self.database.listen(WAKE_CHANNEL, wake).await.ok();
+            wake();
+            tokio::time::sleep(POLL_EVERY).await;
         }
+    }
+
+    /// For a loop that has nothing left to do. Its looks are spread out, so that one connection serves all such loops.
+    pub async fn rest(wake_ups: &mut watch::Receiver<()>) {
+        tokio::time::timeout(IDLE_POLL.mul_f64(rand::random_range(0.6..1.0)), wake_ups.changed()).await.ok();
     }
 
     /// It changes whenever work is committed.
@@ -109,11 +123,25 @@ impl Queue {
                 return;
             }
             tokio::select! {
-                count = from_workers.recv_many(&mut ended, usize::MAX) => at_work -= count,
+                count = from_workers.recv_many(&mut ended, usize::MAX) => {
+                    at_work -= count;
+                    self.activity.stir();
+                }
                 _ = wake.changed() => {}
                 () = stop.cancelled(), if at_work == 0 => {}
-                () = tokio::time::sleep(jobs.poll_every()) => {}
+                () = tokio::time::sleep(jobs.poll_every()) => {
+                    if at_work == 0 && ended.is_empty() {
+                        stop.run_until_cancelled(self.rest_while_empty(jobs, &mut wake)).await;
+                    }
+                }
             }
+        }
+    }
+
+    async fn rest_while_empty<J: Jobs>(&self, jobs: &J, wake: &mut watch::Receiver<()>) {
+        let has_waiting = async || anyhow::Ok(jobs.has_waiting(&*self.database.pooled().await?).await?);
+        while self.activity.is_idle() && !has_waiting().await.unwrap_or(true) {
+            Self::rest(wake).await;
         }
     }
 

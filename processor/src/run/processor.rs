@@ -20,6 +20,7 @@ use crate::metrics::Counters;
 use crate::monitor::watch::WatchSettings;
 use crate::privacy::retention::Housekeeper;
 use crate::queue::Queue;
+use crate::queue::activity::Activity;
 use crate::queue::clearance::Clearance;
 use crate::sends::Sender;
 use crate::sends::rates::Rates;
@@ -44,7 +45,11 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     let Base { sources, health, watcher, mut registry } = Base::new(settings, &options.watch)?;
     let (database, setup, storage) = (&sources.database, settings.setup(), settings.storage()?);
     let clearance = Arc::new(Clearance::new(sources.nats.clone()));
-    let queue = Queue::new(database.clone(), clearance.clone());
+    let activity = Activity::default();
+    let (queue, watcher) = (
+        Queue::new(database.clone(), clearance.clone(), activity.clone()),
+        watcher.resting_with(activity.clone()),
+    );
 
     let own = registry.sub_registry_with_prefix("processor");
     let deliveries = Counters::new(
@@ -77,7 +82,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         rates: options.rates.clone(),
         outcomes,
         templates: Default::default(),
-        last_round: Default::default(),
+        is_held_back: true.into(),
         log: Default::default(),
     });
     let housekeeper = Housekeeper {
@@ -86,8 +91,9 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         storage: storage.as_ref(),
         clearance: &clearance,
         health: &health,
+        activity: &activity,
     };
-    let follower = Follower { database, clearance: &clearance, mode: settings.quiet_mode()? };
+    let follower = Follower { queue: &queue, mode: settings.quiet_mode()? };
     let consumer = Consumer {
         database: database.clone(),
         nats: sources.nats.clone(),
@@ -97,6 +103,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         quiet: settings.quiet_mode()?,
         clearance: clearance.clone(),
         health: health.clone(),
+        activity: activity.clone(),
         metrics: Metrics::new(own),
         shutdown: shutdown.clone(),
         claim: Default::default(),
@@ -132,6 +139,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         never = copying => never,
         never = archiving => never,
         never = queue.listen() => never,
+        never = database.close_spare_connections() => never,
         never = housekeeper.run() => never,
         never = follower.run() => never,
         never = consumer.trimmer.run(&consumer) => never,

@@ -23,7 +23,9 @@ pub struct Options {
 pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     let shutdown = shutdown::on_signal()?;
     let Base { sources, health, watcher, registry } = Base::new(settings, &options.watch)?;
+    let (seen, instances) = tokio::sync::watch::channel(Vec::new());
     let state = web::State {
+        instances,
         database: sources.database,
         nats: sources.nats,
         storage: settings.storage()?,
@@ -48,6 +50,9 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     tracing::info!("console on http://{}/", listener.local_addr()?);
     tokio::select! {
         drained = web::serve(state, listener, shutdown) => drained,
-        never = watcher.run(|snapshot| snapshot.report_to(&health)) => never,
+        never = watcher.run(|snapshot| {
+            snapshot.report_to(&health);
+            seen.send_replace(snapshot.instances());
+        }) => never,
     }
 }

@@ -12,8 +12,8 @@ mod round;
 pub mod templates;
 mod verdict;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use bustia_shared::health::Health;
 use bustia_shared::throttle::Throttle;
@@ -27,7 +27,7 @@ use crate::broker::{self, Nats};
 use crate::graph::{self, Graph};
 use crate::ingest::Mode;
 use crate::metrics::Counters;
-use crate::queue::{IDLE_POLL, Jobs};
+use crate::queue::Jobs;
 use crate::store::claims::Claim;
 use crate::store::connect::Database;
 use crate::store::fault::Fault;
@@ -37,9 +37,6 @@ use crate::store::{Conn, End, dispatch, senders, transaction};
 const AT_ONCE: usize = 512;
 const WHILE_HELD_BACK: Duration = Duration::from_millis(40);
 const WHILE_QUEUED: Duration = Duration::from_millis(250);
-/// A bulk send wakes nobody if others were queued as it came, so the last of those is not the end.
-const LINGER: Duration = Duration::from_secs(3);
-
 pub struct Sender {
     pub graph: Graph,
     pub database: Database,
@@ -49,14 +46,9 @@ pub struct Sender {
     pub rates: Rates,
     pub outcomes: Counters,
     pub templates: Templates,
-    pub last_round: Mutex<Option<LastRound>>,
+    /// Whether the last round left work that will be possible in a moment. True at first, so that the journal is read.
+    pub is_held_back: AtomicBool,
     pub log: Throttle,
-}
-
-#[derive(Clone, Copy)]
-pub struct LastRound {
-    at: Instant,
-    was_held_back: bool,
 }
 
 impl Jobs for Sender {
@@ -70,21 +62,19 @@ impl Jobs for Sender {
     }
 
     fn poll_every(&self) -> Duration {
-        match *self.last_round() {
-            Some(round) if round.at.elapsed() > LINGER => IDLE_POLL,
-            Some(round) if round.was_held_back => WHILE_HELD_BACK,
-            _ => WHILE_QUEUED,
-        }
+        if self.is_held_back.load(Ordering::Relaxed) { WHILE_HELD_BACK } else { WHILE_QUEUED }
+    }
+
+    async fn has_waiting(&self, conn: &Conn) -> diesel::QueryResult<bool> {
+        dispatch::has_work(conn).await
     }
 
     async fn claim(&self, conn: &mut Conn, claim: Claim, room: i64) -> anyhow::Result<Vec<Job>> {
         // A database that is still catching up does not yet know who has opted out.
         if self.health.hindrance().is_some() {
-            *self.last_round() = None;
             return Ok(Vec::new());
         }
-        let must_look = self.last_round().is_none_or(|round| round.was_held_back);
-        if !must_look && !dispatch::has_work(conn).await? {
+        if !self.is_held_back.load(Ordering::Relaxed) && !dispatch::has_work(conn).await? {
             return Ok(Vec::new());
         }
         self.follow_up_due(conn).await?;
@@ -93,7 +83,7 @@ impl Jobs for Sender {
         let round =
             transaction(conn, End::Commit, async |conn| self.round(broker, conn, claim, room).await).await;
         let mut round = round.inspect_err(|error| self.complain("cannot take sends", error))?;
-        *self.last_round() = Some(LastRound { at: Instant::now(), was_held_back: round.is_held_back });
+        self.is_held_back.store(round.is_held_back, Ordering::Relaxed);
 
         let calls: Vec<_> = round.jobs.iter().map(|job| (job.send.id.clone(), job.send.calls)).collect();
         if !calls.is_empty() && broker::in_time(broker.log_calls(&Entry { calls })).await.is_ok() {
@@ -137,9 +127,5 @@ impl Sender {
         if self.log.allows() {
             tracing::warn!("{what}, and will retry: {}", Fault::without_data(error));
         }
-    }
-
-    fn last_round(&self) -> MutexGuard<'_, Option<LastRound>> {
-        self.last_round.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -78,8 +78,7 @@ pub async fn recorded_messages(mut old: &Conn, after: &str, limit: i64) -> Query
         phone_number_id,
         occurred_at,
     );
-    let rows: Vec<(_, Key, _, _, _, _)> =
-        page.order(wamid).limit(limit).select(columns).load(&mut old).await?;
+    let rows = page.order(wamid).limit(limit).select(columns).load(&mut old).await?;
     let recorded = |(id, key, content, text, number, at): (_, Key, _, _, _, _)| Recorded {
         wamid: id,
         recipient: key.into(),
@@ -99,8 +98,10 @@ pub async fn copy_media(mut old: &Conn, mut new: &Conn, at_once: i64) -> QueryRe
         let later = wamid.ge(&after.0).and(wamid.gt(&after.0).or(position.gt(after.1)));
         let page =
             media::table.filter(state.eq("stored")).filter(later).order((wamid, position)).limit(at_once);
-        let files: Vec<((String, i16), Option<i64>, Option<String>)> =
-            page.select(((wamid, position), size, sha256)).load(&mut old).await?;
+        let files = page
+            .select(((wamid, position), size, sha256))
+            .load::<((String, i16), Option<i64>, Option<String>)>(&mut old)
+            .await?;
         let updates = files.iter().map(|((id, place), bytes, hash)| {
             diesel::update(media::table.find((id, place)))
                 .set((state.eq("stored"), size.eq(bytes), sha256.eq(hash)))

@@ -23,6 +23,7 @@ use super::{Conn, server_check, tls, watchdog};
 
 const NO_ANSWER: &str = "PostgreSQL does not answer";
 const POOL_SIZE: usize = 8;
+const SPARE_AFTER: Duration = Duration::from_secs(4);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 /// Short, since after a network fault every connection of the pool may have to fail it in turn.
 const RECYCLE_DEADLINE: Duration = Duration::from_secs(2);
@@ -114,6 +115,7 @@ impl Database {
         });
         let pool = Pool::builder(AsyncDieselConnectionManager::new_with_config("", manager))
             .max_size(POOL_SIZE)
+            .queue_mode(deadpool::managed::QueueMode::Lifo)
             .wait_timeout(Some(CONNECT_DEADLINE))
             .create_timeout(Some(2 * CONNECT_DEADLINE))
             .recycle_timeout(Some(RECYCLE_DEADLINE))
@@ -129,6 +131,19 @@ impl Database {
                 error.to_string().trim_start_matches("Error occurred while creating a new object: ")
             )
         })
+    }
+
+    /// Keeps only one pooled connection open, once the rest have gone unused for a few seconds.
+    pub async fn close_spare_connections(&self) -> ! {
+        loop {
+            tokio::time::sleep(SPARE_AFTER / 2).await;
+            let mut open = self.pool.status().size;
+            self.pool.retain(|_, used| {
+                let is_spare = open > 1 && used.last_used() >= SPARE_AFTER;
+                open -= usize::from(is_spare);
+                !is_spare
+            });
+        }
     }
 
     /// Not pooled, so that its owner sees every reconnection.
@@ -150,11 +165,19 @@ impl Database {
             Ok(())
         };
         // Repeating it does nothing, except show that the connection still answers.
-        let asking = async {
-            loop {
+        let listen = async || {
+            anyhow::Ok(
                 tokio::time::timeout(CONNECT_DEADLINE, client.batch_execute(&format!("listen {channel}")))
-                    .await??;
+                    .await??,
+            )
+        };
+        let asking = async {
+            listen().await?;
+            // For whatever was committed while nothing listened.
+            on_notice();
+            loop {
                 tokio::time::sleep(2 * CONNECT_DEADLINE).await;
+                listen().await?;
             }
         };
         tokio::select! { ended = hearing => ended, ended = asking => ended }

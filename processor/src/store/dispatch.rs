@@ -13,7 +13,7 @@ use super::claims::Claim;
 use super::functions::set_config;
 use super::identities::ERASED;
 use super::locks::Lock;
-use super::schema::send_rows;
+use super::schema::{send_rows, senders};
 use super::statement::statement;
 use super::{Conn, in_order};
 use crate::domain::party::{Key, PersonId};
@@ -92,7 +92,12 @@ pub struct Ended {
 pub async fn has_work(mut conn: &Conn) -> QueryResult<bool> {
     use send_rows::{claim, needs_follow_up, state, table};
     let queued = exists(table.filter(state.eq(diesel::dsl::sql::<Text>("'queued'"))));
-    let open = queued.or(exists(table.filter(claim.is_not_null()))).or(exists(table.filter(needs_follow_up)));
+    let probed =
+        exists(senders::table.filter(senders::trouble.is_not_null()).filter(senders::paused_until.gt(now)));
+    let open = queued
+        .or(probed)
+        .or(exists(table.filter(claim.is_not_null())))
+        .or(exists(table.filter(needs_follow_up)));
     diesel::select(open).get_result(&mut conn).await
 }
 

@@ -58,7 +58,9 @@ pub struct Incident {
 /// Returns its id.
 pub async fn record(mut conn: &Conn, kind: IncidentKind, extent: Extent) -> QueryResult<i64> {
     let row = diesel::insert_into(incidents::table).values((incidents::kind.eq(kind.name()), extent));
-    row.returning(incidents::id).get_result(&mut conn).await
+    let id = row.returning(incidents::id).get_result(&mut conn).await?;
+    // So that idle processors judge their alarms again.
+    super::claims::wake(conn).await.map(|()| id)
 }
 
 pub async fn widen(mut conn: &Conn, id: i64, extent: Extent) -> QueryResult<usize> {

@@ -103,6 +103,13 @@ pub async fn hurry(mut conn: &Conn, destination: &str) -> QueryResult<usize> {
     statement!("hurry_events").bind("destination", destination).execute(&mut conn).await
 }
 
+pub async fn has_waiting(mut conn: &Conn, destination: &str) -> QueryResult<bool> {
+    let waiting = outbox::table
+        .filter(outbox::destination.eq(destination))
+        .filter(outbox::next_attempt_at.is_not_null());
+    diesel::select(diesel::dsl::exists(waiting)).get_result(&mut conn).await
+}
+
 pub async fn depth(mut conn: &Conn) -> QueryResult<Depth> {
     let waiting = outbox::table.filter(outbox::next_attempt_at.is_not_null());
     let count = waiting.select(true.into_sql::<Bool>()).limit(DEPTH_COUNTED).execute(&mut conn).await?;

@@ -37,6 +37,8 @@ pub struct State {
     /// Held by each attempt to sign in, so that guesses cannot run side by side.
     pub login_turn: tokio::sync::Mutex<()>,
     pub thresholds: Thresholds,
+    /// Those that answered the watcher's last roll call, so that a page need wait for no others.
+    pub instances: tokio::sync::watch::Receiver<Vec<String>>,
 }
 
 impl State {

@@ -23,6 +23,7 @@ mod gateway;
 
 mod group_commit;
 mod identity;
+mod idle;
 mod import;
 mod ingest;
 mod interruptions;

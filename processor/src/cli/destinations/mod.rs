@@ -12,7 +12,7 @@ use super::output::Output;
 use crate::config::Settings;
 use crate::store::connect::Purpose;
 use crate::store::destinations::{self, Destination};
-use crate::store::{Conn, End};
+use crate::store::{Conn, End, claims};
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {
@@ -49,6 +49,10 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
                 format!("Removed {name}, and {dropped} undelivered events.")
             })?;
         }
+    }
+    // An idle processor does not look for itself.
+    if !matches!(command, Command::List) {
+        claims::wake(&conn).await?;
     }
     Ok(true)
 }

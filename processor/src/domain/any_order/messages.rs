@@ -18,7 +18,7 @@ prop_compose! {
             kind: "text".into(),
             body: Some(digest.to_string()),
             reply_to: None,
-            media: None,
+            media: Vec::new(),
             payload: digest.to_string(),
         }
     }
@@ -34,7 +34,7 @@ prop_compose! {
         let delivery = Delivery {
             pricing,
             callback_data,
-            errors: errors.map(|json| Errors { json, first_code: None }),
+            errors: errors.map(|json| Errors { json, first_code: None, first_reason: String::new() }),
             ..status.map(|status| Delivery::reached(status, at)).unwrap_or_default()
         };
         let party = party.as_deref().map(Key::user);

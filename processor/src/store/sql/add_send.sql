@@ -18,5 +18,5 @@ with previous as (select order_key, created_at from bustia.send_rows
          set (request_digest, lead_id, recipient, party, phone_number_id, content, needs_follow_up)
            = (excluded.request_digest, excluded.lead_id, excluded.recipient, excluded.party, excluded.phone_number_id, excluded.content, true)
          where stored.request_digest is null)
--- Commits that notify take turns, and processors are already looking while a campaign is queued.
+-- Commits that notify take turns, and processors are already looking while a campaign is queued, and for a while after.
 select pg_notify($channel, '') where not $is_bulk or not exists (select from bustia.send_rows where state = 'queued')

@@ -18,7 +18,8 @@ const NOTICE_CHARS: usize = 240;
 
 pub async fn page(state: web::Data<State>) -> HttpResponse {
     let sources = Sources { database: state.database.clone(), nats: state.nats.clone() };
-    let (snapshot, figures) = tokio::join!(Snapshot::take(&sources), Reached::by(figures(&state)));
+    let expected = state.instances.borrow().clone();
+    let (snapshot, figures) = tokio::join!(Snapshot::take(&sources, &expected), Reached::by(figures(&state)));
     let alarms = alarms::raised(&snapshot, &state.thresholds);
     let has_had_webhooks = snapshot.stream().is_some_and(|stream| stream.last_seq > 0);
     let is_new =
