@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use encoding_rs::Encoding;
 
 use super::open;
 use super::output::{self, Output};
@@ -17,8 +18,14 @@ const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
-    /// A CSV file in UTF-8, of up to 256 MiB
+    /// A CSV file of up to 256 MiB
     file: PathBuf,
+    /// Its encoding, such as windows-1252, unless it starts with a byte order mark
+    #[arg(long, default_value = "utf-8", value_parser = parse_encoding)]
+    encoding: &'static Encoding,
+    /// Where a row's id belongs to a lead that has none of the row's numbers, correct that lead's phone
+    #[arg(long)]
+    correct_phones: bool,
     /// The country of numbers that have no country code, such as ES
     #[arg(long, value_parser = parse_region)]
     region: Option<Region>,
@@ -31,12 +38,14 @@ pub struct Options {
 
 /// Valid rows are loaded even when others are not, which the exit code then shows.
 pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
-    let rows = read(&options.file).and_then(|bytes| import::read(&bytes, &options.headers, options.region));
-    let rows = rows.with_context(|| options.file.display().to_string())?;
+    let sheet = read(&options.file)
+        .and_then(|bytes| import::read(&bytes, options.encoding, &options.headers, options.region));
+    let sheet = sheet.with_context(|| options.file.display().to_string())?;
     let mode = settings.quiet_mode()?.dry_run_if(options.dry_run);
     let mut conn = open::to_write(settings, Purpose::Import, mode.end).await?;
-    let bar = output::progress(rows.len() as u64, "rows")?;
-    let report = import::load(&mut conn, rows, &mode, |count| bar.advance(count)).await?;
+    let bar = output::progress(sheet.rows.len() as u64, "rows")?;
+    let report =
+        import::load(&mut conn, sheet, options.correct_phones, &mode, |count| bar.advance(count)).await?;
     drop(bar);
     output.show(&report, || describe(&report, options.dry_run))?;
     Ok(report.invalid == 0)
@@ -50,12 +59,24 @@ fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("not an encoding such as utf-8, utf-16le, windows-1252 or shift_jis")
+}
+
 fn describe(report: &Report, is_dry_run: bool) -> String {
-    let Report { new, matched, duplicate, invalid, problems } = report;
-    let lines: String = problems
+    let Report { new, matched, duplicate, invalid, corrected, countries, notes, problems } = report;
+    let mut lines: Vec<_> = problems
         .iter()
-        .map(|problem| format!("line {}: {}: {}\n", problem.line, problem.kind, problem.cause))
+        .map(|problem| format!("line {}: {}: {}", problem.line, problem.kind, problem.cause))
         .collect();
+    lines.extend(notes.iter().map(|note| format!("note: {note}")));
+    let mut countries = Vec::from_iter(countries);
+    countries.sort_by_key(|(_, rows)| std::cmp::Reverse(**rows));
+    let countries: Vec<_> = countries.iter().map(|(country, rows)| format!("{country} {rows}")).collect();
+    lines.extend((!countries.is_empty()).then(|| format!("By country: {}", countries.join(", "))));
+    lines.extend((*corrected > 0).then(|| format!("Phones corrected: {corrected}")));
     let note = if is_dry_run { " (dry run: nothing was changed)" } else { "" };
-    format!("{lines}{new} new, {matched} matched, {duplicate} duplicate, {invalid} invalid{note}")
+    lines.push(format!("{new} new, {matched} matched, {duplicate} duplicate, {invalid} invalid{note}"));
+    lines.join("\n")
 }

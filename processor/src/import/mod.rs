@@ -1,68 +1,48 @@
 //! Loads a CRM's leads from CSV, so that a known customer who writes is matched and not duplicated.
 
+mod chunk;
+mod people;
+mod regions;
+mod report;
 mod rows;
 mod sheet;
 
-use std::collections::HashMap;
-
-use serde::Serialize;
-
-use self::rows::Row;
+use self::chunk::Loaded;
+use self::people::Person;
+pub use self::report::Report;
 pub use self::rows::read;
+use self::rows::{Row, Sheet};
 pub use self::sheet::Headers;
 use crate::domain::party::Key;
-use crate::domain::profile::Source;
+use crate::domain::typed_phone;
 use crate::ingest::Mode;
-use crate::ingest::crm::{self, CrmLead, Upserted};
+use crate::ingest::crm::Upserted;
 use crate::store::{Conn, locks, lookup, transaction};
 
 /// Live ingest waits for one chunk at most.
 const CHUNK_ROWS: usize = 2000;
-
-#[derive(Default, Serialize)]
-pub struct Report {
-    pub new: usize,
-    pub matched: usize,
-    pub duplicate: usize,
-    pub invalid: usize,
-    /// One for each duplicate or invalid row.
-    pub problems: Vec<Problem>,
-}
-
-#[derive(Serialize)]
-pub struct Problem {
-    pub line: usize,
-    pub kind: &'static str,
-    pub cause: String,
-}
+/// Each correction takes a dozen statements of its own.
+const CHUNK_ROWS_TO_CORRECT: usize = 100;
 
 /// Each chunk commits by itself, so it is safe to interrupt and to repeat.
 pub async fn load(
     conn: &mut Conn,
-    mut rows: Vec<Row>,
+    Sheet { mut rows, notes }: Sheet,
+    corrects_phones: bool,
     mode: &Mode,
     mut on_progress: impl FnMut(usize),
 ) -> anyhow::Result<Report> {
-    let mut report = Report::default();
+    let mut report = Report { notes, ..Report::default() };
     accept_known_phones(conn, &mut rows).await?;
-    let leads = distinct(rows, &mut report);
-    on_progress(report.problems.len());
-    for chunk in leads.chunks(CHUNK_ROWS) {
-        let leads: Vec<_> = chunk.iter().map(|(_, lead)| lead).collect();
-        let upsert = async |conn: &Conn| crm::upsert_leads(conn, &leads, Source::Import, mode).await;
-        let results =
-            locks::until_free(locks::COMMAND_PATIENCE, async || transaction(conn, mode.end, &upsert).await)
+    let people = people::distinct(rows, &mut report);
+    on_progress(report.duplicate + report.invalid);
+
+    for chunk in people.chunks(if corrects_phones { CHUNK_ROWS_TO_CORRECT } else { CHUNK_ROWS }) {
+        let load = async |conn: &Conn| chunk::load(conn, chunk, corrects_phones, mode).await;
+        let loaded =
+            locks::until_free(locks::COMMAND_PATIENCE, async || transaction(conn, mode.end, &load).await)
                 .await?;
-        for ((line, _), result) in chunk.iter().zip(results) {
-            match result {
-                Upserted::Created(_) => report.new += 1,
-                Upserted::Matched(_) => report.matched += 1,
-                Upserted::Repeated => {
-                    report.duplicate(*line, "an earlier line has another number of the same person".into())
-                }
-                Upserted::Refused(cause) => report.invalid(*line, cause.into()),
-            }
-        }
+        chunk.iter().zip(loaded).for_each(|(person, loaded)| count(&mut report, person, loaded));
         on_progress(chunk.len());
     }
     report.problems.sort_by_key(|problem| problem.line);
@@ -72,51 +52,29 @@ pub async fn load(
 /// A number that Meta uses is one, even if no numbering plan has it.
 async fn accept_known_phones(conn: &Conn, rows: &mut [Row]) -> anyhow::Result<()> {
     for chunk in rows.chunks_mut(CHUNK_ROWS) {
-        let doubtful: Vec<_> =
-            chunk.iter().filter_map(|row| Some(Key::phone(&row.if_known.as_ref()?.phone))).collect();
-        let known = lookup::known_keys(conn, &doubtful).await?;
-        for row in chunk {
-            if let Some(lead) = row.if_known.take().filter(|lead| known.contains(&Key::phone(&lead.phone))) {
-                row.lead = Ok(lead);
+        let doubtful =
+            chunk.iter().flat_map(|row| &row.numbers).filter_map(|number| number.if_known.as_ref());
+        let known = lookup::known_keys(conn, &doubtful.map(Key::phone).collect::<Vec<_>>()).await?;
+        for number in chunk.iter_mut().flat_map(|row| &mut row.numbers) {
+            if let Some(phone) = number.if_known.take().filter(|phone| known.contains(&Key::phone(phone))) {
+                number.read = Ok(phone);
             }
         }
     }
     Ok(())
 }
 
-/// The first row for a phone or an id wins.
-fn distinct(rows: Vec<Row>, report: &mut Report) -> Vec<(usize, CrmLead)> {
-    let (mut phones, mut ids, mut leads) = (HashMap::new(), HashMap::new(), Vec::new());
-    for Row { line, lead, .. } in rows {
-        let lead = match lead {
-            Ok(lead) => lead,
-            Err(cause) => {
-                report.invalid(line, cause);
-                continue;
-            }
-        };
-        let key = Key::phone(&lead.phone);
-        if let Some(first) = phones.get(&key) {
-            report.duplicate(line, format!("the same phone as line {first}"));
-        } else if let Some(first) = lead.fields.external_id.as_ref().and_then(|id| ids.get(id)) {
-            report.invalid(line, format!("the same id as line {first}, with another phone"));
-        } else {
-            phones.insert(key, line);
-            ids.extend(lead.fields.external_id.clone().map(|id| (id, line)));
-            leads.push((line, lead));
+fn count(report: &mut Report, person: &Person, Loaded { result, was_corrected, left_out }: Loaded) {
+    match result {
+        Upserted::Created(_) => report.new += 1,
+        Upserted::Matched(_) => report.matched += 1,
+        Upserted::Repeated => {
+            return report
+                .duplicate(person.line, "an earlier line has another number of the same person".into());
         }
+        Upserted::Refused(cause) => return report.invalid(person.line, cause.into()),
     }
-    leads
-}
-
-impl Report {
-    fn duplicate(&mut self, line: usize, cause: String) {
-        self.duplicate += 1;
-        self.problems.push(Problem { line, kind: "duplicate", cause });
-    }
-
-    fn invalid(&mut self, line: usize, cause: String) {
-        self.invalid += 1;
-        self.problems.push(Problem { line, kind: "invalid", cause });
-    }
+    report.corrected += usize::from(was_corrected);
+    *report.countries.entry(typed_phone::country_of(&person.phone)).or_default() += 1;
+    left_out.into_iter().for_each(|cause| report.left_out(person.line, cause));
 }

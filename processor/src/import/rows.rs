@@ -1,38 +1,70 @@
 //! Reads each row of the file into a lead, or into the reason why it is not one.
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{bail, ensure};
 use csv::StringRecord;
+use encoding_rs::Encoding;
 
+use super::regions;
 use super::sheet::{self, Headers, Layout};
 use crate::domain::phone::Phone;
 use crate::domain::typed_phone::{self, Region, Unreadable};
-use crate::ingest::crm::CrmLead;
 use crate::store::crm::{CrmFields, MAX_FIELD_CHARS};
+
+const MOST_NUMBERS: usize = 20;
+const MAX_PHONE_CELL_BYTES: usize = 2000;
+
+pub struct Sheet {
+    pub rows: Vec<Row>,
+    /// About the file as a whole.
+    pub notes: Vec<String>,
+}
 
 pub struct Row {
     pub line: usize,
-    pub lead: Result<CrmLead, String>,
-    /// If no numbering plan has its phone: the lead that it is all the same, should Meta have used those digits.
-    pub if_known: Option<CrmLead>,
+    pub numbers: Vec<Number>,
+    pub fields: Result<CrmFields, String>,
 }
 
-/// Fails only where no row could be trusted.
-pub fn read(bytes: &[u8], headers: &Headers, region: Option<Region>) -> anyhow::Result<Vec<Row>> {
-    let line_at = |offset: usize| 1 + line_ends(bytes.get(..offset).unwrap_or_default());
-    let text = str::from_utf8(bytes).map_err(|error| {
-        anyhow!(
-            r#"line {}: the text is not UTF-8; save the file as "CSV UTF-8""#,
-            line_at(error.valid_up_to())
-        )
-    })?;
-    if let Some(offset) = text.find('\0') {
+pub struct Number {
+    pub read: Result<Phone, String>,
+    /// If no numbering plan has it: its digits, which count all the same should Meta have used them.
+    pub if_known: Option<Phone>,
+}
+
+/// Fails only where no row could be trusted. A byte order mark overrides `encoding`.
+pub fn read(
+    bytes: &[u8],
+    encoding: &'static Encoding,
+    headers: &Headers,
+    region: Option<Region>,
+) -> anyhow::Result<Sheet> {
+    const ADVICE: &str =
+        r#"save the file as "CSV UTF-8", or name its encoding, as in --encoding windows-1252"#;
+    let (text, encoding, is_malformed) = encoding.decode(bytes);
+    let (text, bytes) = (text.as_ref(), text.as_bytes());
+    let line_of = |c: char| text.split_once(c).map(|(before, _)| 1 + line_ends(before.as_bytes()));
+    if is_malformed {
         bail!(
-            r#"line {}: there is a NUL character; remove it, or save the file as "CSV UTF-8""#,
-            line_at(offset)
+            "line {}: the text is not {}; {ADVICE}",
+            line_of(char::REPLACEMENT_CHARACTER).unwrap_or(1),
+            encoding.name()
         );
     }
+    if let Some(line) = line_of('\0') {
+        bail!("line {line}: there is a NUL character; remove it, or {ADVICE}");
+    }
     ensure!(!text.trim().is_empty(), "the file is empty");
-    let layout = sheet::layout(text, headers)?;
+    let (mut layout, mut notes) = (sheet::layout(text, headers)?, Vec::new());
+    if let Some(cause) = regions::doubt(
+        &layout,
+        sheet::records(text, layout.delimiter).skip(layout.records_to_skip).flatten(),
+        region,
+    ) {
+        notes.push(format!(
+            "the column region was ignored, since {cause}; to use it, pass --region-column region"
+        ));
+        layout.region = None;
+    }
 
     let (mut rows, mut line, mut counted_to) = (Vec::new(), 1, 0);
     for record in sheet::records(text, layout.delimiter).skip(layout.records_to_skip) {
@@ -54,22 +86,30 @@ pub fn read(bytes: &[u8], headers: &Headers, region: Option<Region>) -> anyhow::
             rows.push(row(line, &record, &layout, region));
         }
     }
-    Ok(rows)
+    Ok(Sheet { rows, notes })
 }
 
 fn row(line: usize, record: &StringRecord, layout: &Layout, region: Option<Region>) -> Row {
+    let unusable = |cause| Row { line, numbers: Vec::new(), fields: Err(cause) };
     if record.iter().skip(layout.width).any(|cell| !cell.is_empty()) {
         let delimiter = char::from(layout.delimiter);
-        let cause = format!(
+        return unusable(format!(
             "the row has more cells than the header; put quotes round any text with {delimiter:?} in it"
-        );
-        return Row { line, lead: Err(cause), if_known: None };
+        ));
     }
-    let with_fields = |phone| Ok(CrmLead { phone, fields: fields(record, layout)?, consented_again: false });
-    let typed = cell(record, Some(layout.phone)).unwrap_or_default();
-    let lead = phone(typed, cell(record, layout.region), region).and_then(with_fields);
-    let as_written = Phone::parse(typed_phone::without_zero_decimals(typed)).filter(|_| lead.is_err());
-    Row { line, if_known: as_written.and_then(|phone| with_fields(phone).ok()), lead }
+    let cells: Vec<_> = layout.phones.iter().filter_map(|column| cell(record, Some(*column))).collect();
+    if cells.iter().any(|cell| cell.len() > MAX_PHONE_CELL_BYTES) {
+        return unusable("a phone's cell is far too long".into());
+    }
+    let typed: Vec<_> = cells.into_iter().flat_map(typed_phone::split).collect();
+    if typed.len() > MOST_NUMBERS {
+        return unusable(format!("the row has over {MOST_NUMBERS} numbers"));
+    }
+    let number = |typed| {
+        let read = phone(typed, cell(record, layout.region), region);
+        Number { if_known: read.as_ref().err().and_then(|_| typed_phone::as_written(typed)), read }
+    };
+    Row { line, numbers: typed.into_iter().map(number).collect(), fields: fields(record, layout) }
 }
 
 fn cell(record: &StringRecord, column: Option<usize>) -> Option<&str> {
@@ -94,8 +134,9 @@ fn fields(record: &StringRecord, layout: &Layout) -> Result<CrmFields, String> {
         return Err(format!("id {id:?}: {}", Unreadable::Rounded));
     }
     let id = cell(record, layout.id).map(typed_phone::without_zero_decimals);
-    let [external_id, name, status] =
-        [id, cell(record, layout.name), cell(record, layout.status)].map(|cell| cell.map(str::to_owned));
+    let [external_id, status] = [id, cell(record, layout.status)].map(|cell| cell.map(str::to_owned));
+    let name_parts: Vec<_> = layout.names.iter().filter_map(|column| cell(record, Some(*column))).collect();
+    let name = Some(name_parts.join(" ")).filter(|name| !name.is_empty());
     // A file has no date, so its "no" may be older than a stop, and lifts none.
     let marketing_opt_out = cell(record, layout.opt_out).map(is_yes).transpose()?.filter(|is_yes| *is_yes);
     let fields = CrmFields { external_id, name, status, marketing_opt_out };
@@ -122,7 +163,12 @@ fn swallows_rows(cell: &str, layout: &Layout) -> bool {
     cell.split(['\r', '\n']).skip(1).any(|line| {
         let cells: Vec<_> = line.split(char::from(layout.delimiter)).collect();
         cells.len() >= layout.width
-            && cells.get(layout.phone).is_some_and(|cell| Phone::parse(cell).is_some())
+            && layout.width > 1
+            && layout
+                .phones
+                .iter()
+                .filter_map(|column| cells.get(*column))
+                .any(|cell| typed_phone::as_written(cell).is_some())
     })
 }
 

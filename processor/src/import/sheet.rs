@@ -6,15 +6,16 @@ use csv::StringRecord;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How far down a title may push the header.
 const HEADER_WITHIN: usize = 50;
+const USUAL_PHONES: [&str; 2] = ["phone", "phone_number"];
 
 #[derive(clap::Args, Debug)]
 pub struct Headers {
-    /// The header of the phone column
-    #[arg(long, default_value = "phone", value_name = "HEADER")]
-    phone_column: String,
-    /// The header of the name column [default: name]
+    /// The header of a phone column; repeat it for several [default: phone, else phone_number]
     #[arg(long, value_name = "HEADER")]
-    name_column: Option<String>,
+    phone_column: Vec<String>,
+    /// The header of a name column; repeat it for a name in parts [default: name, else full_name]
+    #[arg(long, value_name = "HEADER")]
+    name_column: Vec<String>,
     /// The header of the column with your CRM's id [default: external_id, else id]
     #[arg(long, value_name = "HEADER")]
     id_column: Option<String>,
@@ -34,11 +35,14 @@ pub struct Layout {
     /// Records up to and including the header.
     pub records_to_skip: usize,
     pub width: usize,
-    pub phone: usize,
-    pub name: Option<usize>,
+    pub phones: Vec<usize>,
+    pub names: Vec<usize>,
     pub id: Option<usize>,
     pub status: Option<usize>,
     pub region: Option<usize>,
+    pub is_region_named: bool,
+    /// If so, a column called region is something smaller.
+    pub has_country_column: bool,
     pub opt_out: Option<usize>,
 }
 
@@ -49,10 +53,11 @@ pub fn records(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<St
 }
 
 pub fn layout(text: &str, headers: &Headers) -> anyhow::Result<Layout> {
-    let phone_header = headers.phone_column.as_str();
+    let phone_header = headers.phone_column.first().map_or(USUAL_PHONES[0], String::as_str);
+    let sought = if headers.phone_column.is_empty() { USUAL_PHONES.to_vec() } else { vec![phone_header] };
     let candidates = DELIMITERS.into_iter().rev().filter_map(|delimiter| {
         let mut top = records(text, delimiter).take(HEADER_WITHIN).flatten().enumerate();
-        top.find(|(_, record)| !positions(record, phone_header).is_empty())
+        top.find(|(_, record)| sought.iter().any(|name| !positions(record, name).is_empty()))
             .map(|(index, record)| (delimiter, index, record))
     });
     let (delimiter, index, header) = candidates.max_by_key(|(.., record)| record.len()).with_context(|| {
@@ -67,12 +72,18 @@ pub fn layout(text: &str, headers: &Headers) -> anyhow::Result<Layout> {
         Some(name) => find(name)?.map(Some).with_context(|| format!("no column is named {name:?}")),
         None => usual.iter().find_map(|name| find(name).transpose()).transpose(),
     };
+    let columns = |given: &[String], usual: &[&str]| match given {
+        [] => column(&None, usual).map(Vec::from_iter),
+        _ => given.iter().filter_map(|name| column(&Some(name.clone()), &[]).transpose()).collect(),
+    };
     Ok(Layout {
         delimiter,
         records_to_skip: index + 1,
         width: header.len(),
-        phone: find(phone_header)?.unwrap_or_default(),
-        name: column(&headers.name_column, &["name"])?,
+        phones: columns(&headers.phone_column, &USUAL_PHONES)?,
+        names: columns(&headers.name_column, &["name", "full_name"])?,
+        is_region_named: headers.region_column.is_some(),
+        has_country_column: ["cc", "country"].iter().any(|name| !positions(&header, name).is_empty()),
         id: column(&headers.id_column, &["external_id", "id"])?,
         status: column(&headers.status_column, &["status"])?,
         region: column(&headers.region_column, &["region"])?,

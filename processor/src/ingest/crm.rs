@@ -6,9 +6,10 @@ use std::collections::HashSet;
 use super::{Mode, apply, payloads, screen};
 use crate::domain::event::{Event, EventType};
 use crate::domain::item::{Item, Record};
+use crate::domain::link::Evidence;
 use crate::domain::party::{Key, Party, PersonId};
 use crate::domain::phone::Phone;
-use crate::domain::profile::{Source, Trust};
+use crate::domain::profile::{Profile, Source, Trust};
 use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
 use crate::domain::typed_phone::{self, Region, Unreadable};
@@ -40,7 +41,7 @@ pub async fn read_phone(
     region: Option<Region>,
 ) -> anyhow::Result<Result<Phone, Unreadable>> {
     let read = typed_phone::parse_or_international(text, region);
-    let Some(as_written) = Phone::parse(text).filter(|_| read == Err(Unreadable::Invalid)) else {
+    let Some(as_written) = typed_phone::as_written(text).filter(|_| read == Err(Unreadable::Invalid)) else {
         return Ok(read);
     };
     let is_known = !lookup::known_keys(conn, &[Key::phone(&as_written)]).await?.is_empty();
@@ -121,6 +122,22 @@ pub async fn upsert_leads(
         payloads::announce(conn, &created.map(event).collect::<Vec<_>>()).await?;
     }
     Ok(results)
+}
+
+/// Makes each phone another number of the person who has the first. Runs in the caller's transaction.
+pub async fn add_numbers(conn: &Conn, pairs: &[(&Phone, &Phone)], mode: &Mode) -> anyhow::Result<()> {
+    let joining = |(first, other): &(&Phone, &Phone)| {
+        let (key, at) = (Key::phone(other), Time::now());
+        // It has no spelling of its own, so the first stays the lead's phone until they write from this one.
+        let mut sighting =
+            Sighting { key: key.clone(), at, profile: Profile::default(), links: Vec::new(), is_news: false };
+        sighting.link(Evidence::Merged, &Key::phone(first));
+        Item { keys: vec![key], sightings: vec![sighting], ..Item::new(at, Record::Nothing) }
+    };
+    if !pairs.is_empty() {
+        apply(conn, &Vec::from_iter(&pairs.iter().map(joining).collect::<Vec<_>>()), mode).await?;
+    }
+    Ok(())
 }
 
 fn announcement(phone: &Phone, source: Source) -> Item {

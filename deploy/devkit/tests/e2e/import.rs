@@ -101,3 +101,98 @@ async fn a_file_of_many_chunks_loads_whole() -> Outcome {
     assert_eq!(stack.sql("select count(external_id) from bustia.leads").await?, "4500");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_byte_order_mark_or_the_flag_gives_the_encoding() -> Outcome {
+    let stack = Stack::start().await?;
+    let lead_ads = "\u{feff}id\tfull_name\tphone_number\nl:1\tPapelería Ñu\tp:+34612345678\n".encode_utf16();
+    import(&stack, lead_ads.flat_map(u16::to_le_bytes).collect::<Vec<_>>(), &["--encoding", "latin1"])
+        .await?
+        .succeeded()?;
+    import(&stack, b"id,phone,name\nm,+34612345679,Pe\xf1a\n", &["--encoding", "windows-1252"])
+        .await?
+        .succeeded()?;
+    assert_eq!(
+        stack.sql(LEADS).await?,
+        "34612345678|Papelería Ñu|l:1|new|import\n34612345679|Peña|m|new|import"
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_region_column_of_states_is_ignored_unless_it_is_named() -> Outcome {
+    let stack = Stack::start().await?;
+    let countries = async |content: &str, flags: &[&str]| {
+        let report =
+            import(&stack, content, &[flags, &["--region", "US", "--dry-run"]].concat()).await?.json()?;
+        anyhow::Ok((report["countries"].clone(), report["notes"].as_array().unwrap().len()))
+    };
+    let indiana = "Phone,REGION\n(812) 555-0142,IN\n";
+    assert_eq!(countries(&format!("{indiana}(512) 555-0143,TX\n"), &[]).await?, (json!({"US": 2}), 1));
+    assert_eq!(countries(indiana, &[]).await?, (json!({"US": 1}), 1));
+    assert_eq!(countries(indiana, &["--region-column", "region"]).await?, (json!({"IN": 1}), 0));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_person_has_all_their_numbers_but_none_that_another_row_shares() -> Outcome {
+    let system = System::start().await?;
+    system.hear(&[customer(4).text("a", T, "before")]).await?;
+    let file = "id,First,Last,Work,Mobile\n1,North,Bakery,910000000,600000001 / 600000002\n\
+                2,South,,910000000,600000003; 600000004\n3,,Florist,call the shop,600000005\n";
+    let flags = [
+        "--region",
+        "ES",
+        "--phone-column",
+        "work",
+        "--phone-column",
+        "mobile",
+        "--name-column",
+        "first",
+        "--name-column",
+        "last",
+    ];
+    let ran = import(&system, file, &flags).await?.succeeded()?;
+    assert_eq!(counts(&ran), [2, 1, 0, 0]);
+    assert!(
+        ran.stdout.contains("+34910000000 is also on line 3") && ran.stdout.contains("call the shop"),
+        "{ran:?}"
+    );
+    assert_eq!(
+        system.sql("select name, phone from bustia.leads order by external_id").await?,
+        "North Bakery|34600000001\nSouth|34600000004\nFlorist|34600000005"
+    );
+
+    let later = now() + 1;
+    system
+        .hear(&[
+            customer(2).text("a", later, "second"),
+            customer(3).text("a", later, "third"),
+            Person::phone("34910000000").text("a", later, "shared"),
+        ])
+        .await?;
+    assert_eq!(
+        system.sql(OWNERS).await?,
+        "34600000002|1|second\n34600000003|2|before third\n34600000005|3|\n34910000000||shared"
+    );
+    assert_eq!(counts(&import(&system, file, &flags).await?), [0, 3, 0, 0]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_second_import_corrects_a_phone_only_when_asked() -> Outcome {
+    let stack = Stack::start().await?;
+    import(&stack, "id,phone\n1,+34600000001\n2,+34600000002\n", &[]).await?.succeeded()?;
+    let mended = "id,phone\n1,+34600000009\n2,+34600000002\n";
+    assert_eq!(counts(&import(&stack, mended, &[]).await?), [0, 1, 0, 1]);
+    assert_eq!(import(&stack, mended, &["--correct-phones"]).await?.succeeded()?.json()?["corrected"], 1);
+    assert_eq!(
+        counts(&import(&stack, "id,phone\n1,+34600000002\n", &["--correct-phones"]).await?),
+        [0, 0, 0, 1]
+    );
+    assert_eq!(
+        stack.sql("select external_id, phone from bustia.leads order by 1").await?,
+        "1|34600000009\n2|34600000002"
+    );
+    Ok(())
+}

@@ -1,0 +1,43 @@
+//! What an import did, or would do.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub new: usize,
+    pub matched: usize,
+    pub duplicate: usize,
+    pub invalid: usize,
+    /// Of those matched, how many were given another phone.
+    pub corrected: usize,
+    /// The new and the matched, by the country of their first number.
+    pub countries: BTreeMap<String, usize>,
+    pub notes: Vec<String>,
+    /// One for each duplicate or invalid row, and for each number that was left out of a row that loaded.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Serialize)]
+pub struct Problem {
+    pub line: usize,
+    pub kind: &'static str,
+    pub cause: String,
+}
+
+impl Report {
+    pub(super) fn duplicate(&mut self, line: usize, cause: String) {
+        self.duplicate += 1;
+        self.problems.push(Problem { line, kind: "duplicate", cause });
+    }
+
+    pub(super) fn invalid(&mut self, line: usize, cause: String) {
+        self.invalid += 1;
+        self.problems.push(Problem { line, kind: "invalid", cause });
+    }
+
+    pub(super) fn left_out(&mut self, line: usize, cause: String) {
+        self.problems.push(Problem { line, kind: "number left out", cause });
+    }
+}
