@@ -3,12 +3,13 @@
 use std::path::Path;
 
 /// From the ground up, as in `docs/architecture.md`.
-const FLOORS: [&[&str]; 9] = [
+const FLOORS: [&[&str]; 10] = [
     &["domain", "http", "metrics"],
     &["whatsapp"],
     &["store", "broker", "files", "graph"],
     &["ingest", "queue", "archive"],
-    &["edits", "events", "media", "sends", "privacy", "import", "history", "monitor", "config"],
+    &["edits", "events", "media", "sends", "privacy", "import", "monitor", "config"],
+    &["history"],
     &["consumer"],
     &["web"],
     &["run"],

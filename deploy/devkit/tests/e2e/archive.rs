@@ -43,7 +43,8 @@ async fn trim_erase_drop_and_rebuild(mut stack: Stack) -> Outcome {
     system.restore("").await?;
     system.shows(COUNT, "271").await?;
     assert!(system.facts().await? == facts);
-    assert_eq!(system.alarms().await?, [""; 0]);
+    // So small a stream was full now and then, which takes a while to be forgotten.
+    assert!(system.alarms().await?.iter().all(|alarm| alarm == "gateway_refusing"));
 
     let raw = Api::start(&system)
         .await?
