@@ -116,6 +116,8 @@ pub struct Merged<'a> {
     pub is_live: bool,
     pub status: Option<DeliveryStatus>,
     pub times: [Option<Time>; 5],
+    /// Where the stream holds the status behind each of those times.
+    sequences: [Option<i64>; 5],
     pub pricing: Option<&'a str>,
     pub errors: Option<&'a Errors>,
     pub callback_data: Option<&'a str>,
@@ -133,6 +135,7 @@ impl<'a> Merged<'a> {
             is_live: message.content.as_ref().is_some_and(Content::is_live),
             status: message.delivery.status,
             times: message.delivery.times,
+            sequences: message.delivery.times.map(|time| time.and(stream_seq)),
             pricing: message.delivery.pricing.as_deref(),
             errors: message.delivery.errors.as_ref(),
             callback_data: message.delivery.callback_data.as_deref(),
@@ -156,6 +159,9 @@ impl<'a> Merged<'a> {
         for (time, other) in self.times.iter_mut().zip(other.times) {
             *time = earliest(*time, other);
         }
+        for (sequence, other) in self.sequences.iter_mut().zip(other.sequences) {
+            *sequence = earliest(*sequence, other);
+        }
         self.pricing = self.pricing.max(other.pricing);
         self.errors = self.errors.max(other.errors);
         self.callback_data = self.callback_data.max(other.callback_data);
@@ -167,6 +173,10 @@ impl<'a> Merged<'a> {
 
     pub fn content(&self) -> Option<&'a Content> {
         self.best.content.as_ref()
+    }
+
+    pub fn sequence_of(&self, status: DeliveryStatus) -> Option<i64> {
+        self.sequences.get(status as usize).copied().flatten()
     }
 
     pub fn time_of(&self, status: DeliveryStatus) -> Option<Time> {

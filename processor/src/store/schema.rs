@@ -93,6 +93,13 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.ended_sessions (id) {
+        id -> Text,
+        expires_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
     bustia.erased_marks (hash, since, until) {
         hash -> Bytea,
         since -> Timestamptz,
@@ -289,6 +296,7 @@ diesel::table! {
         body -> Nullable<Text>,
         payload -> Nullable<Jsonb>,
         received_at -> Nullable<Timestamptz>,
+        status_seqs -> Nullable<Array<Int8>>,
     }
 }
 
@@ -491,6 +499,7 @@ diesel::allow_tables_to_appear_in_same_query!(
     dead_letters,
     deleted_leads,
     destinations,
+    ended_sessions,
     erased_marks,
     erasure_keys,
     erasures,

@@ -4,7 +4,7 @@ insert into bustia.message_rows as stored (
     wamid, alias, party, phone_number_id, group_id, occurred_at, stream_seq, received_at, is_live,
     direction, content_rank, content_digest, type, body, reply_to, reply_alias, payload,
     status, sent_at, delivered_at, read_at, played_at, failed_at, pricing, errors, error_code, callback_data,
-    activity_id, last_effect)
+    status_seqs, activity_id, last_effect)
 select *,
        case when content_rank > 0 then nextval('bustia.activity_ids') end,
        $inserted + $moved + $first_content * (content_rank > 0)::int + $first_live * is_live::int
@@ -13,7 +13,9 @@ from (select unnest($wamid), unnest($alias), unnest($party), unnest($phone_numbe
              unnest($direction), unnest($content_rank) as content_rank, unnest($content_digest), unnest($type),
              unnest($body), unnest($reply_to), unnest($reply_alias), unnest($payload)::jsonb,
              unnest($status), unnest($sent_at), unnest($delivered_at), unnest($read_at), unnest($played_at),
-             unnest($failed_at), unnest($pricing), unnest($errors), unnest($error_code), unnest($callback_data)) batch
+             unnest($failed_at), unnest($pricing), unnest($errors), unnest($error_code), unnest($callback_data),
+             nullif(array[unnest($sent_seq), unnest($delivered_seq), unnest($read_seq), unnest($played_seq), unnest($failed_seq)],
+                    '{null, null, null, null, null}'::bigint[])) batch
 on conflict (wamid) do update set
     -- The better copy of the content replaces the other whole. In a rewrite a copy also replaces itself.
     (content_rank, content_digest, direction, type, body, reply_to, reply_alias, payload, occurred_at) = (
@@ -36,6 +38,10 @@ on conflict (wamid) do update set
     read_at = least(stored.read_at, excluded.read_at),
     played_at = least(stored.played_at, excluded.played_at),
     failed_at = least(stored.failed_at, excluded.failed_at),
+    status_seqs = case when stored.status_seqs is null then excluded.status_seqs
+                       else array[coalesce(stored.status_seqs[1], excluded.status_seqs[1]), coalesce(stored.status_seqs[2], excluded.status_seqs[2]),
+                                  coalesce(stored.status_seqs[3], excluded.status_seqs[3]), coalesce(stored.status_seqs[4], excluded.status_seqs[4]),
+                                  coalesce(stored.status_seqs[5], excluded.status_seqs[5])] end,
     -- The rest take the greatest, which is only a way to choose that does not depend on order.
     party = greatest(stored.party, excluded.party),
     phone_number_id = greatest(stored.phone_number_id, excluded.phone_number_id),

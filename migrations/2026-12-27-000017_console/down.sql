@@ -1,0 +1,2 @@
+drop table bustia.ended_sessions;
+alter table bustia.message_rows drop status_seqs;
