@@ -34,6 +34,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         quiet: settings.quiet_mode()?,
         token: MainToken::new(&options.token)?,
         login_turn: Default::default(),
+        ended_sessions: Default::default(),
         thresholds: options.watch.thresholds.clone(),
     };
     let preparing = async {

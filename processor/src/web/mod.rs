@@ -36,6 +36,7 @@ pub struct State {
     pub token: MainToken,
     /// Held by each attempt to sign in, so that guesses cannot run side by side.
     pub login_turn: tokio::sync::Mutex<()>,
+    pub ended_sessions: auth::session::Ended,
     pub thresholds: Thresholds,
     /// Those that answered the watcher's last roll call, so that a page need wait for no others.
     pub instances: tokio::sync::watch::Receiver<Vec<String>>,
@@ -66,6 +67,7 @@ pub async fn serve(state: State, listener: TcpListener, shutdown: CancellationTo
                     .error_handler(|error, _| Problem::Malformed(error.to_string()).into()),
             )
             .wrap(from_fn(auth::guard))
+            .wrap(from_fn(console::errors::as_pages))
             .wrap(headers)
             .configure(api::routes)
             .configure(console::routes)

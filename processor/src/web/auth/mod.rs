@@ -61,7 +61,7 @@ pub async fn guard(
     // Decoded as the router will see it, so that no other spelling of a path needs a lesser scope.
     let path = request.match_info().as_str();
     let wanted = scopes_for(request.method(), path);
-    let admitted = match holder_of(&state, &request) {
+    let admitted = match holder_of(&state, &request).await {
         _ if console::PUBLIC_PATHS.contains(&path) => Ok(()),
         Some(holder) => holder.check(&state, wanted).await,
         None => Err(Problem::Unauthorized),
@@ -71,7 +71,7 @@ pub async fn guard(
         Err(Problem::Unauthorized) if request.method() == Method::GET && wanted == [Scope::Console] => {
             console::login::prompt(&request.uri().to_string(), None)
         }
-        Err(problem) => problem.error_response(),
+        Err(problem) => actix_web::HttpResponse::from_error(problem),
     };
     if refusal.status() == Problem::Unauthorized.status_code()
         && request.headers().contains_key(header::AUTHORIZATION)
@@ -81,7 +81,7 @@ pub async fn guard(
     Ok(request.into_response(refusal))
 }
 
-fn holder_of(state: &State, request: &ServiceRequest) -> Option<Holder> {
+async fn holder_of(state: &State, request: &ServiceRequest) -> Option<Holder> {
     if let Some(header) = request.headers().get(header::AUTHORIZATION) {
         let (_, token) = header
             .to_str()
@@ -91,8 +91,9 @@ fn holder_of(state: &State, request: &ServiceRequest) -> Option<Holder> {
         return Holder::of(state, token);
     }
     // A cookie only ever reads, so a forged request from another page can change nothing.
-    let cookie = request.cookie(session::COOKIE).filter(|_| request.method() == Method::GET)?;
-    session::holder_of(&state.token.current(), cookie.value())
+    let session =
+        session::Session::of(state, request.request()).filter(|_| request.method() == Method::GET)?;
+    (!session.has_ended(state).await).then_some(session.holder)
 }
 
 fn scopes_for(method: &Method, path: &str) -> &'static [Scope] {

@@ -1,5 +1,9 @@
 //! The console's cookie. It holds a signed expiry and never a token, so changing the main token ends every session.
 
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
 use actix_web::HttpRequest;
 use actix_web::cookie::{Cookie, SameSite, time};
 use hmac::{Hmac, KeyInit, Mac};
@@ -8,16 +12,28 @@ use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
 use super::Holder;
+use crate::domain::time::Time;
+use crate::store::sessions;
+use crate::web::State;
 
 pub const COOKIE: &str = "bustia_session";
 const SECONDS: i64 = 12 * 3600;
+/// The console must still open while the database is down, to say so.
+const DATABASE_DEADLINE: Duration = Duration::from_secs(1);
+
+pub struct Session {
+    pub holder: Holder,
+    id: String,
+    expires: Time,
+}
+
+/// The sessions that this process knows to have ended, with their expiry. It covers an outage of the database.
+#[derive(Default)]
+pub struct Ended(Mutex<HashMap<String, Time>>);
 
 pub fn cookie(key: &SecretString, holder: Holder, request: &HttpRequest) -> Cookie<'static> {
-    let expires = chrono::Utc::now().timestamp() + SECONDS;
-    let claims = match holder {
-        Holder::Main => expires.to_string(),
-        Holder::Named(hash) => format!("{expires}-{}", hex::encode(hash)),
-    };
+    let token = if let Holder::Named(hash) = holder { hex::encode(hash) } else { String::new() };
+    let claims = format!("{}-{}-{token}", Time::now().0 + SECONDS, hex::encode(rand::random::<[u8; 16]>()));
     Cookie::build(COOKIE, format!("{claims}.{}", signature(key, &claims).unwrap_or_default()))
         .path("/")
         .http_only(true)
@@ -27,15 +43,50 @@ pub fn cookie(key: &SecretString, holder: Holder, request: &HttpRequest) -> Cook
         .finish()
 }
 
-/// None if it is forged or has expired.
-pub fn holder_of(key: &SecretString, cookie: &str) -> Option<Holder> {
-    let (claims, given) = cookie.split_once('.')?;
-    let is_signed: bool = signature(key, claims)?.as_bytes().ct_eq(given.as_bytes()).into();
-    let (expires, holder) = match claims.split_once('-') {
-        None => (claims, Holder::Main),
-        Some((expires, hash)) => (expires, Holder::Named(hex::FromHex::from_hex(hash).ok()?)),
-    };
-    (is_signed && expires.parse::<i64>().ok()? > chrono::Utc::now().timestamp()).then_some(holder)
+impl Session {
+    /// None if there is no cookie, or it is forged or has expired.
+    pub fn of(state: &State, request: &HttpRequest) -> Option<Self> {
+        let cookie = request.cookie(COOKIE)?;
+        let (claims, given) = cookie.value().split_once('.')?;
+        let is_signed: bool =
+            signature(&state.token.current(), claims)?.as_bytes().ct_eq(given.as_bytes()).into();
+        let [expires, id, token] = claims.split('-').collect::<Vec<_>>()[..] else { return None };
+        let holder =
+            if token.is_empty() { Holder::Main } else { Holder::Named(hex::FromHex::from_hex(token).ok()?) };
+        let session = Self { holder, id: id.into(), expires: Time(expires.parse().ok()?) };
+        (is_signed && session.expires > Time::now()).then_some(session)
+    }
+
+    pub async fn has_ended(&self, state: &State) -> bool {
+        let asking =
+            async { anyhow::Ok(sessions::has_ended(&*state.database.pooled().await?, &self.id).await?) };
+        if matches!(tokio::time::timeout(DATABASE_DEADLINE, asking).await, Ok(Ok(true))) {
+            state.ended_sessions.add(self);
+        }
+        state.ended_sessions.all().contains_key(&self.id)
+    }
+
+    pub async fn end(&self, state: &State) {
+        state.ended_sessions.add(self);
+        let recording = async {
+            anyhow::Ok(sessions::end(&*state.database.pooled().await?, &self.id, self.expires.utc()).await?)
+        };
+        if let Err(error) = recording.await {
+            tracing::warn!("a session has ended for this process alone: {error:#}");
+        }
+    }
+}
+
+impl Ended {
+    fn add(&self, session: &Session) {
+        let mut all = self.all();
+        all.retain(|_, expires| *expires > Time::now());
+        all.insert(session.id.clone(), session.expires);
+    }
+
+    fn all(&self) -> MutexGuard<'_, HashMap<String, Time>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 fn signature(key: &SecretString, claims: &str) -> Option<String> {

@@ -29,12 +29,31 @@ pub fn document(status: StatusCode, title: &str, body: &Markup) -> HttpResponse 
 }
 
 pub fn page(title: &str, path: &str, content: &Markup) -> HttpResponse {
+    framed(StatusCode::OK, title, path, content)
+}
+
+pub fn error_page(status: StatusCode, detail: &str) -> HttpResponse {
+    let title = status.canonical_reason().unwrap_or("Error");
+    let content = html! { section.card { h1 { (title) } p.reason { (detail) "." } p { a href="/" { "Back to the overview" } } } };
+    framed(status, title, "", &content)
+}
+
+pub fn pager(newer: Option<String>, older: Option<String>) -> Markup {
+    html! { p.links { @if let Some(href) = newer { a href=(href) { "Newer" } } @if let Some(href) = older { a href=(href) { "Older" } } } }
+}
+
+/// Shows what stands between backticks as code.
+pub fn with_code(text: &str) -> Markup {
+    html! { @for (index, piece) in text.split('`').enumerate() { @if index % 2 == 1 { code { (piece) } } @else { (piece) } } }
+}
+
+fn framed(status: StatusCode, title: &str, path: &str, content: &Markup) -> HttpResponse {
     let body = html! {
         a.skip href="#content" { "Skip to content" }
         header {
             (brand())
             nav aria-label="Pages" {
-                @for (href, label) in [("/", "Overview"), ("/lookup", "Look up"), ("/dead-letters", "Dead letters")] {
+                @for (href, label) in [("/", "Overview"), ("/lookup", "Look up"), ("/notices", "Notices"), ("/dead-letters", "Dead letters")] {
                     a href=(href) aria-current=[(href == path).then_some("page")] { (label) }
                 }
             }
@@ -42,7 +61,7 @@ pub fn page(title: &str, path: &str, content: &Markup) -> HttpResponse {
         }
         main #content { (content) }
     };
-    document(StatusCode::OK, title, &body)
+    document(status, title, &body)
 }
 
 pub fn brand() -> Markup {

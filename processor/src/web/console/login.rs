@@ -56,7 +56,8 @@ pub async fn submit(state: web::Data<State>, request: HttpRequest, login: web::F
             return prompt(&login.next, Some(refusal));
         }
     };
-    let is_own_page = ["/lookup", "/raw", "/dead-letters"].iter().any(|page| login.next.starts_with(page));
+    let is_own_page =
+        ["/lookup", "/raw", "/notices", "/dead-letters"].iter().any(|page| login.next.starts_with(page));
     let next =
         if is_own_page && login.next.bytes().all(|byte| byte.is_ascii_graphic()) { &login.next } else { "/" };
     HttpResponse::SeeOther()
@@ -77,6 +78,9 @@ async fn admit(state: &State, token: &str) -> Result<Holder, &'static str> {
 }
 
 pub async fn leave(state: web::Data<State>, request: HttpRequest) -> HttpResponse {
+    if let Some(session) = session::Session::of(&state, &request) {
+        session.end(&state).await;
+    }
     let mut cookie = session::cookie(&state.token.current(), Holder::Main, &request);
     cookie.make_removal();
     HttpResponse::SeeOther().insert_header((header::LOCATION, "/")).cookie(cookie).finish()
