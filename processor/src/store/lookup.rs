@@ -15,12 +15,11 @@ use super::rows::{LeadRow, Message};
 use super::schema::{identities, leads, message_rows, messages};
 use super::statement::statement;
 use super::{Conn, identities::ERASED};
+use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::link::GRACE_DAYS;
 use crate::domain::party::{Key, PersonId};
 use crate::domain::time::Time;
 use crate::domain::wamid::Anatomy;
-
-const CHOICES: i64 = 20;
 
 #[derive(Serialize, ToSchema)]
 pub struct Lead {
@@ -50,6 +49,8 @@ pub struct Only<'a> {
     pub phone_number_id: Option<&'a str>,
     /// Edits, revokes and reactions.
     pub hides_amendments: bool,
+    /// Spares those whose target is not stored, since nothing else would show them.
+    pub keeps_strays: bool,
 }
 
 #[derive(QueryableByName)]
@@ -136,13 +137,6 @@ pub async fn known_keys(mut conn: &Conn, keys: &[Key]) -> QueryResult<HashSet<Ke
     Ok(held.union(messaged).load::<Key>(&mut conn).await?.into_iter().collect())
 }
 
-/// For a number typed without its country code: leads whose phone is one of these.
-pub async fn leads_by_keys(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<PersonId>> {
-    let held = identities::table.filter(identities::key.eq_any(keys)).filter(identities::is_lead);
-    let latest = held.distinct_on(identities::key).order((identities::key, identities::since.desc()));
-    latest.select(identities::person).limit(CHOICES).load(&mut conn).await
-}
-
 /// By wamid.
 pub async fn messages(mut conn: &Conn, wamids: Vec<&str>) -> QueryResult<HashMap<String, Message>> {
     if wamids.is_empty() {
@@ -182,14 +176,29 @@ pub async fn timeline(
         .bind("before_wamid", before.map_or("", |position| position.wamid.as_str()))
         .bind("number", only.phone_number_id)
         .bind("hides_amendments", only.hides_amendments)
+        .bind("keeps_strays", only.keeps_strays)
         .bind("limit", limit);
     let page: Vec<WamidRow> = page.load(&mut conn).await?;
     let mut found = messages(conn, page.iter().map(|row| row.wamid.as_str()).collect()).await?;
     Ok(page.iter().filter_map(|row| found.remove(&row.wamid)).collect())
 }
 
-pub async fn stream_seq(mut conn: &Conn, wamid: &str) -> QueryResult<Option<i64>> {
-    let found =
-        message_rows::table.find(wamid).select(message_rows::stream_seq).get_result::<Option<i64>>(&mut conn);
-    Ok(found.await.optional()?.flatten())
+pub async fn party_of(mut conn: &Conn, wamid: &str) -> QueryResult<Option<Key>> {
+    let party =
+        message_rows::table.find(wamid).select(message_rows::party).get_result::<Option<Key>>(&mut conn);
+    Ok(party.await.optional()?.flatten())
+}
+
+/// Of one of its statuses, else of the webhook that made the row or gave its content.
+pub async fn stream_seq(
+    mut conn: &Conn,
+    wamid: &str,
+    status: Option<DeliveryStatus>,
+) -> QueryResult<Option<i64>> {
+    // Arrays count from 1, and what lies outside one is null.
+    let of_status = message_rows::status_seqs.index(status.map_or(0, |status| status as i32 + 1)).nullable();
+    let found = message_rows::table.find(wamid).select((of_status, message_rows::stream_seq));
+    let (of_status, own): (Option<i64>, _) =
+        found.get_result(&mut conn).await.optional()?.unwrap_or_default();
+    Ok(of_status.or(own))
 }

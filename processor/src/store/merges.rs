@@ -18,6 +18,7 @@ use crate::domain::profile::Source;
 #[diesel(table_name = merges)]
 pub struct Entry {
     pub absorbed: PersonId,
+    pub merged_at: chrono::DateTime<chrono::Utc>,
     pub its_identities: Json<Vec<Holding>>,
     pub survivors_identities: Json<Vec<Holding>>,
 }

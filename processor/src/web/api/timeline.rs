@@ -51,8 +51,11 @@ pub async fn list(
     let lead = lookup::living(&conn, *id).await?.ok_or(Problem::NotFound)?;
     let before = paging.cursor.as_deref().map(parse_cursor).transpose()?;
     let number = paging.phone_number_id.as_deref().map(without_nul);
-    let only =
-        Only { phone_number_id: number.as_deref(), hides_amendments: paging.amendments == Some(false) };
+    let only = Only {
+        phone_number_id: number.as_deref(),
+        hides_amendments: paging.amendments == Some(false),
+        keeps_strays: false,
+    };
     let mut messages =
         lookup::timeline(&conn, Some(lead.id), None, before.as_ref(), only, size.with_spare()).await?;
     let next_cursor = cursor_after(&mut messages, size.0);

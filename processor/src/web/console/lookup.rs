@@ -1,20 +1,20 @@
 //! `/lookup`: what happened to this person, or to this message?
 
 use actix_web::{HttpResponse, web};
-use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::layout::{self, absolute};
-use super::timeline::{self, Whose};
-use crate::domain::party::{Key, PersonId, is_user_id};
-use crate::domain::phone::Phone;
-use crate::domain::time::Time;
-use crate::domain::typed_phone;
+use super::layout::{self, escaped};
+use super::search::{self, Someone};
+use super::{person, timeline};
 use crate::monitor::snapshot::Reached;
-use crate::store::lookup::{self, Lead};
-use crate::store::{Conn, identities};
+use crate::store::Conn;
+use crate::store::lookup::{self, Position};
+use crate::web::api::parse_cursor;
+use crate::web::problem::Problem;
 use crate::web::{State, without_nul};
+
+const WHAT_TO_TYPE: &str = "Phone, user id, wamid, lead id or CRM id";
 
 #[derive(Deserialize)]
 pub struct Search {
@@ -23,124 +23,61 @@ pub struct Search {
     before: Option<String>,
 }
 
-pub async fn page(state: web::Data<State>, search: web::Query<Search>) -> HttpResponse {
-    let query = without_nul(search.q.trim());
+pub async fn page(state: web::Data<State>, search: web::Query<Search>) -> Result<HttpResponse, Problem> {
+    let (query, before) =
+        (without_nul(search.q.trim()), search.before.as_deref().map(parse_cursor).transpose()?);
     let content = html! {
         h1 { "Look up" }
         form.search role="search" action="/lookup" {
-            input #q name="q" type="search" value=(query) required autofocus[query.is_empty()]
-                aria-label="Phone, user id, wamid or lead id" placeholder="Phone, user id, wamid or lead id";
+            input #q name="q" type="search" value=(query) required autofocus[query.is_empty()] aria-label=(WHAT_TO_TYPE) placeholder=(WHAT_TO_TYPE);
             button { "Look up" }
         }
         @if query.is_empty() { p.muted { "A phone can be typed any way, with or without its country code." } }
-        @else { (layout::or_outage(Reached::by(results(&state, &query, search.before.as_deref())).await)) }
+        @else { (layout::or_outage(Reached::by(results(&state, &query, before.as_ref())).await)) }
     };
-    layout::page("Look up", "/lookup", &content)
+    Ok(layout::page("Look up", "/lookup", &content))
 }
 
-async fn results(state: &State, query: &str, before: Option<&str>) -> anyhow::Result<Markup> {
+async fn results(state: &State, query: &str, before: Option<&Position>) -> anyhow::Result<Markup> {
     let conn = state.database.pooled().await?;
     if let Some(message) = lookup::message(&conn, query).await? {
-        let lead = if let Some(id) = message.lead_id {
-            person(&conn, id, None).await?
-        } else {
-            html! {}
+        let party = lookup::party_of(&conn, &message.wamid).await?;
+        let whose = match (message.lead_id, party) {
+            (Some(id), _) => Some(Someone::Lead(id)),
+            (None, Some(key)) => Some(Someone::Stranger(key.clone(), lookup::holder(&conn, &key).await?)),
+            (None, None) => None,
         };
-        return Ok(
-            html! { section.card { h2 { "This message" } (timeline::entries(&conn, &[message]).await?) } (lead) },
-        );
+        return Ok(html! {
+            section.card { h2 { "This message" } (timeline::entries(&conn, &[message]).await?) }
+            @if let Some(whose) = whose { (person::show(&conn, &whose, None).await?) }
+        });
     }
-    if let Some(lead) =
-        if let Ok(id) = query.parse() { lookup::living(&conn, PersonId(id)).await? } else { None }
-    {
-        return person(&conn, lead.id, before).await;
+    match search::find(&conn, query).await?.as_slice() {
+        [] => Ok(nothing_found(query)),
+        [someone] => person::show(&conn, someone, before).await,
+        several => choices(&conn, several).await,
     }
-
-    let as_typed = [typed_phone::parse_or_international(query, None).ok(), Phone::parse(query)];
-    let exact: Vec<_> = if is_user_id(query) {
-        vec![Key::user(query)]
-    } else {
-        as_typed.iter().flatten().map(Key::phone).collect()
-    };
-    let national: Vec<_> = typed_phone::in_any_region(query).iter().map(Key::phone).collect();
-    for keys in [&exact, &national] {
-        match lookup::leads_by_keys(&conn, keys.iter().collect()).await?.as_slice() {
-            [] => {}
-            [id] => return person(&conn, *id, before).await,
-            ids => return choices(&conn, ids).await,
-        }
-    }
-    for key in &exact {
-        let whose = Whose { person: lookup::holder(&conn, key).await?, key: Some(key), query };
-        if let Some(timeline) = timeline::page(&conn, &whose, before).await? {
-            return Ok(
-                html! { p.card { "They have no lead, because they have never written. These messages were sent to them." } (timeline) },
-            );
-        }
-    }
-    Ok(
-        html! { section.card { h2 { "Nothing found" } p.muted { "No lead or message matches. It may be in the backlog, or among the " a href="/dead-letters" { "dead letters" } "." } } },
-    )
 }
 
-async fn choices(conn: &Conn, ids: &[PersonId]) -> anyhow::Result<Markup> {
-    let mut leads = Vec::new();
-    for id in ids {
-        leads.extend(lookup::lead(conn, *id).await?);
-    }
-    Ok(html! {
-        section.card {
-            h2 { "That number exists in several countries" }
-            ul.rows { @for lead in &leads { li { a href={ "/lookup?q=" (lead.row.id) } { "+" (lead.row.phone.as_deref().unwrap_or_default()) } bdi { (title(lead)) } } } }
-        }
-    })
-}
-
-async fn person(conn: &Conn, id: PersonId, before: Option<&str>) -> anyhow::Result<Markup> {
-    let Some(lead) = lookup::lead(conn, id).await? else { return Ok(html! {}) };
-    let identities = identities::of_person(conn, lead.row.id).await?;
-    let timeline = timeline::page(
-        conn,
-        &Whose { person: Some(lead.row.id), key: None, query: &lead.row.id.to_string() },
-        before,
-    )
-    .await?;
-    let optional =
-        [("Username", &lead.row.username), ("CRM id", &lead.row.external_id), ("First ad", &lead.row.ad_id)];
-    Ok(html! {
-        section.card {
-            h2 #lead { bdi { (title(&lead)) } " " span.tag { (lead.row.status) } @if lead.row.marketing_opt_out { " " span.tag.bad { "no marketing" } } }
-            dl.facts {
-                dt { "Lead" } dd { code { (lead.row.id) } ", from " (lead.row.source) ", since " (absolute(lead.row.created_at)) }
-                @if let Some(phone) = &lead.row.phone { dt { "Phone" } dd { "+" (phone) } }
-                @for (label, value) in optional { @if let Some(value) = value { dt { (label) } dd { bdi { (value) } } } }
-                dt { "Reply window" }
-                dd { @match lead.conversations.as_slice() {
-                    [] | [_] => (window(lead.window_closes_at)),
-                    several => @for one in several { p { code { (one.phone_number_id) } " " (window(one.window_closes_at)) } },
-                } }
-                dt { "Identities" }
-                dd { @for identity in &identities { p {
-                    code { (identity.key.0) }
-                    @if identity.period.until != Time::END { " retired; theirs until " (absolute(identity.period.until.utc())) }
-                } } }
-                @if !lead.merged_ids.is_empty() { dt { "Merged in" } dd { @for id in &lead.merged_ids { code { (id) } " " } } }
-            }
-        }
-        (timeline.unwrap_or_else(|| html! { p.card.muted { "No messages." } }))
-    })
-}
-
-fn window(closes_at: Option<DateTime<Utc>>) -> Markup {
+fn nothing_found(query: &str) -> Markup {
     html! {
-        @match closes_at {
-            Some(closes) if closes > Utc::now() => { span.good { "Open" } " until " (absolute(closes)) }
-            Some(closes) => { "Closed " (absolute(closes)) }
-            None => "Never opened",
+        section.card {
+            h2 { "Nothing found" }
+            @if search::could_be_from_meta(query) { p.muted { "Nothing is held on it. It may be in the backlog, or among the " a href="/dead-letters" { "dead letters" } "." } }
+            @else { p.muted { "That is not a phone, a user id or a wamid, and no lead has it as its id." } }
         }
     }
 }
 
-fn title(lead: &Lead) -> &str {
-    lead.row.name.as_deref().or(lead.row.username.as_deref()).unwrap_or("No name")
+async fn choices(conn: &Conn, several: &[Someone]) -> anyhow::Result<Markup> {
+    let mut rows = Vec::new();
+    for someone in several {
+        rows.push((someone.query(), person::label(conn, someone).await?));
+    }
+    Ok(html! {
+        section.card #choices {
+            h2 { "That could be any of these" }
+            ul.rows { @for (query, (address, name)) in rows { li { a href={ "/lookup?q=" (escaped(&query)) } { (address) } bdi { (name) } } } }
+        }
+    })
 }

@@ -6,6 +6,8 @@ use serde::Deserialize;
 
 use super::layout;
 use crate::archive::index::Stretch;
+use crate::domain::delivery_status::DeliveryStatus;
+use crate::domain::item::{Item, Record};
 use crate::history::reader::{ALWAYS, History, Read};
 use crate::ingest::screen;
 use crate::monitor::snapshot::Reached;
@@ -16,6 +18,8 @@ use crate::whatsapp::Webhook;
 #[derive(Deserialize)]
 pub struct Which {
     wamid: String,
+    /// The webhook of this status, and not that of the content.
+    status: Option<String>,
 }
 
 pub async fn page(state: web::Data<State>, which: web::Query<Which>) -> HttpResponse {
@@ -23,16 +27,18 @@ pub async fn page(state: web::Data<State>, which: web::Query<Which>) -> HttpResp
     let content = html! {
         h1 { "Raw webhook" }
         p { a href={ "/lookup?q=" (layout::escaped(&wamid)) } { "Back to the message" } }
-        (layout::or_outage(Reached::by(webhook(&state, &wamid)).await))
+        (layout::or_outage(Reached::by(webhook(&state, &wamid, which.status.as_deref().and_then(DeliveryStatus::parse))).await))
     };
     layout::page("Raw webhook", "/lookup", &content)
 }
 
-async fn webhook(state: &State, wamid: &str) -> anyhow::Result<Markup> {
-    let gone = html! { p.card { "It is not held: it has expired or been trimmed, or the message was recorded through the API." } };
+async fn webhook(state: &State, wamid: &str, status: Option<DeliveryStatus>) -> anyhow::Result<Markup> {
+    let gone = html! { p.card { "It is not held: it has expired or been trimmed, or the message came through the API, or an earlier version did not note its place." } };
     let conn = state.database.pooled().await?;
-    let Some(sequence) = lookup::stream_seq(&conn, wamid).await? else { return Ok(gone) };
-    let Some(webhook) = find(state, sequence, wamid).await? else { return Ok(gone) };
+    let Some(sequence) = lookup::stream_seq(&conn, wamid, status).await? else { return Ok(gone) };
+    let Some(webhook) = find(state, sequence, |item| is_it(item, wamid, status)).await? else {
+        return Ok(gone);
+    };
     let (items, rules) = (Vec::from_iter(&webhook.items), installation::rules(&conn).await?);
     if screen::screen(&conn, &items, &rules, &state.quiet).await?.is_erased.contains(&true) {
         return Ok(
@@ -47,15 +53,23 @@ async fn webhook(state: &State, wamid: &str) -> anyhow::Result<Markup> {
     })
 }
 
+fn is_it(item: &Item, wamid: &str, status: Option<DeliveryStatus>) -> bool {
+    let Record::Message(message) = &item.record else { return false };
+    message.wamid == wamid && status.is_none_or(|status| message.delivery.status == Some(status))
+}
+
 /// A stream that was made anew uses the same sequences again, so each is tried until one holds the message.
-async fn find(state: &State, sequence: i64, wamid: &str) -> anyhow::Result<Option<Webhook>> {
+async fn find(
+    state: &State,
+    sequence: i64,
+    is_it: impl Fn(&Item) -> bool,
+) -> anyhow::Result<Option<Webhook>> {
     let history =
         History::open(state.nats.broker().await?.find_stream().await?, state.archive.clone()).await?;
     let former = history.former(&ALWAYS).into_iter().filter(|stretch| stretch.sequences.contains(&sequence));
     let streams = [history.present()].into_iter().chain(former.map(|stretch| stretch.stream));
     let candidates = streams.map(|stream| Stretch { stream, sequences: sequence..sequence + 1 }).collect();
-    let holds_it =
-        |webhook: &Webhook| webhook.items.iter().any(|item| item.own_name() == Some(wamid.as_bytes()));
+    let holds_it = |webhook: &Webhook| webhook.items.iter().any(&is_it);
     let mut reads = history.read(candidates, ALWAYS);
     while let Some(read) = reads.recv().await.transpose()? {
         match read {

@@ -8,11 +8,12 @@ use super::delivery;
 use super::layout::{absolute, escaped};
 use crate::domain::party::{Key, PersonId};
 use crate::store::Conn;
-use crate::store::lookup;
+use crate::store::lookup::{self, Only, Position};
 use crate::store::media::{self, MediaRow};
 use crate::store::rows::Message;
-use crate::web::api::{cursor_after, parse_cursor};
+use crate::web::api::cursor_after;
 use crate::whatsapp::content;
+use crate::whatsapp::error::MetaError;
 
 const PAGE_SIZE: usize = 50;
 const BODY_CHARS: usize = 4096;
@@ -25,17 +26,14 @@ pub struct Whose<'a> {
 }
 
 /// None if there are no messages.
-pub async fn page(conn: &Conn, whose: &Whose<'_>, before: Option<&str>) -> anyhow::Result<Option<Markup>> {
-    let before = before.map(parse_cursor).transpose()?;
-    let mut messages = lookup::timeline(
-        conn,
-        whose.person,
-        whose.key,
-        before.as_ref(),
-        Default::default(),
-        PAGE_SIZE as i64 + 1,
-    )
-    .await?;
+pub async fn page(
+    conn: &Conn,
+    whose: &Whose<'_>,
+    before: Option<&Position>,
+) -> anyhow::Result<Option<Markup>> {
+    let folded = Only { hides_amendments: true, keeps_strays: true, ..Only::default() };
+    let mut messages =
+        lookup::timeline(conn, whose.person, whose.key, before, folded, PAGE_SIZE as i64 + 1).await?;
     let older = cursor_after(&mut messages, PAGE_SIZE);
     let entries = entries(conn, &messages).await?;
     Ok((!messages.is_empty()).then(|| html! {
@@ -50,21 +48,19 @@ pub async fn page(conn: &Conn, whose: &Whose<'_>, before: Option<&str>) -> anyho
 pub async fn entries(conn: &Conn, messages: &[Message]) -> anyhow::Result<Markup> {
     let files =
         media::of_messages(conn, messages.iter().map(|message| message.wamid.as_str()).collect()).await?;
-    Ok(
-        html! { ol.timeline { @for message in messages { (entry(message, files.iter().find(|file| file.wamid == message.wamid))) } } },
-    )
+    Ok(html! { ol.timeline { @for message in messages { (entry(message, &files)) } } })
 }
 
-fn entry(message: &Message, file: Option<&MediaRow>) -> Markup {
-    let times = [
+fn entry(message: &Message, files: &[MediaRow]) -> Markup {
+    let statuses = [
         ("Sent", message.sent_at),
         ("Delivered", message.delivered_at),
         ("Read", message.read_at),
         ("Played", message.played_at),
         ("Failed", message.failed_at),
-        ("Edited", message.edited_at),
-        ("Deleted by the sender", message.revoked_at),
     ];
+    let changes = [("Edited", message.edited_at), ("Deleted by the sender", message.revoked_at)];
+    let raw = format!("/raw?wamid={}", escaped(&message.wamid));
     let shown = |text: &str| {
         text.chars().take(BODY_CHARS).chain(text.chars().nth(BODY_CHARS).map(|_| '…')).collect::<String>()
     };
@@ -79,14 +75,22 @@ fn entry(message: &Message, file: Option<&MediaRow>) -> Markup {
                 span.muted { (absolute(message.occurred_at)) }
             }
             @if let Some(body) = &message.body { p.body dir="auto" { (shown(body)) } }
-            @else if message.r#type.is_none() { p.muted { "Only its statuses are known: another tool sent it." } }
+            @else if let Some(words) = in_place_of_a_body(message) { p.muted { (words) } }
             @if let Some(original) = original { p.muted { "Before the edit: " bdi { (shown(&original)) } } }
             @if let Some(reactions) = &message.reactions { p { "Reactions: " (reactions.join(" ")) } }
-            @if let Some(file) = file { (attachment(file)) }
-            @if let Some(errors) = &message.errors { p.bad { (delivery::failure(message.error_code, errors.pointer("/0/title").and_then(Value::as_str))) } }
-            dl.facts.small { @for (label, time) in times { @if let Some(time) = time { dt { (label) } dd { (absolute(time)) } } } }
+            @for file in files.iter().filter(|file| file.wamid == message.wamid) { (attachment(file)) }
+            @for error in message.errors.iter().filter_map(Value::as_array).flatten().map(MetaError::read) {
+                p.bad { (delivery::failure(error.code, None)) }
+                @if !error.reason.is_empty() { p { "Meta says: " bdi { (error.reason) } } }
+            }
+            dl.facts.small {
+                @for (label, time) in statuses { @if let Some(time) = time {
+                    dt { (label) } dd { (absolute(time)) " " a href={ (raw) "&status=" (label.to_lowercase()) } aria-label={ (label) ": raw webhook" } { "webhook" } }
+                } }
+                @for (label, time) in changes { @if let Some(time) = time { dt { (label) } dd { (absolute(time)) } } }
+            }
             p.links.small {
-                a href={ "/raw?wamid=" (escaped(&message.wamid)) } { "Raw webhook" }
+                @if message.r#type.is_some() { a href=(raw) { "Raw webhook" } }
                 @if let Some(target) = &message.reply_to { a href={ "/lookup?q=" (escaped(target)) } { "The message it refers to" } }
                 code.muted { (message.wamid) }
             }
@@ -94,11 +98,20 @@ fn entry(message: &Message, file: Option<&MediaRow>) -> Markup {
     }
 }
 
+fn in_place_of_a_body(message: &Message) -> Option<&'static str> {
+    match message.r#type.as_deref() {
+        None => Some("Only its statuses are known: another tool sent it."),
+        Some("revoke") => Some("This deletes an earlier message."),
+        Some("reaction") => Some("This takes back a reaction."),
+        Some(_) => None,
+    }
+}
+
 fn attachment(file: &MediaRow) -> Markup {
     let name = file.filename.as_deref().or(file.mime_type.as_deref()).unwrap_or("file");
     html! {
         @if file.state == "stored" {
-            p { a href={ "/v1/messages/" (escaped(&file.wamid)) "/media" } { "Download " bdi { (name) } } " " span.muted { (ByteSize(file.size.unwrap_or(0).unsigned_abs())) } }
+            p { a href={ "/v1/messages/" (escaped(&file.wamid)) "/media?position=" (file.position) } { "Download " bdi { (name) } } " " span.muted { (ByteSize(file.size.unwrap_or(0).unsigned_abs())) } }
         } @else {
             p.muted { bdi { (name) } " has not been copied" @if let Some(error) = &file.last_error { ": " (error) } "." }
         }

@@ -1,0 +1,120 @@
+//! All that is held on one person, whether or not they have a lead.
+
+use chrono::{DateTime, Utc};
+use maud::{Markup, html};
+
+use super::layout::absolute;
+use super::search::Someone;
+use super::timeline::{self, Whose};
+use super::{merges, traces};
+use crate::domain::holders::Identity;
+use crate::domain::party::Key;
+use crate::domain::profile::{Dated, Profile};
+use crate::domain::time::Time;
+use crate::store::lookup::{self, Lead, Position};
+use crate::store::rows::LeadRow;
+use crate::store::{Conn, identities};
+
+pub async fn show(conn: &Conn, someone: &Someone, before: Option<&Position>) -> anyhow::Result<Markup> {
+    let (person, key, lead) = match someone {
+        Someone::Lead(id) => (Some(*id), None, lookup::lead(conn, *id).await?),
+        Someone::Stranger(key, person) => (*person, Some(key), None),
+    };
+    let identities = identities::of_people(conn, Vec::from_iter(person)).await?;
+    let mut held: Vec<_> =
+        identities.iter().map(|identity| (identity.key.clone(), identity.period)).collect();
+    if let Some(key) = key.filter(|_| held.is_empty()) {
+        held.push((key.clone(), identities::open_period(conn, key).await?));
+    }
+    let timeline = timeline::page(conn, &Whose { person, key, query: &someone.query() }, before).await?;
+    Ok(html! {
+        @if let Some(lead) = &lead { (lead_card(lead, &identities)) (merges::card(conn, lead, &identities).await?) }
+        @if let Some(key) = key { (strangers_card(key, &identities)) }
+        (traces::cards(conn, lead.map(|lead| lead.row.id), &held).await?)
+        (timeline.unwrap_or_else(|| html! { p.card.muted { "No messages." } }))
+    })
+}
+
+/// Their address and their name, for a list.
+pub async fn label(conn: &Conn, someone: &Someone) -> anyhow::Result<(String, String)> {
+    Ok(match someone {
+        Someone::Stranger(key, _) => (address(key), "No lead".into()),
+        Someone::Lead(id) => {
+            let lead = lookup::living(conn, *id).await?.unwrap_or_default();
+            (
+                lead.phone.as_ref().map_or_else(|| format!("Lead {id}"), |phone| format!("+{phone}")),
+                title(&lead).into(),
+            )
+        }
+    })
+}
+
+fn lead_card(Lead { row, conversations, .. }: &Lead, identities: &[Identity]) -> Markup {
+    let optional = [("Username", &row.username), ("CRM id", &row.external_id), ("First ad", &row.ad_id)];
+    html! {
+        section.card {
+            h2 #lead { bdi { (title(row)) } " " span.tag { (row.status) } @if row.marketing_opt_out { " " span.tag.bad { "no marketing" } } }
+            dl.facts {
+                dt { "Lead" } dd { code { (row.id) } ", from " (row.source) ", since " (absolute(row.created_at)) }
+                @if let Some(phone) = &row.phone { dt { "Phone" } dd { "+" (phone) } }
+                @for (label, value) in optional { @if let Some(value) = value { dt { (label) } dd { bdi { (value) } } } }
+                dt { "Reply window" }
+                dd {
+                    @if conversations.is_empty() { "Never opened" }
+                    @for one in conversations { p { (window(one.window_closes_at)) ", on number " code { (one.phone_number_id) } } }
+                }
+                (identity_rows(identities))
+            }
+        }
+    }
+}
+
+fn strangers_card(key: &Key, identities: &[Identity]) -> Markup {
+    let mut profile = Profile::default();
+    identities.iter().for_each(|identity| profile.merge(&identity.profile));
+    let name = profile.name.map(|name| name.2).or(profile.address_book_name.and_then(|name| name.2));
+    html! {
+        section.card {
+            h2 #lead { (address(key)) " " span.tag { "no lead" } @if let Some(Dated(.., true)) = profile.opt_out { " " span.tag.bad { "no marketing" } } }
+            p.muted { "No message from them is stored, and no CRM has added them." }
+            dl.facts {
+                @if let Some(name) = name { dt { "Name" } dd { bdi { (name) } } }
+                @if let Some(Dated(_, at, has_stopped)) = profile.opt_out {
+                    dt { "Marketing" } dd { @if has_stopped { "Stopped" } @else { "Resumed" } @if at != Time::BEGINNING { " " (absolute(at.utc())) } }
+                }
+                (identity_rows(identities))
+            }
+        }
+    }
+}
+
+fn identity_rows(identities: &[Identity]) -> Markup {
+    html! {
+        @if !identities.is_empty() {
+            dt { "Identities" }
+            dd { @for Identity { key, period, .. } in identities { p {
+                code { (key.0) }
+                @if period.until != Time::END { " retired; theirs until " (absolute(period.until.utc())) }
+            } } }
+        }
+    }
+}
+
+fn window(closes_at: Option<DateTime<Utc>>) -> Markup {
+    html! {
+        @match closes_at {
+            Some(closes) if closes > Utc::now() => { span.good { "Open" } " until " (absolute(closes)) }
+            Some(closes) => { "Closed " (absolute(closes)) }
+            None => "Never opened",
+        }
+    }
+}
+
+fn address(key: &Key) -> String {
+    key.as_phone()
+        .map_or_else(|| key.user_id().unwrap_or_default().into(), |phone| format!("+{}", phone.digits()))
+}
+
+fn title(lead: &LeadRow) -> &str {
+    lead.name.as_deref().or(lead.username.as_deref()).unwrap_or("No name")
+}

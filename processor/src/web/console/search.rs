@@ -1,0 +1,71 @@
+//! Everyone whom a typed text could mean.
+
+use crate::domain::party::{Key, PersonId, is_user_id};
+use crate::domain::phone::Phone;
+use crate::domain::typed_phone;
+use crate::store::{Conn, crm, lookup, traces};
+
+const MOST_CHOICES: usize = 20;
+
+#[derive(Clone, PartialEq)]
+pub enum Someone {
+    Lead(PersonId),
+    /// They have no lead. They have a person only if something is known of them beyond this key.
+    Stranger(Key, Option<PersonId>),
+}
+
+impl Someone {
+    /// A search that finds them and nobody else.
+    pub fn query(&self) -> String {
+        match self {
+            Self::Lead(id) => format!("lead:{id}"),
+            Self::Stranger(key, _) => key.0.clone(),
+        }
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Stranger(_, Some(a)), Self::Stranger(_, Some(b))) if a == b)
+            || self == other
+    }
+}
+
+pub async fn find(conn: &Conn, query: &str) -> anyhow::Result<Vec<Someone>> {
+    let mut all = Vec::new();
+    let id = query.strip_prefix("lead:").unwrap_or(query).parse().ok().filter(|_| !query.starts_with('+'));
+    for id in id.map(PersonId).into_iter().chain(crm::carriers(conn, vec![query]).await?.into_values()) {
+        all.extend(lookup::living(conn, id).await?.map(|lead| Someone::Lead(lead.id)));
+    }
+    for key in traces::keys_in_use(conn, &keys_for(query)).await?.into_iter().take(MOST_CHOICES) {
+        let person = lookup::holder(conn, &key).await?;
+        let lead = if let Some(person) = person { lookup::living(conn, person).await? } else { None };
+        all.push(lead.map_or(Someone::Stranger(key, person), |lead| Someone::Lead(lead.id)));
+    }
+    let mut distinct = Vec::<Someone>::new();
+    for someone in all {
+        if !distinct.iter().any(|earlier| earlier.is(&someone)) {
+            distinct.push(someone);
+        }
+    }
+    Ok(distinct)
+}
+
+/// Whether a webhook that is yet to be processed could be about it.
+pub fn could_be_from_meta(query: &str) -> bool {
+    query.starts_with("wamid.") || !keys_for(query).is_empty()
+}
+
+/// A full number means itself. Bare digits may have their country code, or be a national number anywhere.
+fn keys_for(query: &str) -> Vec<Key> {
+    if let Some(id) = query.strip_prefix("user:").or(Some(query).filter(|query| is_user_id(query))) {
+        return vec![Key::user(id)];
+    }
+    if let Some(phone) = query.strip_prefix("phone:").and_then(Phone::parse) {
+        return vec![Key::phone(&phone)];
+    }
+    let national = if typed_phone::is_full(query) { Vec::new() } else { typed_phone::in_any_region(query) };
+    let phones = typed_phone::parse_or_international(query, None)
+        .ok()
+        .into_iter()
+        .chain(typed_phone::as_written(query));
+    phones.chain(national).map(|phone| Key::phone(&phone)).collect()
+}
