@@ -37,6 +37,17 @@ pub enum Allowance {
 }
 
 impl DestinationHealth {
+    pub fn state(&self, now: DateTime<Utc>) -> &'static str {
+        if self.is_gone {
+            "gone"
+        } else if self.is_paused(now) {
+            "paused"
+        } else if self.is_down() {
+            "down"
+        } else {
+            "up"
+        }
+    }
     pub fn is_down(&self) -> bool {
         self.failures >= FAILURES_TO_BE_DOWN
     }

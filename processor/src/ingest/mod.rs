@@ -40,7 +40,7 @@ pub struct Mode {
     pub end: End,
     /// The stream whose progress to record.
     pub stream: Option<String>,
-    /// Whether it counts in the console's charts.
+    /// Whether it comes from the processors' own consumer, and not from a replay.
     pub is_live: bool,
     pub erasure_secret: Option<SecretString>,
     pub stop_words: StopWords,

@@ -226,13 +226,18 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
     Ok(state)
 }
 
-pub async fn standing_concerns(conn: &Conn) -> diesel::QueryResult<Vec<Concern>> {
+/// What Meta's notices say is in force, acknowledged or not.
+pub async fn concerns_in_force(conn: &Conn) -> diesel::QueryResult<Vec<Concern>> {
     let of_each_field =
-        concerns::FIELDS.map(|field| overview::account_notices(conn, Some(field), LATEST_READ));
+        concerns::FIELDS.map(|field| overview::account_notices(conn, Some(field), 0, LATEST_READ));
     let mut notices: Vec<_> =
         futures_util::future::try_join_all(of_each_field).await?.into_iter().flatten().collect();
     notices.reverse();
-    let mut standing = concerns::in_force(&notices, Utc::now());
+    Ok(concerns::in_force(&notices, Utc::now()))
+}
+
+pub async fn standing_concerns(conn: &Conn) -> diesel::QueryResult<Vec<Concern>> {
+    let mut standing = concerns_in_force(conn).await?;
     for (path, error) in overview::failing_media(conn, LATEST_READ).await? {
         standing.push(Concern {
             topic: Topic::Media,

@@ -98,10 +98,8 @@ pub async fn copy_media(mut old: &Conn, mut new: &Conn, at_once: i64) -> QueryRe
         let later = wamid.ge(&after.0).and(wamid.gt(&after.0).or(position.gt(after.1)));
         let page =
             media::table.filter(state.eq("stored")).filter(later).order((wamid, position)).limit(at_once);
-        let files = page
-            .select(((wamid, position), size, sha256))
-            .load::<((String, i16), Option<i64>, Option<String>)>(&mut old)
-            .await?;
+        let files: Vec<(_, Option<i64>, Option<String>)> =
+            page.select(((wamid, position), size, sha256)).load::<((String, i16), _, _)>(&mut old).await?;
         let updates = files.iter().map(|((id, place), bytes, hash)| {
             diesel::update(media::table.find((id, place)))
                 .set((state.eq("stored"), size.eq(bytes), sha256.eq(hash)))

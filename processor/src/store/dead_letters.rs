@@ -51,6 +51,21 @@ pub async fn list(mut conn: &Conn, highest: i64, limit: i64) -> QueryResult<Vec<
         .await
 }
 
+/// How many wait in all, and how many of those are newer than `highest`.
+pub async fn counts(mut conn: &Conn, highest: i64) -> QueryResult<(i64, i64)> {
+    let waiting = letters::table.filter(raw.is_not_null());
+    Ok((
+        waiting.count().get_result(&mut conn).await?,
+        waiting.filter(id.gt(highest)).count().get_result(&mut conn).await?,
+    ))
+}
+
+/// Where the page before the one at `highest` starts.
+pub async fn start_of_newer(mut conn: &Conn, highest: i64, page_size: i64) -> QueryResult<Option<i64>> {
+    let newer = letters::table.filter(raw.is_not_null()).filter(id.gt(highest)).order(id).limit(page_size);
+    Ok(newer.select(id).load::<i64>(&mut conn).await?.pop())
+}
+
 pub async fn find(conn: &Conn, wanted: i64) -> QueryResult<Option<Parked>> {
     Ok(list(conn, wanted, 1).await?.pop().filter(|letter| letter.id == wanted))
 }

@@ -1,8 +1,5 @@
 //! Figures for `status`, the alarms and the console. Each query reads only the part of an index that it counts.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::dsl::max;
 use diesel::prelude::*;
@@ -11,10 +8,9 @@ use serde::Serialize;
 
 use super::Conn;
 use super::schema::{dead_letter_rows as letters, media, message_rows, notices, outbox};
-use crate::domain::delivery_status::DeliveryStatus;
+
 use crate::domain::item::AccountNotice;
 
-pub const FUNNEL_SAMPLE: i64 = 20_000;
 /// A file that has failed this often has waited through the short retries.
 const ATTEMPTS_TO_WORRY: i32 = 3;
 
@@ -37,24 +33,6 @@ pub struct WaitingEvent {
     pub destination: String,
     pub created_at: DateTime<Utc>,
     pub last_error: Option<String>,
-}
-
-#[derive(Default)]
-pub struct Funnel {
-    pub outbound: u64,
-    pub sent: u64,
-    pub delivered: u64,
-    pub read: u64,
-    pub failed: u64,
-    /// The commonest first.
-    pub failures: Vec<Failures>,
-}
-
-pub struct Failures {
-    pub code: Option<i32>,
-    /// Meta's own.
-    pub title: Option<String>,
-    pub count: u64,
 }
 
 pub async fn troubles(mut conn: &Conn) -> QueryResult<Troubles> {
@@ -99,50 +77,18 @@ pub async fn failing_media(mut conn: &Conn, limit: i64) -> QueryResult<Vec<(Stri
     both.load(&mut conn).await
 }
 
-/// Over the outbound messages among the latest [`FUNNEL_SAMPLE`]. A later status implies the earlier ones.
-pub async fn funnel(mut conn: &Conn) -> QueryResult<Funnel> {
-    use message_rows::{error_code, errors, occurred_at, status};
-    let latest = message_rows::table
-        .order(occurred_at.desc())
-        .limit(FUNNEL_SAMPLE)
-        .select((status, error_code, errors));
-    let (mut funnel, mut by_code) = (Funnel::default(), BTreeMap::new());
-    for (name, code, json) in latest.load::<(Option<String>, Option<i32>, Option<String>)>(&mut conn).await? {
-        let Some(reached) = name.as_deref().and_then(DeliveryStatus::parse) else { continue };
-        funnel.outbound += 1;
-        if reached == DeliveryStatus::Failed {
-            funnel.failed += 1;
-            let title = || {
-                Some(
-                    serde_json::from_str::<serde_json::Value>(&json?)
-                        .ok()?
-                        .pointer("/0/title")?
-                        .as_str()?
-                        .to_owned(),
-                )
-            };
-            by_code.entry(code).or_insert_with(|| Failures { code, title: title(), count: 0 }).count += 1;
-        } else {
-            funnel.sent += 1;
-            funnel.delivered += u64::from(reached >= DeliveryStatus::Delivered);
-            funnel.read += u64::from(reached >= DeliveryStatus::Read);
-        }
-    }
-    funnel.failures = by_code.into_values().collect();
-    funnel.failures.sort_by_key(|failures| Reverse(failures.count));
-    Ok(funnel)
-}
-
 /// Newest first; of one field, if it is given.
 pub async fn account_notices(
     mut conn: &Conn,
     only: Option<&str>,
+    skip: i64,
     limit: i64,
 ) -> QueryResult<Vec<AccountNotice>> {
     use notices::{about_account, account_id, field, id, kind, last_seen_at, payload};
     let mut latest = notices::table
         .filter(about_account)
         .order((last_seen_at.desc(), id.desc()))
+        .offset(skip)
         .limit(limit)
         .into_boxed();
     if let Some(only) = only {

@@ -1,4 +1,4 @@
-//! Counts for each minute, so that charts never scan messages.
+//! Counts of what all processors have stored, by which one tells a bad item from an outage.
 
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use diesel::prelude::*;
@@ -10,11 +10,6 @@ use super::schema::traffic::{leads, messages, minute, statuses, table as traffic
 use super::statement::PreparedOnce;
 
 const KEPT_FOR: TimeDelta = TimeDelta::days(2);
-
-pub struct Bucket {
-    pub start: DateTime<Utc>,
-    pub counts: Counts,
-}
 
 #[derive(Clone, Copy, Default, PartialEq, Queryable)]
 pub struct Counts {
@@ -52,26 +47,10 @@ pub async fn add(mut conn: &Conn, counts: Counts) -> QueryResult<usize> {
 }
 
 /// Since the start of the last hour, so that for an hour at a time it only rises.
-pub async fn totals(conn: &Conn) -> QueryResult<Counts> {
-    Ok(recent(conn, TimeDelta::hours(1), 2)
-        .await?
-        .into_iter()
-        .fold(Counts::default(), |sum, hour| sum + hour.counts))
-}
-
-/// The last `count` periods of length `step`, oldest first.
-pub async fn recent(mut conn: &Conn, step: TimeDelta, count: i32) -> QueryResult<Vec<Bucket>> {
-    let first = start_of(step) - step * (count - 1);
-    let rows: Vec<(DateTime<Utc>, Counts)> = traffic
-        .filter(minute.ge(first))
-        .select((minute, (messages, statuses, leads)))
-        .load(&mut conn)
-        .await?;
-    let bucket = |start: DateTime<Utc>| {
-        let within = rows.iter().filter(|(at, _)| (start..start + step).contains(at));
-        Bucket { start, counts: within.fold(Counts::default(), |sum, (_, counts)| sum + *counts) }
-    };
-    Ok((0..count).map(|index| bucket(first + step * index)).collect())
+pub async fn totals(mut conn: &Conn) -> QueryResult<Counts> {
+    let recent = traffic.filter(minute.ge(start_of(TimeDelta::hours(1)) - TimeDelta::hours(1)));
+    let rows: Vec<Counts> = recent.select((messages, statuses, leads)).load(&mut conn).await?;
+    Ok(rows.into_iter().fold(Counts::default(), std::ops::Add::add))
 }
 
 pub async fn forget_old(mut conn: &Conn) -> QueryResult<usize> {

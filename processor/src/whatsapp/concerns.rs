@@ -73,6 +73,11 @@ pub fn in_force(notices: &[AccountNotice], now: DateTime<Utc>) -> Vec<Concern> {
     latest.into_values().filter_map(concern).collect()
 }
 
+/// The trouble that one notice tells of, if any.
+pub fn troubles_in(notice: &AccountNotice) -> Vec<String> {
+    words(notice).into_iter().filter_map(|word| word.trouble).collect()
+}
+
 fn words(notice: &AccountNotice) -> Vec<Word> {
     let json = &notice.payload;
     let text = |name| json.text(name).unwrap_or_default();
@@ -152,7 +157,7 @@ fn ban(info: &Value) -> Word {
     Word { topic: Topic::Ban, thing: None, trouble: trouble.map(str::to_owned), lapses_at: None }
 }
 
-fn in_words(constant: &str) -> String {
+pub fn in_words(constant: &str) -> String {
     constant.to_lowercase().replace('_', " ")
 }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::format_of;
 use crate::cli::output::{Output, table};
-use crate::domain::destination_health::DestinationHealth;
+
 use crate::store::Conn;
 use crate::store::destinations::{self, Queued};
 
@@ -28,7 +28,7 @@ pub async fn run(conn: &Conn, output: Output) -> anyhow::Result<()> {
         all.push(Listed {
             url: without_credentials(destination.url.parse()?),
             format: format_of(&destination),
-            state: state_of(&health),
+            state: health.state(chrono::Utc::now()),
             max_in_flight: destination.max_in_flight,
             name: destination.name,
             types: destination.types,
@@ -50,18 +50,6 @@ pub async fn run(conn: &Conn, output: Output) -> anyhow::Result<()> {
         [] => "No destinations, so no events are written.".into(),
         _ => table(["NAME", "URL", "STATE", "WAITING", "EXHAUSTED", "TYPES"], all.iter().map(row)),
     })
-}
-
-fn state_of(health: &DestinationHealth) -> &'static str {
-    if health.is_gone {
-        "gone"
-    } else if health.is_paused(chrono::Utc::now()) {
-        "paused"
-    } else if health.is_down() {
-        "down"
-    } else {
-        "up"
-    }
 }
 
 /// Hides the user, the password and the query.

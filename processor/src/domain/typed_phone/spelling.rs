@@ -68,7 +68,7 @@ fn with_ascii_digits(text: &str) -> String {
         '＋' => '+',
         '＃' => '#',
         _ if c.is_ascii() || !c.is_numeric() => c,
-        _ => PHONE_NUMBER_UTIL.normalize_digits_only(&c.to_string()).chars().next().unwrap_or(c),
+        _ => PHONE_NUMBER_UTIL.normalize_digits_only(c.to_string()).chars().next().unwrap_or(c),
     };
     text.chars().map(ascii).collect()
 }

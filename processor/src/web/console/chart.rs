@@ -1,36 +1,70 @@
-//! Traffic as bar charts in inline SVG. Each series has its own scale, since statuses dwarf leads.
+//! Traffic as bar charts in inline SVG, by Meta's time. Each series has its own scale, since a campaign dwarfs the rest.
 
+use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use maud::{Markup, html};
 
 use super::layout::count;
-use crate::store::traffic::Bucket;
+use crate::store::last_day::{InMinute, Messages};
 
 const HEIGHT: u64 = 100;
 const BAR_PITCH: usize = 10;
 
-pub fn traffic(title: &str, start_label: &str, buckets: &[Bucket]) -> Markup {
-    html! {
-        section.card {
-            h2 { (title) }
-            (series("Messages", "messages", buckets, |bucket| bucket.counts.messages.unsigned_abs()))
-            (series("Statuses", "statuses", buckets, |bucket| bucket.counts.statuses.unsigned_abs()))
-            (series("New leads", "leads", buckets, |bucket| bucket.counts.leads.unsigned_abs()))
-            p.axis.muted { span { (start_label) } span { "now" } }
-        }
-    }
+#[derive(Clone, Copy)]
+pub struct Span {
+    title: &'static str,
+    step: TimeDelta,
+    bars: i32,
 }
 
-fn series(name: &str, class: &str, buckets: &[Bucket], value: fn(&Bucket) -> u64) -> Markup {
-    let (total, peak) = (buckets.iter().map(value).sum(), buckets.iter().map(value).max().unwrap_or(0));
-    html! {
-        figure class={ "series " (class) } {
-            figcaption { span { (name) } strong { (count(total)) } }
-            svg viewBox={ "0 0 " (buckets.len() * BAR_PITCH) " " (HEIGHT) } preserveAspectRatio="none" role="img"
-                aria-label={ (name) ": " (total) " in all, " (peak) " at the peak" } {
-                @for (index, bucket) in buckets.iter().enumerate().filter(|(_, bucket)| value(bucket) > 0) {
-                    @let height = (value(bucket) * HEIGHT / peak).max(4);
-                    rect x=(index * BAR_PITCH + 1) y=(HEIGHT - height) width=(BAR_PITCH - 2) height=(height) {
-                        title { (bucket.start.format("%H:%M UTC")) ": " (count(value(bucket))) }
+pub const HOUR: Span = Span { title: "Last hour", step: TimeDelta::minutes(1), bars: 60 };
+pub const DAY: Span = Span { title: "Last day", step: TimeDelta::minutes(30), bars: 48 };
+
+impl Span {
+    pub fn start(self, now: DateTime<Utc>) -> DateTime<Utc> {
+        now.duration_trunc(self.step).unwrap_or(now) - self.step * (self.bars - 1)
+    }
+
+    pub fn chart(self, now: DateTime<Utc>, messages: &[Messages], leads: &[InMinute]) -> Markup {
+        let going = |direction| {
+            messages.iter().filter(|some| some.direction == direction).map(|some| &some.tally).collect()
+        };
+        let start = self.start(now);
+        html! {
+            section.card {
+                h2 { (self.title) }
+                (self.series("Inbound", "inbound", start, going("inbound")))
+                (self.series("Outbound", "outbound", start, going("outbound")))
+                (self.series("New leads", "leads", start, leads.iter().collect()))
+                p.axis.muted { span { (start.format("%H:%M UTC")) } span { "now" } }
+            }
+        }
+    }
+
+    fn series(self, name: &str, class: &str, start: DateTime<Utc>, minutes: Vec<&InMinute>) -> Markup {
+        let bar = |index| {
+            let period = start + self.step * index..start + self.step * (index + 1);
+            (
+                period.start,
+                minutes
+                    .iter()
+                    .filter(|one| period.contains(&one.minute))
+                    .map(|one| one.count.unsigned_abs())
+                    .sum(),
+            )
+        };
+        let bars: Vec<(_, u64)> = (0..self.bars).map(bar).collect();
+        let values = || bars.iter().map(|(_, value)| *value);
+        let (total, peak) = (values().sum(), values().max().unwrap_or(0));
+        html! {
+            figure class={ "series " (class) } {
+                figcaption { span { (name) } strong { (count(total)) } }
+                svg viewBox={ "0 0 " (bars.len() * BAR_PITCH) " " (HEIGHT) } preserveAspectRatio="none" role="img"
+                    aria-label={ (name) ": " (total) " in all, " (peak) " at the peak" } {
+                    @for (index, (start, value)) in bars.iter().enumerate().filter(|(_, (_, value))| *value > 0) {
+                        @let height = (value * HEIGHT / peak).max(4);
+                        rect x=(index * BAR_PITCH + 1) y=(HEIGHT - height) width=(BAR_PITCH - 2) height=(height) {
+                            title { (start.format("%H:%M UTC")) ": " (count(*value)) }
+                        }
                     }
                 }
             }

@@ -29,8 +29,13 @@ pub async fn page(state: web::Data<State>, paging: web::Query<Paging>) -> HttpRe
 async fn letters(state: &State, from: i64) -> anyhow::Result<Markup> {
     let conn = state.database.pooled().await?;
     let letters = dead_letters::list(&conn, from, PAGE_SIZE as i64 + 1).await?;
+    let (total, newer) = dead_letters::counts(&conn, from).await?;
+    let back = dead_letters::start_of_newer(&conn, from, PAGE_SIZE as i64).await?;
+    let link = |id: i64| format!("/dead-letters?from={id}");
     Ok(html! {
-        @if letters.is_empty() { section.card { h2 { "None" } p.muted { "An item that cannot be read, or that PostgreSQL refuses, would wait here." } } }
+        @if total == 0 { section.card { h2 { "None" } p.muted { "An item that cannot be read, or that PostgreSQL refuses, would wait here." } } }
+        @else if letters.is_empty() { p.muted { (total) " in all, and none this old." } }
+        @else { p.muted { (newer + 1) " to " (newer + letters.len().min(PAGE_SIZE) as i64) " of " (total) ", newest first." } }
         @for letter in letters.iter().take(PAGE_SIZE) {
             section.card {
                 h2.reason { (letter.reason) }
@@ -38,8 +43,9 @@ async fn letters(state: &State, from: i64) -> anyhow::Result<Markup> {
                 (layout::code_block(&dead_letters::bytes(&conn, letter.id, BYTES_SHOWN).await?))
                 @if letter.bytes > BYTES_SHOWN { p.muted { "Cut short. For all of it: " code { "bustia-processor dead-letters show " (letter.id) } } }
                 p { "Once the cause is mended: " code.command { "bustia-processor dead-letters retry " (letter.id) } }
+                p { "To drop it for good: " code.command { "bustia-processor dead-letters discard " (letter.id) } }
             }
         }
-        @if let Some(next) = letters.get(PAGE_SIZE) { p { a href={ "/dead-letters?from=" (next.id) } { "Older" } } }
+        (layout::pager(back.map(link), letters.get(PAGE_SIZE).map(|next| link(next.id))))
     })
 }

@@ -1,47 +1,73 @@
-//! The delivery funnel, and what Meta's failure codes mean.
+//! What became of the last day's outbound messages.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use maud::{Markup, html};
+use serde_json::Value;
 
 use super::layout::count;
+use crate::domain::delivery_status::DeliveryStatus::{self, Delivered, Failed, Read, Sent};
 use crate::domain::meta_error;
-use crate::store::overview::{Failures, Funnel};
+use crate::store::last_day::Messages;
+use crate::whatsapp::error::MetaError;
 
-pub fn funnel(funnel: &Funnel) -> Markup {
+/// A later status implies the earlier ones.
+pub fn funnel(messages: &[Messages]) -> Markup {
+    let total = |is_counted: &dyn Fn(DeliveryStatus) -> bool| {
+        messages
+            .iter()
+            .filter(|some| status_of(some).is_some_and(is_counted))
+            .map(|some| some.tally.count.unsigned_abs())
+            .sum::<u64>()
+    };
+    let reached = |least| total(&|status| least <= status && status != Failed);
+    let (all, failed) = (total(&|_| true), total(&|status| status == Failed));
     html! {
         section.card {
-            h2 { "Delivery" }
-            @if funnel.outbound == 0 { p.muted { "No statuses yet." } } @else {
+            h2 { "Delivery in the last day" }
+            @if all == 0 { p.muted { "No statuses." } } @else {
                 div.funnel {
-                    @for (name, number) in [("Sent", funnel.sent), ("Delivered", funnel.delivered), ("Read", funnel.read), ("Failed", funnel.failed)] {
+                    @for (name, number) in [("Sent", reached(Sent)), ("Delivered", reached(Delivered)), ("Read", reached(Read)), ("Failed", failed)] {
                         span { (name) }
-                        progress.failed[name == "Failed"] value=(number) max=(funnel.outbound) aria-label=(name) {}
+                        progress.failed[name == "Failed"] value=(number) max=(all) aria-label=(name) {}
                         strong { (count(number)) }
-                        span.muted { (number * 100 / funnel.outbound) "%" }
+                        span.muted { (number * 100 / all) "%" }
                     }
                 }
-                p.muted { "Of the latest " (count(funnel.outbound)) " outbound messages." }
+                p.muted { "Of the " (count(all)) " outbound messages that have a status." }
             }
         }
     }
 }
 
-pub fn failures(funnel: &Funnel) -> Markup {
+pub fn failures(messages: &[Messages]) -> Markup {
+    let mut by_code = BTreeMap::new();
+    for some in messages.iter().filter(|some| status_of(some) == Some(Failed)) {
+        by_code.entry(some.error_code).or_insert((0, &some.errors)).0 += some.tally.count.unsigned_abs();
+    }
+    let mut rows = Vec::from_iter(by_code);
+    rows.sort_by_key(|(_, (number, _))| Reverse(*number));
+    let reason = |errors: &Option<String>| {
+        Some(MetaError::read(serde_json::from_str::<Value>(errors.as_ref()?).ok()?.get(0)?).reason)
+    };
     html! {
-        section.card {
-            h2 { "Commonest failures" }
-            @if funnel.failures.is_empty() { p.muted { "None among the latest messages." } }
-            ul.rows {
-                @for Failures { code, title, count: number } in &funnel.failures {
-                    li { div { (failure(*code, title.as_deref())) } strong { (count(*number)) } }
-                }
-            }
+        section.card #failures {
+            h2 { "Failures in the last day" }
+            @if rows.is_empty() { p.muted { "None." } }
+            ul.rows { @for (code, (number, errors)) in rows { li { div { (failure(code, reason(errors).as_deref())) } strong { (count(number)) } } } }
         }
     }
 }
 
-/// Meta's own title serves for a code that is not explained here.
-pub fn failure(code: Option<i32>, title: Option<&str>) -> Markup {
+/// Meta's own reason serves for a code that is not known here.
+pub fn failure(code: Option<i32>, reason: Option<&str>) -> Markup {
     let known = code.and_then(|code| meta_error::meaning(code, None));
-    let meaning = known.map(|known| known.advice).or(title).unwrap_or("Meta gave no reason.");
+    let meaning =
+        known.map(|known| known.advice).or(reason).or(code.map(|_| "")).unwrap_or("Meta gave no code.");
     html! { @if let Some(code) = code { code { (code) } " " } (meaning) }
+}
+
+fn status_of(messages: &Messages) -> Option<DeliveryStatus> {
+    DeliveryStatus::parse(messages.status.as_deref()?)
 }

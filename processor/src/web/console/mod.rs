@@ -3,13 +3,20 @@
 mod chart;
 mod dead_letters;
 mod delivery;
+pub mod errors;
 mod layout;
 pub mod login;
 mod lookup;
+mod merges;
+mod notices;
+mod outgoing;
 mod overview;
+mod person;
 mod raw;
+mod search;
 mod stages;
 mod timeline;
+mod traces;
 
 use actix_web::{HttpResponse, web};
 
@@ -22,6 +29,7 @@ pub fn routes(config: &mut web::ServiceConfig) {
     config
         .route("/", web::get().to(overview::page))
         .route("/lookup", web::get().to(lookup::page))
+        .route("/notices", web::get().to(notices::page))
         .route("/raw", web::get().to(raw::page))
         .route("/dead-letters", web::get().to(dead_letters::page))
         .service(web::resource("/login").get(async || login::prompt("/", None)).post(login::submit))

@@ -1,20 +1,15 @@
 //! `/`: is it working?
 
 use actix_web::{HttpResponse, web};
-use chrono::TimeDelta;
+use chrono::Utc;
 use maud::{Markup, html};
 
-use super::layout::{self, relative};
-use super::{chart, delivery, stages};
-use crate::domain::item::AccountNotice;
+use super::layout::{self, relative, with_code};
+use super::{chart, delivery, notices, outgoing, stages};
 use crate::monitor::alarms::{self, Alarm, Severity};
 use crate::monitor::snapshot::{Reached, Snapshot, Sources};
-use crate::store::overview;
-use crate::store::traffic;
+use crate::store::last_day;
 use crate::web::State;
-
-const NOTICES_SHOWN: i64 = 8;
-const NOTICE_CHARS: usize = 240;
 
 pub async fn page(state: web::Data<State>) -> HttpResponse {
     let sources = Sources { database: state.database.clone(), nats: state.nats.clone() };
@@ -30,9 +25,10 @@ pub async fn page(state: web::Data<State>) -> HttpResponse {
             (verdict(&alarms, &snapshot, is_new))
             @if is_new { (first_steps()) }
             (stages::path(&snapshot, &alarms))
-            (stages::secrets(&snapshot))
             @if !is_new { (layout::or_outage(figures)) }
-            p.muted { "As of " (layout::absolute(snapshot.taken_at)) ". This page refreshes by itself." }
+            @if let Some(records) = snapshot.records() { (outgoing::checks(records)) }
+            (stages::secrets(&snapshot))
+            p #as-of .muted { "As of " (layout::absolute(snapshot.taken_at)) ". This page refreshes by itself." }
         }
     };
     let title = alarms
@@ -48,8 +44,9 @@ fn verdict(alarms: &[Alarm], snapshot: &Snapshot, is_new: bool) -> Markup {
     html! {
         @match critical.split_first() {
             Some((first, others)) => {
-                section #verdict .verdict.alarmed role="alert" { h1 { (first.title) } (explanation(first)) }
-                @for alarm in others { section.card.alarm { h2 { (alarm.title) } (explanation(alarm)) } }
+                // Only the title is an alert, since the detail changes at every refresh.
+                section #verdict .verdict.alarmed { div role="alert" { h1 { (first.title) } } (explanation(first)) }
+                @for alarm in others { section.card.alarm id=(alarm.name) { h2 { span.tag { "critical" } " " (alarm.title) } (explanation(alarm)) } }
             }
             None if is_new => section #verdict .verdict.waiting { h1 { "Ready, and waiting for the first webhook" } p { "Every stage is running." } },
             None => section #verdict .verdict.well {
@@ -57,16 +54,11 @@ fn verdict(alarms: &[Alarm], snapshot: &Snapshot, is_new: bool) -> Markup {
                 p { "The last webhook was accepted " (relative(snapshot.last_accepted_at())) "." }
             },
         }
-        @for alarm in warnings { section.card.warning { h2 { span.tag { "warning" } " " (alarm.title) } (explanation(alarm)) } }
+        @for alarm in warnings { section.card.warning id=(alarm.name) { h2 { span.tag { "warning" } " " (alarm.title) } (explanation(alarm)) } }
     }
 }
 
 fn explanation(alarm: &Alarm) -> Markup {
-    let with_code = |text: &str| {
-        html! {
-            @for (index, piece) in text.split('`').enumerate() { @if index % 2 == 1 { code { (piece) } } @else { (piece) } }
-        }
-    };
     html! { p { (with_code(&alarm.detail)) } p { strong { "What to do: " } (with_code(alarm.remedy)) } }
 }
 
@@ -78,7 +70,8 @@ fn first_steps() -> Markup {
                 li { "Put the gateway's " code { "/webhook" } " behind HTTPS, with a publicly trusted certificate." }
                 li { "In Meta's App Dashboard, copy the app secret from App settings › Basic into " code { "WHATSAPP_APP_SECRET" } "." }
                 li { "Under WhatsApp › Configuration, enter the callback URL and your " code { "WHATSAPP_VERIFY_TOKEN" } ", then verify and save." }
-                li { "Subscribe to the " code { "messages" } " field, and switch the app to live mode." }
+                li { "Subscribe to the " code { "messages" } " field, and subscribe the account to the app. " code { "bustia-processor meta connect" } " does this step and the last." }
+                li { "Switch the app to live mode, and run " code { "bustia-processor meta check" } "." }
                 li { "Send a message to your number. It shows here within seconds." }
             }
         }
@@ -86,38 +79,18 @@ fn first_steps() -> Markup {
 }
 
 async fn figures(state: &State) -> anyhow::Result<Markup> {
-    let conn = state.database.pooled().await?;
-    let (hour, day, funnel, notices) = futures_util::try_join!(
-        traffic::recent(&conn, TimeDelta::minutes(1), 60),
-        traffic::recent(&conn, TimeDelta::hours(1), 24),
-        overview::funnel(&conn),
-        overview::account_notices(&conn, None, NOTICES_SHOWN),
-    )?;
+    let (conn, now) = (state.database.pooled().await?, Utc::now());
+    let since = chart::DAY.start(now);
+    let (messages, leads) = (last_day::messages(&conn, since).await?, last_day::leads(&conn, since).await?);
+    let is_cut = messages.iter().map(|some| some.tally.count).sum::<i64>() >= last_day::MOST_COUNTED;
+    let cut_at = messages.iter().map(|some| some.tally.minute).min().filter(|_| is_cut);
     Ok(html! {
-        div.pair { (chart::traffic("Last hour", "1 h ago", &hour)) (chart::traffic("Last day", "24 h ago", &day)) }
-        div.pair { (delivery::funnel(&funnel)) (delivery::failures(&funnel)) }
-        section.card {
-            h2 { "Account and template notices" }
-            @if notices.is_empty() { p.muted { "None yet. Subscribe to the account and template fields to see them here." } }
-            ul.rows { @for notice in &notices { (notice_row(notice)) } }
+        @if let Some(at) = cut_at {
+            p #cut .card { "These figures count only the latest " (layout::count(last_day::MOST_COUNTED.unsigned_abs())) " messages, since " (layout::absolute(at)) "." }
         }
+        div.pair #charts { (chart::HOUR.chart(now, &messages, &leads)) (chart::DAY.chart(now, &messages, &leads)) }
+        div.pair #delivery { (delivery::funnel(&messages)) (delivery::failures(&messages)) }
+        (notices::summary(&conn).await?)
+        (outgoing::queues(&conn).await?)
     })
-}
-
-fn notice_row(notice: &AccountNotice) -> Markup {
-    let members = notice.payload.as_object().into_iter().flatten().filter(|(name, _)| *name != "event");
-    let facts = members.map(|(name, value)| {
-        format!(
-            "{}: {}",
-            name.replace('_', " "),
-            value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-        )
-    });
-    let summary: String = facts.collect::<Vec<_>>().join(" · ").chars().take(NOTICE_CHARS).collect();
-    html! {
-        li {
-            div { strong { (notice.field.replace('_', " ")) } " " @if let Some(kind) = &notice.kind { span.tag { (kind) } } p.muted { (summary) } }
-            span.muted { (relative(Some(notice.last_seen_at))) }
-        }
-    }
 }

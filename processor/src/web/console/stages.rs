@@ -26,7 +26,9 @@ pub fn path(snapshot: &Snapshot, alarms: &[Alarm]) -> Markup {
         let refused = nats
             .gateways
             .iter()
-            .map(|gateway| gateway.wrong_signature + gateway.too_large + gateway.unavailable)
+            .map(|gateway| {
+                gateway.unsigned + gateway.wrong_signature + gateway.too_large + gateway.unavailable
+            })
             .sum();
         html! { p { (count(accepted)) " accepted" } p { (count(refused)) " refused" } }
     });
@@ -38,9 +40,9 @@ pub fn path(snapshot: &Snapshot, alarms: &[Alarm]) -> Markup {
     let database = snapshot.database.up().map(|database| html! { p { a href="/dead-letters" { "Dead letters" } ": " (database.troubles.dead_letters) } });
     let running = |number: Option<usize>| format!("{} running", number.unwrap_or_default());
     html! {
-        h2.hidden { "The path of a webhook" }
-        ol.path {
-            (stage("Meta", &[("silence", "Silent"), ("wrong_secret", "Being refused"), ("gateway_refusing", "Being refused"), ("account_restricted", "Restricted")], if snapshot.last_accepted_at().is_some() { "Sending" } else { "Nothing yet" }, meta))
+        h2.hidden #path-title { "The path of a webhook" }
+        ol.path #path {
+            (stage("Meta", &[("meta_webhook", "Sending elsewhere"), ("silence", "Silent"), ("wrong_secret", "Being refused"), ("gateway_refusing", "Being refused"), ("account_restricted", "Restricted")], if snapshot.last_accepted_at().is_some() { "Sending" } else { "Nothing yet" }, meta))
             (stage("Gateways", &[("no_gateway", "None running"), ("wrong_secret", "Wrong secret"), ("gateway_refusing", "Refusing")], &running(nats.map(|nats| nats.gateways.len())), gateways))
             (stage("Stream", &[("nats_down", "Down"), ("data_lost", "Lost webhooks"), ("stream_limits", "Near its limits")], "Up", held))
             (stage("Processors", &[("no_processor", "None running"), ("processor_failing", "Failing"), ("backlog", "Behind")], &running(nats.map(|nats| nats.working_processors().count())), processors))
@@ -52,7 +54,7 @@ pub fn path(snapshot: &Snapshot, alarms: &[Alarm]) -> Markup {
 pub fn secrets(snapshot: &Snapshot) -> Markup {
     html! {
         @if let Some(nats) = snapshot.nats.up().filter(|nats| !nats.gateways.is_empty()) {
-            section.card {
+            section.card #secrets {
                 h2 { "App secrets" }
                 table {
                     thead { tr { th { "Fingerprint" } th { "Gateway" } th { "Last match" } } }
