@@ -59,7 +59,7 @@ impl Browser {
 
     /// Fails if the page scrolls sideways on a desk or a phone. Leaves screenshots in `target/tmp`.
     pub async fn review(&self, name: &str) -> Outcome {
-        for (width, scheme) in [(1100, "light"), (375, "dark")] {
+        for (width, scheme) in [(1100, "light"), (360, "dark")] {
             let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
             self.client.issue_cmd(DevTools("Emulation.setEmulatedMedia", features)).await?;
             self.resize(width, json!(600)).await?;

@@ -38,6 +38,8 @@ async fn an_operator_signs_in_sees_a_wrong_secret_come_and_go_and_looks_up_a_lea
         person.text("c", now() - 40, "Thanks, see you at nien"),
         person.edit("d", now() - 30, &person.wamid("c"), "Thanks, see you at nine"),
         person.status("e", now() - 20, "failed"),
+        person.text("f", now() - 15, "Sent by mistake"),
+        person.message("g", now() - 10, "revoke", json!({"original_message_id": person.wamid("f")})),
         Item::notice("message_template_status_update", paused),
     ];
     system.hear(&conversation).await?;
@@ -58,10 +60,14 @@ async fn an_operator_signs_in_sees_a_wrong_secret_come_and_go_and_looks_up_a_lea
     );
     browser.review("lookup").await?;
 
-    browser.client.find(Locator::Css(".timeline li:last-child a")).await?.click().await?;
+    browser.client.find(Locator::Css(".timeline li:last-child .links a")).await?.click().await?;
     browser.shows("pre", SCRIPT).await?;
     browser.review("raw").await?;
 
+    for (path, name) in [("/notices", "notices"), ("/no/such/page", "not-found")] {
+        browser.client.goto(&console.url(path)).await?;
+        browser.review(name).await?;
+    }
     browser.client.goto(&console.url("/dead-letters")).await?;
     browser.review("dead-letters-empty").await?;
     system.hear(&[hello.without("id")]).await?;
@@ -71,6 +77,12 @@ async fn an_operator_signs_in_sees_a_wrong_secret_come_and_go_and_looks_up_a_lea
 
     browser.client.find(Locator::Css("header button")).await?.click().await?;
     browser.shows("#hint", "BUSTIA_API_TOKEN").await?;
+    // A copy of the cookie is no good either, even at another `serve`.
+    let other = system.service(Role::Serve).await?;
+    let with_copy = bustia_devkit::http()
+        .get(other.url("/"))
+        .header("cookie", format!("bustia_session={}", cookie.value()));
+    assert_eq!(with_copy.send().await?.status(), 401);
     Ok(browser.client.clone().close().await?)
 }
 
@@ -103,4 +115,44 @@ async fn the_overview_says_what_is_down() -> Outcome {
     system.nats.servers[0].end(Signal::SIGINT).await?;
     assert!(console.fetch("/").await?.error_for_status()?.text().await?.contains("NATS is unreachable"));
     Ok(())
+}
+
+#[tokio::test]
+async fn a_refresh_touches_only_what_changed_and_a_stale_page_looks_stale() -> Outcome {
+    let mut stack = Stack::start().await?;
+    let _graph = bustia_devkit::graph::Graph::serve(&mut stack)?;
+    stack.set("WHATSAPP_APP_ID", bustia_devkit::graph::APP_ID);
+    stack.set("BUSTIA_ARCHIVE", "archive");
+    let system = System::on(stack).await?;
+    let (mut console, browser) = tokio::try_join!(system.service(Role::Serve), Browser::start(&system))?;
+    let _bot = system.listener(&[]).await?;
+    system.hear(&[customer(1).text("a", now(), "hello")]).await?;
+    let reply = bustia_devkit::caller::to("+34600000001", bustia_devkit::caller::text("hi"));
+    bustia_devkit::caller::Caller::of(&console).send("key", &reply).await?;
+    browser.client.goto(&console.url("/")).await?;
+    browser.submit("#token", API_TOKEN).await?;
+    for (card, expected) in [
+        ("#verdict", "not sending"),
+        ("#sends", "Accepted"),
+        ("#destinations", "up"),
+        ("#archive", "1 webhooks"),
+        ("#meta-check", "fault"),
+    ] {
+        browser.shows(card, expected).await?;
+    }
+    browser.review("everything").await?;
+
+    let mark = "window.alertBefore = document.querySelector('#verdict h1').firstChild, getSelection().selectAllChildren(document.querySelector('#secrets h2')), 0";
+    browser.evaluate(mark).await?;
+    system.hear(&[customer(2).text("a", now(), "hello")]).await?;
+    browser.shows("#path", "2 accepted").await?;
+    let kept = "[getSelection().toString(), window.alertBefore === document.querySelector('#verdict h1').firstChild]";
+    assert_eq!(browser.evaluate(kept).await?, json!(["App secrets", true]));
+
+    console.end(Signal::SIGKILL).await?;
+    browser.shows("#stale", "out of date").await?;
+    browser.review("stale").await?;
+    let looks = "[getComputedStyle(stale).position, getComputedStyle(live).filter, document.title]";
+    assert_eq!(browser.evaluate(looks).await?, json!(["sticky", "grayscale(1)", "Out of date · Bustia"]));
+    Ok(browser.client.clone().close().await?)
 }

@@ -9,6 +9,7 @@ mod browser;
 mod connections;
 mod consent;
 mod console;
+mod console_pages;
 mod conversations;
 mod corrections;
 mod dead_letters;
