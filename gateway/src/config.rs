@@ -19,6 +19,13 @@ secret_setting!(
     "The token that Meta presents in the handshake"
 );
 
+secret_setting!(
+    Routes,
+    "routes",
+    "BUSTIA_ROUTES",
+    "ACCOUNT_ID=namespace, comma-separated; other accounts go to BUSTIA_NAMESPACE"
+);
+
 /// Checks WhatsApp Cloud API webhooks and publishes them, untouched, to NATS JetStream.
 #[derive(clap::Parser, Debug)]
 #[command(name = "bustia-gateway", version)]
@@ -33,6 +40,8 @@ pub struct Config {
     pub app_secret: AppSecret,
     #[command(flatten)]
     pub verify_token: VerifyToken,
+    #[command(flatten)]
+    pub routes: Routes,
     #[command(flatten)]
     pub nats: NatsSettings,
     #[command(flatten)]

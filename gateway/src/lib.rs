@@ -2,6 +2,7 @@
 //! Start reading at `receive.rs`.
 
 mod body;
+mod business;
 mod challenge;
 pub mod config;
 mod dedup_id;
@@ -9,7 +10,10 @@ mod mismatches;
 mod publisher;
 mod receive;
 mod refusal;
+mod router;
+mod routes;
 mod secrets;
+mod shares;
 mod signature;
 mod streak;
 mod tally;
@@ -27,9 +31,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::body::BodyReader;
 use crate::config::Config;
-use crate::publisher::Publisher;
+use crate::router::Router;
 use crate::secrets::Secrets;
 use crate::tally::Tally;
+use crate::upkeep::Upkeep;
 
 const HEADER_DEADLINE: Duration = Duration::from_secs(5);
 /// Longer than a request can take: the body's deadline plus the ack's.
@@ -40,7 +45,7 @@ struct Gateway {
     verify_token: SecretString,
     secrets: Secrets,
     bodies: BodyReader,
-    publisher: Publisher,
+    router: Router,
     tally: Tally,
 }
 
@@ -51,10 +56,12 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> anyhow::Result<
         secrets: Secrets::new(&config.app_secret.required()?)?,
         verify_token: config.verify_token.required()?,
         bodies: BodyReader::default(),
-        publisher: Publisher::new(&config.nats.namespace),
+        router: Router::new(&config.nats.namespace),
         tally: Tally::new(&mut registry),
     });
     config.nats.servers()?;
+    let routed = gateway.router.reload(&config.routes)?;
+
     let listener = ops::bind("BUSTIA_LISTEN", &config.listen)?;
     let health = Health::depending_on(&["NATS"]);
     config.ops.serve(&health, registry)?;
@@ -72,9 +79,10 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> anyhow::Result<
     .shutdown_timeout(DRAIN_SECONDS)
     .listen(listener)?;
 
+    let upkeep = Upkeep { gateway: &gateway, config: &config, health: &health };
     tokio::select! {
         drained = server.run() => Ok(drained?),
-        failure = upkeep::run(&gateway, &config, &health) => failure,
+        failure = upkeep.run(routed) => failure,
         () = reloading => Ok(()),
     }
 }

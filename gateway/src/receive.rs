@@ -31,5 +31,5 @@ async fn keep(gateway: &Gateway, request: &HttpRequest, payload: web::Payload) -
     let signature =
         Signature::from_headers(request.headers()).ok_or_else(|| Refusal::Unsigned(Sender::of(&body)))?;
     let verified = gateway.secrets.verify(body, signature)?;
-    gateway.publisher.publish(verified).await
+    gateway.router.publish(verified, &gateway.secrets).await
 }

@@ -51,6 +51,11 @@ impl Secrets {
         }
     }
 
+    pub fn sign_part(&self, whole: &VerifiedBody, part: Bytes) -> Result<VerifiedBody, Refusal> {
+        let secrets = self.in_force.read().unwrap_or_else(PoisonError::into_inner);
+        whole.part(part, secrets.iter().map(|secret| &secret.key)).ok_or(Refusal::WrongSignature)
+    }
+
     pub fn unresolved_mismatches(&self) -> usize {
         self.record().unresolved(Utc::now())
     }

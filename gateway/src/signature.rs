@@ -15,7 +15,7 @@ pub struct Signature {
     digest: [u8; 32],
 }
 
-/// A body whose signature matched. Only [`Signature::verify`] makes one, and nothing else is published.
+/// A body whose signature matched. Only this file can make one, and nothing else is published.
 pub struct VerifiedBody {
     bytes: Bytes,
     signature: Signature,
@@ -50,6 +50,17 @@ impl Signature {
 }
 
 impl VerifiedBody {
+    /// A part of this body, signed by the key that signed the whole, so that a tool which is forwarded it can check it.
+    pub fn part<'k>(&self, bytes: Bytes, mut keys: impl Iterator<Item = &'k SigningKey>) -> Option<Self> {
+        let key = keys.find(|key| {
+            (*key).clone().chain_update(&self.bytes).verify_slice(&self.signature.digest).is_ok()
+        })?;
+        let digest: [u8; 32] = key.clone().chain_update(&bytes).finalize().into_bytes().into();
+        Some(Self {
+            bytes,
+            signature: Signature { header: format!("sha256={}", hex::encode(digest)), digest },
+        })
+    }
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
     }

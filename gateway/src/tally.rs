@@ -4,9 +4,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use bustia_shared::roll_call::{
-    GatewayReport, Instance, Rewind, WRONG_SECRET_REMEDY, WRONG_SECRET_THRESHOLD,
-};
+use bustia_shared::roll_call::{GatewayReport, Instance, WRONG_SECRET_REMEDY, WRONG_SECRET_THRESHOLD};
 use bustia_shared::throttle::Throttle;
 use chrono::{DateTime, Utc};
 use prometheus_client::metrics::counter::Counter;
@@ -34,6 +32,7 @@ pub struct Tally {
     unresolved_mismatches: Gauge,
     unavailable_log: Throttle,
     handshake_log: Throttle,
+    wrong_path_log: Throttle,
     wrong_secret_log: Throttle,
 }
 
@@ -56,6 +55,7 @@ impl Tally {
             unresolved_mismatches: Gauge::default(),
             unavailable_log: Throttle::default(),
             handshake_log: Throttle::default(),
+            wrong_path_log: Throttle::default(),
             wrong_secret_log: Throttle::default(),
         };
         let registry = registry.sub_registry_with_prefix("gateway");
@@ -89,12 +89,21 @@ impl Tally {
             }
         };
         counter.inc();
-        self.streaks().refused(refusal, self.last_accepted_at(), Utc::now());
+        // Each business keeps its own streak of 503s.
+        if !matches!(refusal, Refusal::Unavailable(_)) {
+            self.streaks().refused(refusal, self.last_accepted_at(), Utc::now());
+        }
     }
 
     pub fn refused_handshake(&self) {
         if self.handshake_log.allows() {
             tracing::warn!("refused a handshake: hub.verify_token must equal WHATSAPP_VERIFY_TOKEN");
+        }
+    }
+
+    pub fn wrong_path(&self, path: &str) {
+        if self.wrong_path_log.allows() {
+            tracing::warn!(path = ?path.chars().take(100).collect::<String>(), "answered 404 to what looks like Meta: the callback URL must end in /webhook");
         }
     }
 
@@ -110,7 +119,7 @@ impl Tally {
         }
     }
 
-    pub fn report(&self, secrets: &Secrets, rewind: Option<Rewind>) -> GatewayReport {
+    pub fn report(&self, secrets: &Secrets) -> GatewayReport {
         GatewayReport {
             instance: self.instance.clone(),
             accepted: self.accepted.get(),
@@ -123,7 +132,7 @@ impl Tally {
             secrets: secrets.report(),
             forgeries: secrets.forgeries(),
             refusing: self.streaks().standing(self.last_accepted_at(), Utc::now()),
-            rewind,
+            rewind: None,
         }
     }
 

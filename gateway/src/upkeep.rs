@@ -1,74 +1,113 @@
-//! Beside the requests: reaching NATS, keeping the stream in being, and answering the roll call.
+//! Beside the requests: reaching NATS, following the routes, and for each business keeping its stream in being and
+//! answering its roll call.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use async_nats::Client;
 use bustia_shared::health::Health;
 use bustia_shared::roll_call::{self, Answer};
 use bustia_shared::settings::BadSetting;
 use bustia_shared::throttle::Throttle;
 use bustia_shared::{nats, stream};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 
 use crate::Gateway;
+use crate::business::Business;
 use crate::config::Config;
 
 const EVERY: Duration = Duration::from_secs(1);
 /// So that room is noticed as soon as it is made.
 const WHILE_FULL: Duration = Duration::from_millis(50);
 
-/// Returns only on a bad setting.
-pub async fn run(gateway: &Gateway, config: &Config, health: &Health) -> anyhow::Result<()> {
-    let on_nats = async {
-        let client = config.nats.wait_for_connection().await?;
-        let report =
-            || Answer::Gateway(gateway.tally.report(&gateway.secrets, gateway.publisher.witness.rewind()));
-        tokio::select! {
-            ended = roll_call::attend(client.clone(), config.nats.namespace.clone(), report) => ended,
-            ended = tend_stream(gateway, config, health, client) => ended,
-        }
-    };
-    let on_its_own = async {
-        loop {
-            health.check_in("upkeep");
-            gateway.tally.check_secrets(&gateway.secrets);
-            tokio::time::sleep(EVERY).await;
-        }
-    };
-    tokio::select! {
-        ended = on_nats => ended,
-        ended = on_its_own => ended,
-    }
+pub struct Upkeep<'a> {
+    pub gateway: &'a Gateway,
+    pub config: &'a Config,
+    pub health: &'a Health,
 }
 
-async fn tend_stream(
-    gateway: &Gateway,
-    config: &Config,
-    health: &Health,
-    client: async_nats::Client,
-) -> anyhow::Result<()> {
-    let jetstream = async_nats::jetstream::new(client.clone());
-    let (stream_log, payload_log) = (Throttle::default(), Throttle::default());
-    let mut has_opened = false;
-    loop {
-        if nats::is_connected(&client) {
-            let before = gateway.publisher.witness.highest();
-            let stream = stream::ensure(&jetstream, &config.nats.namespace, &config.limits).await;
-            health.report("NATS", stream.is_ok());
-            match stream {
-                Ok(stream) => {
-                    gateway.publisher.open(&jetstream, stream.cached_info());
-                    gateway.publisher.witness.saw_end(stream.cached_info().state.last_sequence, before);
-                    has_opened = true;
-                }
-                Err(error) if error.is::<BadSetting>() && !has_opened => return Err(error),
-                Err(error) if stream_log.allows() => tracing::warn!("waiting for the stream: {error:#}"),
-                Err(_) => {}
+impl Upkeep<'_> {
+    /// `routed` are the businesses that the routes named at start-up. Returns only on a bad setting.
+    pub async fn run(&self, routed: Vec<Arc<Business>>) -> anyhow::Result<()> {
+        let on_nats = async {
+            let client = self.config.nats.wait_for_connection().await?;
+            tokio::select! {
+                ended = self.serve(&self.gateway.router.main, &client) => ended,
+                never = self.follow_routes(routed, &client) => never,
             }
-            if let Some(problem) = stream::max_payload_problem(&client).filter(|_| payload_log.allows()) {
-                tracing::error!("{problem}");
+        };
+        let on_its_own = async {
+            loop {
+                self.health.check_in("upkeep");
+                self.gateway.tally.check_secrets(&self.gateway.secrets);
+                tokio::time::sleep(EVERY).await;
             }
-        } else {
-            health.report("NATS", false);
+        };
+        tokio::select! {
+            ended = on_nats => ended,
+            ended = on_its_own => ended,
         }
-        tokio::time::sleep(if gateway.publisher.is_full() { WHILE_FULL } else { EVERY }).await;
+    }
+
+    async fn follow_routes(&self, routed: Vec<Arc<Business>>, client: &Client) -> ! {
+        let serve = async |business: Arc<Business>| {
+            business.retired.run_until_cancelled(self.serve(&business, client)).await
+        };
+        let mut served: FuturesUnordered<_> = routed.into_iter().map(serve).collect();
+        let (mut ticks, log) = (tokio::time::interval(EVERY), Throttle::default());
+        loop {
+            tokio::select! {
+                Some(_) = served.next() => {}
+                _ = ticks.tick() => match self.gateway.router.reload(&self.config.routes) {
+                    Ok(added) => served.extend(added.into_iter().map(serve)),
+                    Err(error) if log.allows() => tracing::warn!("keeping the old routes: {error}"),
+                    Err(_) => {}
+                },
+            }
+        }
+    }
+
+    async fn serve(&self, business: &Business, client: &Client) -> anyhow::Result<()> {
+        let report =
+            || Answer::Gateway(business.own_part_of(self.gateway.tally.report(&self.gateway.secrets)));
+        tokio::select! {
+            ended = roll_call::attend(client.clone(), business.namespace.clone(), report) => ended,
+            ended = self.tend_stream(business, client) => ended,
+        }
+    }
+
+    /// Only the main namespace can stop the gateway or make it unready, since the others must not stop one another.
+    async fn tend_stream(&self, business: &Business, client: &Client) -> anyhow::Result<()> {
+        let (jetstream, Business { namespace, publisher, .. }) =
+            (async_nats::jetstream::new(client.clone()), business);
+        let (stream_log, payload_log) = (Throttle::default(), Throttle::default());
+        let is_main = *business == *self.gateway.router.main;
+        let mut may_stop = is_main;
+        loop {
+            let mut is_up = false;
+            if nats::is_connected(client) {
+                let before = publisher.witness.highest();
+                match stream::ensure(&jetstream, namespace, &self.config.limits).await {
+                    Ok(stream) => {
+                        publisher.open(&jetstream, stream.cached_info());
+                        publisher.witness.saw_end(stream.cached_info().state.last_sequence, before);
+                        (is_up, may_stop) = (true, false);
+                    }
+                    Err(error) if error.is::<BadSetting>() && may_stop => return Err(error),
+                    Err(error) if stream_log.allows() => {
+                        tracing::warn!(%namespace, "waiting for the stream: {error:#}")
+                    }
+                    Err(_) => {}
+                }
+            }
+            if is_main {
+                self.health.report("NATS", is_up);
+                if let Some(problem) = stream::max_payload_problem(client).filter(|_| payload_log.allows()) {
+                    tracing::error!("{problem}");
+                }
+            }
+            tokio::time::sleep(if publisher.is_full() { WHILE_FULL } else { EVERY }).await;
+        }
     }
 }

@@ -44,6 +44,7 @@ mod replay;
 mod resend;
 mod restore;
 mod retention;
+mod routes;
 mod schema;
 mod second_database;
 mod send_pace;
