@@ -1,5 +1,7 @@
 //! The gateway's settings.
 
+use std::time::Duration;
+
 use bustia_shared::logging::LogSettings;
 use bustia_shared::nats::NatsSettings;
 use bustia_shared::ops::OpsSettings;
@@ -36,6 +38,9 @@ pub struct Config {
     #[arg(long, env = "BUSTIA_LISTEN", default_value = "0.0.0.0:8080", value_name = "ADDRESS")]
     #[arg(help_heading = "Settings")]
     pub listen: String,
+    /// After SIGTERM, how long /readyz fails before the port closes; none without BUSTIA_OPS_LISTEN
+    #[arg(long, env = "BUSTIA_DRAIN_DELAY", default_value = "2s", value_parser = humantime::parse_duration, help_heading = "Settings")]
+    pub drain_delay: Duration,
     #[command(flatten)]
     pub app_secret: AppSecret,
     #[command(flatten)]
@@ -50,6 +55,12 @@ pub struct Config {
     pub ops: OpsSettings,
     #[command(flatten)]
     pub log: LogSettings,
+}
+
+impl Config {
+    pub(crate) fn drain_delay(&self) -> Duration {
+        if self.ops.address().is_some() { self.drain_delay } else { Duration::ZERO }
+    }
 }
 
 #[derive(clap::Subcommand, Clone, Copy, Debug)]

@@ -22,9 +22,10 @@ mod witness;
 
 use std::time::Duration;
 
-use actix_web::{App, HttpServer, web};
+use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
 use bustia_shared::health::Health;
 use bustia_shared::ops;
+use bustia_shared::stream::SIGNATURE_HEADER;
 use prometheus_client::registry::Registry;
 use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
@@ -70,12 +71,12 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> anyhow::Result<
 
     let state = gateway.clone();
     let server = HttpServer::new(move || {
-        let webhook = web::resource("/webhook").get(challenge::answer).post(receive::receive);
-        App::new().app_data(state.clone()).service(webhook)
+        let webhook = web::resource(["/webhook", "/webhook/"]).get(challenge::answer).post(receive::receive);
+        App::new().app_data(state.clone()).service(webhook).default_service(web::to(wrong_path))
     })
     .client_request_timeout(HEADER_DEADLINE)
     .max_connections(CONNECTIONS_PER_WORKER)
-    .shutdown_signal(shutdown.cancelled_owned())
+    .shutdown_signal(after_warning_proxies(shutdown, health.clone(), config.drain_delay()))
     .shutdown_timeout(DRAIN_SECONDS)
     .listen(listener)?;
 
@@ -85,4 +86,18 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> anyhow::Result<
         failure = upkeep.run(routed) => failure,
         () = reloading => Ok(()),
     }
+}
+
+/// Fails readiness while it still answers, so that a proxy has moved on before the port closes.
+async fn after_warning_proxies(shutdown: CancellationToken, health: Health, delay: Duration) {
+    shutdown.cancelled().await;
+    health.set_hindrance(Some("it is stopping".into()));
+    tokio::time::sleep(delay).await;
+}
+
+async fn wrong_path(gateway: web::Data<Gateway>, request: HttpRequest) -> HttpResponse {
+    if request.headers().contains_key(SIGNATURE_HEADER) || request.query_string().contains("hub.mode") {
+        gateway.tally.wrong_path(request.path());
+    }
+    HttpResponse::NotFound().content_type("text/plain").body("webhooks go to /webhook\n")
 }

@@ -26,7 +26,7 @@ pub fn bind(variable: &str, address: &str) -> anyhow::Result<TcpListener> {
 }
 
 impl OpsSettings {
-    fn address(&self) -> Option<&str> {
+    pub fn address(&self) -> Option<&str> {
         self.ops_listen.as_deref().filter(|address| !address.is_empty())
     }
 

@@ -72,6 +72,7 @@ impl Stack {
         let env = [
             ("NATS_URL", nats.url()),
             ("DATABASE_URL", postgres.url()),
+            ("BUSTIA_DRAIN_DELAY", "0s".into()),
             ("BUSTIA_STREAM_MAX_BYTES", "1GiB".into()),
             ("BUSTIA_STREAM_REPLICAS", nats.servers.len().to_string()),
         ];

@@ -189,3 +189,21 @@ async fn a_rotation_under_load_refuses_no_webhook() -> Outcome {
     assert_eq!(meta.with_secret("old").post("{}".into()).await?, 401);
     Ok(())
 }
+
+#[tokio::test]
+async fn readiness_fails_before_the_port_closes_and_a_wrong_path_is_explained() -> Outcome {
+    let mut stack = Stack::start().await?;
+    stack.set("BUSTIA_DRAIN_DELAY", "60s");
+    let mut gateway = stack.service(Role::Gateway).await?;
+    let post_to = async |path| {
+        let meta = bustia_devkit::meta::Meta::new(vec![gateway.url(path)], bustia_devkit::stack::APP_SECRET);
+        meta.post(webhook([&customer(1).text("a", T, "hello")])).await
+    };
+    assert_eq!([post_to("/webhook/").await?, post_to("/whatsapp").await?], [200, 404]);
+    gateway.logs("must end in /webhook").await?;
+
+    gateway.signal(Signal::SIGTERM);
+    wait::holds("readiness to fail", async || Ok(gateway.ops("/readyz").await?.status() == 503)).await?;
+    assert_eq!(post_to("/webhook").await?, 200);
+    gateway.end(Signal::SIGKILL).await.map(drop)
+}
