@@ -11,12 +11,15 @@ pub fn install_tls_provider() {
 
 /// It follows no redirect, since a request carries a token or a customer's words.
 pub fn client(timeout: Duration) -> reqwest::Result<reqwest::Client> {
-    reqwest::Client::builder()
-        .user_agent(concat!("bustia/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(Duration::from_secs(5))
-        .timeout(timeout)
-        .build()
+    let builder = || {
+        reqwest::Client::builder()
+            .user_agent(concat!("bustia/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(5))
+            .timeout(timeout)
+    };
+    // A host with no CA certificates then trusts nobody, which matters only once it calls an https:// URL.
+    builder().build().or_else(|_| builder().tls_certs_only([]).build())
 }
 
 /// The cause of a failure without its URL, which may hold a secret.
