@@ -1,16 +1,17 @@
-//! `sslmode` and `sslrootcert` as libpq means them, on rustls.
+//! `sslmode`, `sslrootcert`, `sslcert` and `sslkey` as libpq means them, on rustls.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context;
 use bustia_shared::bad_setting;
+use bustia_shared::settings::BadSetting;
 use percent_encoding::percent_decode_str;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::SslMode;
@@ -22,25 +23,57 @@ pub struct Tls {
     pub connector: MakeRustlsConnect,
 }
 
-/// Takes the two settings out of a connection string, since tokio-postgres does not know them in full.
+/// Takes these settings out of a connection string, since tokio-postgres does not know them in full.
 pub fn extract(url: &str) -> anyhow::Result<(String, Tls)> {
     let is_url = url.contains("://");
     let ((base, query), separator) =
         if is_url { (url.split_once('?').unwrap_or((url, "")), "&") } else { (("", url), " ") };
     let (mut mode, mut root_file, mut rest) = (None, None, Vec::new());
+    let (mut certificate_file, mut key_file) = (None, None);
     for pair in query.split(separator) {
         match pair.split_once('=') {
             Some(("sslmode", value)) => mode = Some(value),
             Some(("sslrootcert", value)) => root_file = Some(percent_decode_str(value).decode_utf8_lossy()),
+            Some(("sslcert", value)) => {
+                certificate_file = Some(percent_decode_str(value).decode_utf8_lossy())
+            }
+            Some(("sslkey", value)) => key_file = Some(percent_decode_str(value).decode_utf8_lossy()),
             _ => rest.push(pair),
         }
     }
     let default_mode = if root_file.as_deref() == Some("system") { "verify-full" } else { "prefer" };
-    let tls = configure(mode.unwrap_or(default_mode), root_file.as_deref())?;
+    let identity = match (certificate_file, key_file) {
+        (Some(certificate), Some(key)) => Some(Identity::read(&certificate, &key)?),
+        (None, None) => None,
+        _ => bad_setting!("DATABASE_URL: sslcert and sslkey go together"),
+    };
+    let tls = configure(mode.unwrap_or(default_mode), root_file.as_deref(), identity)?;
     Ok(([base, if is_url { "?" } else { "" }, &rest.join(separator)].concat(), tls))
 }
 
-fn configure(mode: &str, root_file: Option<&str>) -> anyhow::Result<Tls> {
+/// A client certificate.
+struct Identity {
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+}
+
+impl Identity {
+    fn read(certificate_file: &str, key_file: &str) -> anyhow::Result<Self> {
+        let chain =
+            CertificateDer::pem_file_iter(certificate_file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        match (chain, PrivateKeyDer::from_pem_file(key_file)) {
+            (Ok(chain), Ok(key)) => Ok(Self { chain, key }),
+            (Err(_), _) => {
+                bad_setting!("DATABASE_URL: sslcert {certificate_file} is not a readable PEM certificate")
+            }
+            (_, Err(_)) => {
+                bad_setting!("DATABASE_URL: sslkey {key_file} is not a readable, unencrypted PEM key")
+            }
+        }
+    }
+}
+
+fn configure(mode: &str, root_file: Option<&str>, identity: Option<Identity>) -> anyhow::Result<Tls> {
     let modes: &[SslMode] = match mode {
         "disable" => &[SslMode::Disable],
         "allow" => &[SslMode::Disable, SslMode::Require],
@@ -62,8 +95,13 @@ fn configure(mode: &str, root_file: Option<&str>) -> anyhow::Result<Tls> {
     let config = rustls::ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    let config = match identity {
+        Some(Identity { chain, key }) => config.with_client_auth_cert(chain, key),
+        None => Ok(config.with_no_client_auth()),
+    };
+    let config = config
+        .map_err(|error| BadSetting(format!("DATABASE_URL: sslcert and sslkey cannot be used: {error}")))?;
     Ok(Tls { modes, connector: MakeRustlsConnect::new(config) })
 }
 

@@ -84,8 +84,27 @@ async fn postgresql_over_tls_follows_sslmode() -> Outcome {
     for (host, query, connects) in cases {
         assert_eq!(migrates(&stack, host, query).await?, connects, "{host} {query}");
     }
-    let url = stack.postgres.url().replace("127.0.0.1", "localhost");
-    stack.set("DATABASE_URL", format!("{url}?sslmode=verify-full&sslrootcert=ca.pem"));
+    // From here the role `server` gets in by its certificate alone.
+    let data = stack.postgres.dir.join("data");
+    write_private(&data.join("ca.pem"), &std::fs::read_to_string(stack.dir.join("ca.pem"))?)?;
+    write_private(
+        &data.join("pg_hba.conf"),
+        "hostssl all server all cert\nhost all postgres all scram-sha-256\n",
+    )?;
+    stack.sql("drop schema bustia cascade; create role server login superuser").await?;
+    stack.configure_postgres("ssl_ca_file", "ca.pem").await?;
+    let url = format!(
+        "postgres://server@localhost:{}/postgres?sslmode=verify-full&sslrootcert=ca.pem",
+        stack.postgres.port
+    );
+    for wrong in ["", "&sslcert=server.pem", "&sslcert=server.pem&sslkey=other.key"] {
+        assert_eq!(
+            stack.run(&["migrate", "--database-url", &format!("{url}{wrong}")]).await?.code,
+            Some(2),
+            "{wrong}"
+        );
+    }
+    stack.set("DATABASE_URL", format!("{url}&sslcert=server.pem&sslkey=server.key"));
     let system = System::on(stack).await?;
     system.hear(&[customer(1).text("a", T, "hello")]).await?;
     let encrypted = "select bool_and(ssl), (select count(*) from bustia.leads)
@@ -161,5 +180,17 @@ async fn with_automatic_migration_off_the_processor_waits_for_migrate() -> Outco
         stack.sql("select count(*) from pg_class where relnamespace = 'public'::regnamespace").await?,
         "0"
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_host_with_no_ca_certificates_will_do() -> Outcome {
+    let mut stack = Stack::start().await?;
+    stack.set("SSL_CERT_FILE", "/dev/null");
+    stack.set("SSL_CERT_DIR", "/no/such/folder");
+    let system = System::on(stack).await?;
+    let listener = system.listener(&["message.received"]).await?;
+    system.hear(&[customer(1).text("a", T, "hello")]).await?;
+    assert_eq!(system.event_types(&listener).await?, ["message.received"]);
     Ok(())
 }
