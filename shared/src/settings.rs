@@ -1,7 +1,7 @@
 //! Flags with environment fallbacks, secrets with a `_FILE` form, and one-line errors about them.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
@@ -68,7 +68,10 @@ pub fn read_secret(
     let value = value.map(|value| value.expose_secret().trim()).filter(|value| !value.is_empty());
     match (value, file) {
         (Some(_), Some(_)) => bad_setting!("{variable} and {variable}_FILE are both set; keep one"),
-        (value, None) => Ok(value.map(SecretString::from)),
+        (Some(value), None) => Ok(Some(value.into())),
+        (None, None) => {
+            in_secrets_dir(variable).map_or(Ok(None), |file| read_secret(variable, None, Some(&file)))
+        }
         (None, Some(path)) => match std::fs::read_to_string(path) {
             Err(error) => bad_setting!("{variable}_FILE: cannot read {}: {error}", path.display()),
             Ok(text) => match text.trim_start_matches('\u{feff}').trim() {
@@ -77,6 +80,14 @@ pub fn read_secret(
             },
         },
     }
+}
+
+/// The file named as the variable, if `BUSTIA_SECRETS_DIR` has one. That is how a mounted Secret looks, and it lets a
+/// deployment give defaults that either form of the variable overrides.
+fn in_secrets_dir(variable: &str) -> Option<PathBuf> {
+    let folder = std::env::var_os("BUSTIA_SECRETS_DIR").filter(|folder| !folder.is_empty())?;
+    // One that cannot be looked at counts as there, so that the reason is reported.
+    Some(Path::new(&folder).join(variable)).filter(|file| file.try_exists().unwrap_or(true))
 }
 
 /// Parses the command line. A bad value is reported under its variable's name too, which clap omits.
