@@ -12,7 +12,7 @@ use super::connect::{Database, Purpose};
 use super::locks::Lock;
 use super::statement::statement;
 
-const MIGRATIONS: EmbeddedMigrations = embed_migrations!("../migrations");
+const MIGRATIONS: EmbeddedMigrations = embed_migrations!("migrations");
 
 diesel::table! {
     bustia.__diesel_schema_migrations (version) {
