@@ -107,8 +107,17 @@ async fn in_a_rolling_upgrade_the_old_gateway_works_and_the_old_processor_waits(
     system.meta.deliver_all(earlier.to_vec()).await?;
 
     system.binaries = programs::built()?;
-    let (gateway, _processor) =
-        tokio::try_join!(system.service(Role::Gateway), system.service(Role::Processor))?;
+    // Webhooks keep coming while the first new processor migrates.
+    let (during, later) = later.split_at(later.len() / 2);
+    let steadily = async {
+        for webhook in during {
+            system.meta.deliver(webhook.clone()).await?;
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+        Ok(())
+    };
+    let (gateway, _processor, ()) =
+        tokio::try_join!(system.service(Role::Gateway), system.service(Role::Processor), steadily)?;
     Meta::to([&gateway, &system.gateway]).deliver_all(later.to_vec()).await?;
     system.processor.logs("purged_before").await?;
     for binaries in [programs::released()?, programs::built()?] {
