@@ -25,6 +25,14 @@ pub struct OldLead {
     pub is_touched: bool,
 }
 
+#[derive(Queryable)]
+struct StoredFile {
+    wamid: String,
+    position: i16,
+    size: Option<i64>,
+    sha256: Option<String>,
+}
+
 /// Living leads, by id.
 pub async fn leads(mut old: &Conn, after: PersonId, limit: i64) -> QueryResult<Vec<OldLead>> {
     let is_touched = (leads::source.eq_any([Source::Import.name(), Source::Api.name()]))
@@ -98,16 +106,15 @@ pub async fn copy_media(mut old: &Conn, mut new: &Conn, at_once: i64) -> QueryRe
         let later = wamid.ge(&after.0).and(wamid.gt(&after.0).or(position.gt(after.1)));
         let page =
             media::table.filter(state.eq("stored")).filter(later).order((wamid, position)).limit(at_once);
-        let files: Vec<(_, Option<i64>, Option<String>)> =
-            page.select(((wamid, position), size, sha256)).load::<((String, i16), _, _)>(&mut old).await?;
-        let updates = files.iter().map(|((id, place), bytes, hash)| {
-            diesel::update(media::table.find((id, place)))
-                .set((state.eq("stored"), size.eq(bytes), sha256.eq(hash)))
+        let files: Vec<StoredFile> = page.select((wamid, position, size, sha256)).load(&mut old).await?;
+        let updates = files.iter().map(|file| {
+            diesel::update(media::table.find((&file.wamid, file.position)))
+                .set((state.eq("stored"), size.eq(file.size), sha256.eq(&file.sha256)))
                 .execute(&mut new)
         });
         count += pipeline::each(updates).await?.iter().sum::<usize>();
         match files.into_iter().next_back() {
-            Some((last, ..)) => after = last,
+            Some(last) => after = (last.wamid, last.position),
             None => return Ok(count),
         }
     }
