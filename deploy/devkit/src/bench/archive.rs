@@ -1,6 +1,6 @@
 //! An empty database catching up from the archive, with nothing left in the stream.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
@@ -28,7 +28,12 @@ pub async fn measure(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<(
 
         // A processor is ready once it has caught up.
         let started = Instant::now();
-        let rebuilding = stack.service(Role::Processor).await?;
+        let mut rebuilding = stack.launch(Role::Processor, 0)?;
+        while !rebuilding.ops("/readyz").await.is_ok_and(|answer| answer.status().is_success()) {
+            rebuilding.ensure_running()?;
+            anyhow::ensure!(started.elapsed() < Duration::from_secs(600), "the rebuild does not end");
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
         let rate = webhooks.len() as f64 / started.elapsed().as_secs_f64();
         anyhow::ensure!(
             stack.sql("select count(*) from bustia.message_rows").await? == stored,
