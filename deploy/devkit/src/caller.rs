@@ -28,7 +28,11 @@ pub fn to(phone: &str, content: Value) -> Value {
 
 impl Caller {
     pub fn of(serve: &Service) -> Self {
-        Self { url: serve.url("/v1/sends"), token: API_TOKEN.into(), client: crate::http() }
+        Self::at(&serve.url(""))
+    }
+
+    pub fn at(origin: &str) -> Self {
+        Self { url: format!("{origin}/v1/sends"), token: API_TOKEN.into(), client: crate::http() }
     }
 
     pub fn with_token(self, token: &str) -> Self {
