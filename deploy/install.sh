@@ -79,16 +79,27 @@ need_peers() {
 
 # Debian 12 has NATS 2.9, which cannot sync each message. The package of Debian 14 has 2.15, and runs on 12.
 need_recent_nats() {
-    local server apt=$tools/apt keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+    local server
     for server in "$tools/nats/usr/sbin/nats-server" nats-server; do
         [[ $("$server" --version 2>/dev/null) =~ v2\.(1[5-9]|[2-9][0-9])\. ]] && return 0
     done
+    unpack_from_debian_14 nats-server "$tools/nats"
+}
+
+# Debian 12's is too old for the Caddyfile.
+need_recent_caddy() {
+    [[ -x $tools/caddy/usr/bin/caddy ]] || unpack_from_debian_14 caddy "$tools/caddy"
+}
+
+# Takes a package and a folder. The system's own packages are left alone.
+unpack_from_debian_14() {
+    local apt=$tools/apt keyring=/usr/share/keyrings/debian-archive-keyring.gpg
     mkdir -p "$apt/lists/partial"
     echo "deb [signed-by=$keyring] http://deb.debian.org/debian forky main" >"$apt/sources.list"
     local private=(-qq -o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts=-
         -o Dir::State::Lists="$apt/lists" -o Dir::Cache="$apt" -o APT::Sandbox::User="$(id -un)")
-    (cd "$apt" && apt-get "${private[@]}" update && apt-get "${private[@]}" download nats-server/forky)
-    dpkg-deb -x "$apt"/nats-server_*.deb "$tools/nats"
+    (cd "$apt" && apt-get "${private[@]}" update && apt-get "${private[@]}" download "$1/forky")
+    dpkg-deb -x "$apt/$1"_*.deb "$2"
     rm -r "$apt"
 }
 

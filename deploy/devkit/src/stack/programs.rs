@@ -21,7 +21,7 @@ pub fn find(name: &str) -> anyhow::Result<PathBuf> {
     let newest =
         versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists()).max();
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let places = ["python", "conda"]
+    let places = ["python", "conda", "caddy/usr"]
         .map(|kind| checkout().join(".local/tools").join(kind).join("bin"))
         .into_iter()
         .chain(newest);
