@@ -1,14 +1,20 @@
-FROM rust:1.95-slim-bookworm AS build
+ARG BUILD_BASE=docker.io/library/rust:1.95-slim-trixie
+# glibc and CA certificates, with no shell. Health checks use the `healthcheck` subcommand.
+ARG RUN_BASE=gcr.io/distroless/cc-debian13:nonroot
+
+FROM $BUILD_BASE AS build
+ARG PROFILE=release
+ENV CARGO_HOME=/cargo
 WORKDIR /source
 COPY . .
-RUN --mount=type=cache,target=/usr/local/cargo/registry \
+RUN --mount=type=cache,target=/cargo/registry \
     --mount=type=cache,target=/source/target \
-    cargo build --release --locked -p bustia-gateway -p bustia-processor \
-    && install -D -t /image/usr/local/bin target/release/bustia-gateway target/release/bustia-processor \
-    && mkdir -p /state/media
+    for binary in gateway processor; do \
+        cargo install --locked --no-track --profile "$PROFILE" --target-dir target --root /image/usr/local --path "$binary" || exit; \
+    done \
+    && mkdir -p /state/media /state/archive
 
-# glibc and CA certificates, with no shell. Health checks use the `healthcheck` subcommand.
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM $RUN_BASE
 COPY --from=build /image /
 COPY --from=build --chown=65532:65532 /state /var/lib/bustia
 USER 65532:65532

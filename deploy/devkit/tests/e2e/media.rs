@@ -155,3 +155,20 @@ async fn each_file_in_a_flows_reply_is_copied_and_a_nameless_one_gets_an_extensi
     assert_eq!(second.text().await?, "2");
     Ok(())
 }
+
+#[tokio::test]
+#[ignore = "it needs SeaweedFS: deploy/test-production runs it"]
+async fn media_is_copied_and_erased_with_a_key_that_may_not_list_the_bucket() -> Outcome {
+    let mut stack = Stack::start().await?;
+    let (graph, _s3) = (Graph::serve(&mut stack)?, stack.s3(&["Read", "Write"]).await?);
+    stack.set("BUSTIA_MEDIA_STORE", "s3://bustia/media");
+    let system = System::on(stack).await?;
+    system.hear(&[graph.document(&customer(1), "file", T, File::of(vec![7; 6_000_000]))]).await?;
+    system.shows(STATES, "file|stored|1|").await?;
+    assert_eq!(
+        system.run(&["export", "--phone", "+34600000001"]).await?.json()?["media"][0]["size"],
+        6_000_000
+    );
+    system.json(&["erase", "--phone", "+34600000001", "--yes"]).await?;
+    system.shows("select count(*) from bustia.media_trash", "0").await
+}
