@@ -150,7 +150,8 @@ pub fn about_notice<'a>(id: i64, item: &'a Item, notice: &'a Notice) -> Event<'a
     };
     Event {
         cause: Some(item),
-        party: item.keys.first(),
+        // It takes its turn among the events of whom it is about. Its other keys may be any digits that it holds.
+        party: item.sightings.first().map(|seen| &seen.key).or(item.keys.first()),
         particulars: Some(Particulars::Notice { notice }),
         ..Event::new(EventType::NoticeReceived, item.at)
     }
