@@ -13,5 +13,6 @@ behind as (select later.id, failed.next_attempt_at from failed, lateral (
                where destination = failed.destination and order_key = failed.order_key and next_attempt_at is not null
                  and claim is null and failed.next_attempt_at - next_attempt_at > '0'
                order by sequence, received_at, stream_seq, id for update skip locked) later)
-update bustia.outbox set next_attempt_at = (select max(next_attempt_at) from behind where id = outbox.id)
-where id = any(array(select id from behind))
+update bustia.outbox event set next_attempt_at = wait.until
+from (select id, max(next_attempt_at) as until from behind group by id) wait
+where event.id = any(array(select id from behind)) and event.id = wait.id
