@@ -133,7 +133,7 @@ async fn a_refresh_touches_only_what_changed_and_a_stale_page_looks_stale() -> O
     browser.submit("#token", API_TOKEN).await?;
     for (card, expected) in [
         ("#verdict", "not sending"),
-        ("#sends", "Accepted"),
+        ("#sends", "accepted"),
         ("#destinations", "up"),
         ("#archive", "1 webhooks"),
         ("#meta-check", "fault"),

@@ -122,6 +122,7 @@ async fn a_byte_order_mark_or_the_flag_gives_the_encoding() -> Outcome {
 #[tokio::test]
 async fn a_region_column_of_states_is_ignored_unless_it_is_named() -> Outcome {
     let stack = Stack::start().await?;
+    stack.run(&["migrate"]).await?.succeeded()?;
     let countries = async |content: &str, flags: &[&str]| {
         let report =
             import(&stack, content, &[flags, &["--region", "US", "--dry-run"]].concat()).await?.json()?;

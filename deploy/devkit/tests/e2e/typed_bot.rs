@@ -76,7 +76,7 @@ async fn real_events_samples_and_the_one_in_the_docs_fit_their_types() -> Outcom
         system.json(&["destinations", "add", "samples", &samples.url, "--types", kind]).await?;
         system.json(&["destinations", "test", "samples"]).await?;
     }
-    assert_eq!(samples.events().len(), 13);
+    assert_eq!(samples.events().len(), 15);
     let printed = serde_json::from_str(&recipe("events.md", "An event", "json"))?;
     let events = json!([listener.events(), samples.events(), vec![printed]].concat());
     let sent =
