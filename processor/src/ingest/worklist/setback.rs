@@ -16,7 +16,12 @@ const ONE_BY_ONE: usize = 8;
 const LONGEST_REST: Duration = Duration::from_secs(4);
 
 impl Worklist {
-    pub(super) async fn failed(&mut self, conn: &mut Conn, mut lot: Lot, fault: &Fault) -> anyhow::Result<()> {
+    pub(super) async fn failed(
+        &mut self,
+        conn: &mut Conn,
+        mut lot: Lot,
+        fault: &Fault,
+    ) -> anyhow::Result<()> {
         if fault.is_lock_wait() {
             return self.met_lock(conn, lot).await;
         }
