@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use bustia_devkit::caller::{self, to};
-use bustia_devkit::graph::Fate;
+use bustia_devkit::caller::{self, Caller, to};
+use bustia_devkit::graph::{Fate, Graph};
 
 use crate::sender::{Sender, said};
 use crate::system::*;
@@ -118,4 +118,26 @@ async fn a_payment_fault_that_shows_only_in_a_status_pauses_sending_too() -> Out
     sender.sql("update bustia.senders set paused_until = now()").await?;
     sender.reaches(&id, "accepted").await?;
     wait::holds("the alarm to clear", async || Ok(sender.alarms().await?.is_empty())).await
+}
+
+#[tokio::test]
+async fn queueing_a_send_does_not_read_the_campaign_that_waits() -> Outcome {
+    const CAMPAIGN: usize = 300;
+    let mut stack = Stack::start().await?;
+    let _graph = Graph::serve(&mut stack)?;
+    stack.json(&["migrate"]).await?;
+    let mut serve = stack.service(Role::Serve).await?;
+    let caller = Caller::of(&serve);
+    for number in 0..CAMPAIGN {
+        let phone = format!("+346{number:08}");
+        caller.send(&format!("offer {number}"), &to(&phone, caller::template("offer", "10%"))).await?;
+        caller.send(&format!("reply {number}"), &to(&phone, caller::text("hello"))).await?;
+    }
+    // PostgreSQL publishes a session's counts when it ends.
+    serve.end(Signal::SIGTERM).await?;
+    stack.shows("select count(*) from pg_stat_activity where application_name = 'bustia'", "0").await?;
+    let counts = "select sum(idx_tup_read) from pg_stat_user_indexes where relname = 'send_rows'";
+    let rows_read: usize = stack.sql(counts).await?.parse()?;
+    assert!((CAMPAIGN..50 * CAMPAIGN).contains(&rows_read), "{rows_read}");
+    Ok(())
 }
