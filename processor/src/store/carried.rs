@@ -138,13 +138,17 @@ pub async fn copy_sends(mut old: &Conn, mut new: &Conn, at_once: i64) -> QueryRe
     }
 }
 
+#[derive(Queryable, Selectable, Insertable)]
+#[diesel(table_name = tokens)]
+struct Token {
+    name: String,
+    hash: Vec<u8>,
+    scopes: Vec<String>,
+    created_at: DateTime<Utc>,
+}
+
 pub async fn copy_tokens(mut old: &Conn, mut new: &Conn) -> QueryResult<usize> {
-    use tokens::{created_at, hash, name, scopes};
-    let all: Vec<(String, Vec<u8>, Vec<String>, DateTime<Utc>)> = tokens::table.load(&mut old).await?;
-    let rows: Vec<_> = all
-        .iter()
-        .map(|row| (name.eq(&row.0), hash.eq(&row.1), scopes.eq(&row.2), created_at.eq(row.3)))
-        .collect();
-    diesel::insert_into(tokens::table).values(rows).on_conflict_do_nothing().execute(&mut new).await?;
+    let all: Vec<Token> = tokens::table.select(Token::as_select()).load(&mut old).await?;
+    diesel::insert_into(tokens::table).values(&all).on_conflict_do_nothing().execute(&mut new).await?;
     Ok(all.len())
 }
