@@ -26,6 +26,7 @@ async fn an_idle_processor_asks_little_of_the_database_and_still_wakes_for_every
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
     let each_second = (statements() - before) as f64 / started.elapsed().as_secs_f64();
+    println!("{each_second:.2} statements a second");
     assert!(0.0 < each_second && each_second < 3.0, "{each_second} statements a second");
 
     system.sql("update bustia.leads set phone = '34600000002'").await?;
