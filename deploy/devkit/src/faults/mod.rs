@@ -155,7 +155,7 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
     violations.extend(sends::check(&rig.stack, &rig.graph).await?);
     violations.extend(check::regressions(&rig.stack).await?);
     violations.extend(check::events(&rig.stack, &scenario, &rig.receiver.events()).await?);
-    violations.extend(order::check(&rig.stack, &rig.receiver.events()).await?);
+    violations.extend(order::check(&rig.stack, &scenario, &rig.receiver.events()).await?);
     if violations.is_empty() {
         writeln!(timeline, "{} ordeals", chrono::Utc::now())?;
         violations = ordeal::run(&mut rig, &mut random)

@@ -2,9 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use chrono::TimeDelta;
 use serde_json::Value;
 
+use crate::meta::scenario::Scenario;
 use crate::stack::Stack;
+
+/// Webhooks that share a sync share a time, and each item adds a microsecond for its place in its body. So times
+/// this close do not tell which came first.
+const SAME_MOMENT: TimeDelta = TimeDelta::microseconds(200);
 
 /// A message may be overtaken only if it took nearly the two seconds that are waited for it.
 const LATE: &str = "select event_id from public.queued where committed_at - received_at > interval '1.8 s'";
@@ -23,7 +29,9 @@ pub async fn record_commits(stack: &Stack) -> anyhow::Result<()> {
 }
 
 /// `events` holds each id once, in the order that they first came. Returns what is wrong.
-pub async fn check(stack: &Stack, events: &[Value]) -> anyhow::Result<Vec<String>> {
+pub async fn check(stack: &Stack, scenario: &Scenario, events: &[Value]) -> anyhow::Result<Vec<String>> {
+    // Their `received_at` may be that of the copy in history, while their event takes the turn of the live one.
+    let in_history = scenario.in_history();
     let late = stack.sql(LATE).await?;
     let late: HashSet<_> = late.lines().collect();
     let (mut last_sequence, mut last_receipt, mut wrong) = (HashMap::new(), HashMap::new(), Vec::new());
@@ -34,11 +42,12 @@ pub async fn check(stack: &Stack, events: &[Value]) -> anyhow::Result<Vec<String
         if last_sequence.insert(lead, sequence).flatten() >= sequence {
             wrong.push(format!("the sequence of lead {lead} did not rise at {id}"));
         }
-        if event["type"] == "message.received" {
+        let wamid = data["message"]["wamid"].as_str().unwrap_or_default();
+        if event["type"] == "message.received" && !in_history.contains(wamid) {
             let received_at: chrono::DateTime<chrono::Utc> =
                 data["message"]["received_at"].as_str().unwrap_or_default().parse()?;
             let latest = last_receipt.entry(lead).or_insert(received_at);
-            if received_at < *latest && !late.contains(id) {
+            if received_at + SAME_MOMENT < *latest && !late.contains(id) {
                 wrong.push(format!("{id} of lead {lead} came after a later message"));
             }
             *latest = received_at.max(*latest);

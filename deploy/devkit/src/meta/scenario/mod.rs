@@ -44,6 +44,13 @@ pub struct Expected {
 }
 
 impl Scenario {
+    /// The wamids that come in a sync of history, whether or not they also come live.
+    pub fn in_history(&self) -> HashSet<&str> {
+        let threads = self.items.iter().filter_map(|(_, item)| item.json["threads"].as_array()).flatten();
+        let messages = threads.filter_map(|thread| thread["messages"].as_array()).flatten();
+        messages.filter_map(|message| message["id"].as_str()).collect()
+    }
+
     pub fn new(seed: u64, people: usize) -> Self {
         Self::build(seed, people, |scenario, person| scenario.life(2 * person, LIVES))
     }
