@@ -71,8 +71,12 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> anyhow::Result<
 
     let state = gateway.clone();
     let server = HttpServer::new(move || {
-        let webhook = web::resource(["/webhook", "/webhook/"]).get(challenge::answer).post(receive::receive);
-        App::new().app_data(state.clone()).service(webhook).default_service(web::to(wrong_path))
+        // A resource for each path, since one with two is matched by a regular expression.
+        let webhook = |path| web::resource(path).get(challenge::answer).post(receive::receive);
+        App::new()
+            .app_data(state.clone())
+            .service((webhook("/webhook"), webhook("/webhook/")))
+            .default_service(web::to(wrong_path))
     })
     .client_request_timeout(HEADER_DEADLINE)
     .max_connections(CONNECTIONS_PER_WORKER)
