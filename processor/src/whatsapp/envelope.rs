@@ -21,10 +21,54 @@ struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 #[derive(Deserialize)]
 struct Object<'a>(#[serde(borrow)] BTreeMap<Name<'a>, &'a RawValue>);
 
+/// The shape of nearly every body, which one pass can split. Any other is taken apart a level at a time.
+#[derive(Deserialize)]
+struct Usual<'a> {
+    #[serde(borrow)]
+    entry: [UsualEntry<'a>; 1],
+}
+
+#[derive(Deserialize)]
+struct UsualEntry<'a> {
+    #[serde(default)]
+    id: Value,
+    #[serde(default)]
+    time: Value,
+    #[serde(borrow)]
+    changes: [UsualChange<'a>; 1],
+}
+
+#[derive(Deserialize)]
+struct UsualChange<'a> {
+    field: String,
+    #[serde(borrow)]
+    value: Object<'a>,
+}
+
 type Visit<'v> = &'v mut dyn FnMut(Part);
 
 /// Fails only if the body as a whole is not a webhook.
 pub fn walk(body: &str, received_at: Time, visit: Visit) -> Result<(), String> {
+    match usual(body, received_at) {
+        Some((change, value)) => walk_items(change, value, visit),
+        None => walk_entries(body, received_at, visit)?,
+    }
+    Ok(())
+}
+
+fn usual(body: &str, received_at: Time) -> Option<(Change, Object<'_>)> {
+    let Usual { entry: [UsualEntry { id, time, changes: [UsualChange { field, value }] }] } =
+        serde_json::from_str(body).ok()?;
+    let change = Change {
+        account_id: as_text(&id),
+        field,
+        metadata: value.value("metadata"),
+        ..Change::blank(as_time(&time).unwrap_or(received_at))
+    };
+    change.holds_items().then_some((change, value))
+}
+
+fn walk_entries(body: &str, received_at: Time, visit: Visit) -> Result<(), String> {
     let envelope: Object = serde_json::from_str(body).map_err(|error| match error.classify() {
         // This kind of message quotes the input.
         serde_json::error::Category::Data => "the body is not a JSON object".to_owned(),
@@ -59,11 +103,16 @@ fn walk_change(mut change: Change, raw: &str, visit: Visit) {
     };
     change.field = as_text(&object.value("field")).unwrap_or_default();
     let raw = object.raw("value").unwrap_or(raw);
-    let Some(mut value) = Object::parse(raw) else { return visit(change.part(List::WholeValue, raw)) };
+    let Some(value) = Object::parse(raw) else { return visit(change.part(List::WholeValue, raw)) };
     change.metadata = value.value("metadata");
-    if !change.holds_items() {
-        return visit(change.part(List::WholeValue, raw));
+    if change.holds_items() {
+        walk_items(change, value, visit)
+    } else {
+        visit(change.part(List::WholeValue, raw))
     }
+}
+
+fn walk_items(mut change: Change, mut value: Object, visit: Visit) {
     if let Some(inner) = value.raw("standby").filter(|_| change.field == "standby").and_then(Object::parse) {
         value.0.remove(&Name("standby".into()));
         value.0.extend(inner.0);
