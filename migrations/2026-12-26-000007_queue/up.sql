@@ -3,7 +3,7 @@
 alter table bustia.outbox rename is_bulk to in_bulk;
 
 alter table bustia.outbox
-    add claim bigint, add order_key text collate "C", add received_at timestamptz, add stream_seq bigint,
+    add claim bigint, add slots integer, add order_key text collate "C", add received_at timestamptz, add stream_seq bigint,
     add sequence bigint, add mentions text[], add body bytea, add signature text;
 update bustia.outbox set order_key = coalesce(lead_id::text, party, wamid, event_id), received_at = created_at;
 alter table bustia.outbox alter order_key set not null, alter received_at set not null;
@@ -17,6 +17,7 @@ create index outbox_by_wamid on bustia.outbox (wamid) where wamid is not null;
 create index outbox_by_mention on bustia.outbox using gin (mentions) where mentions is not null;
 
 comment on column bustia.outbox.claim is 'Set while a processor is delivering it. Only the holder of this number may settle it.';
+comment on column bustia.outbox.slots is 'How many of the events with this claim are posted at once.';
 comment on column bustia.outbox.order_key is 'Names the person. Events with the same key go one at a time, in order.';
 comment on column bustia.outbox.received_at is 'When its webhook came, or its other cause. It orders those not yet begun.';
 comment on column bustia.outbox.stream_seq is 'Its webhook. It waits briefly for earlier ones to be committed.';

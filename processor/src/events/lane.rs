@@ -7,15 +7,20 @@ use bustia_shared::throttle::Throttle;
 use diesel::QueryResult;
 
 use super::gaps::{self, Gaps};
+use super::pace::Pace;
 use super::post::{self, Refusal};
+use super::slots::{Attempt, Turn};
 use crate::domain::destination_health::{Allowance, Sign};
 use crate::metrics::Counters;
 use crate::queue::retry::RetryPolicy;
 use crate::queue::{Jobs, POLL_EVERY};
 use crate::store::claims::Claim;
-use crate::store::deliveries::{self, Awaited, Delivery, Failed};
-use crate::store::destinations::{self, Destination, Locked};
-use crate::store::{Conn, End, outbox, progress, transaction};
+use crate::store::deliveries::{self, Awaited, Failed};
+use crate::store::destinations::{self, Locked};
+use crate::store::{Conn, End, in_order, outbox, progress, transaction};
+
+/// While events are claimed ahead, those that end within this time are settled together.
+const GATHER_FOR: Duration = Duration::from_millis(25);
 
 pub struct Lane {
     pub name: String,
@@ -23,13 +28,8 @@ pub struct Lane {
     pub retries: RetryPolicy,
     pub outcomes: Counters,
     pub gaps: Mutex<Gaps>,
+    pub pace: Mutex<Pace>,
     pub log: Throttle,
-}
-
-pub struct Attempt {
-    delivery: Delivery,
-    /// As it stood at the claim, so a new URL or secret holds from the next attempt.
-    to: Arc<Destination>,
 }
 
 pub struct Ending {
@@ -39,7 +39,8 @@ pub struct Ending {
 
 impl Jobs for Lane {
     type Job = Attempt;
-    type Outcome = Ending;
+    /// None for an event that was not posted after all.
+    type Outcome = Option<Ending>;
     const CLAIM_LENGTH: Duration = Duration::from_secs(post::TIMEOUT.as_secs() + 3);
 
     /// The destination's own limit is lower, and the claim keeps to it.
@@ -51,6 +52,10 @@ impl Jobs for Lane {
         if self.gaps().is_waiting() { gaps::LOOK_EVERY } else { POLL_EVERY }
     }
 
+    fn gather_for(&self) -> Duration {
+        if self.pace().events_for_a_slot(Instant::now()) > 1 { GATHER_FOR } else { Duration::ZERO }
+    }
+
     async fn has_waiting(&self, conn: &Conn) -> QueryResult<bool> {
         outbox::has_waiting(conn, &self.name).await
     }
@@ -59,7 +64,19 @@ impl Jobs for Lane {
         Ok(transaction(conn, End::Commit, async |conn| self.claim_in_turn(conn, claim).await).await?)
     }
 
-    async fn work(&self, Attempt { delivery, to }: &Attempt) -> Ending {
+    async fn work(&self, attempt: &Attempt) -> Option<Ending> {
+        let _slot = attempt.slot().await.filter(|_| !self.pace().has_failed_since(attempt.claimed_at))?;
+        Some(self.post(attempt).await)
+    }
+
+    async fn settle(&self, conn: &mut Conn, ended: &[(Attempt, Option<Ending>)]) -> anyhow::Result<()> {
+        Ok(transaction(conn, End::Commit, async |conn| self.settle_in_turn(conn, ended).await).await?)
+    }
+}
+
+impl Lane {
+    async fn post(&self, Attempt { delivery, to, .. }: &Attempt) -> Ending {
+        let started = Instant::now();
         let posted = match &delivery.body {
             Some(body) => post::webhook(&self.client, to, body.clone(), delivery.signature.as_deref()).await,
             None => {
@@ -67,9 +84,11 @@ impl Jobs for Lane {
             }
         };
         let Err(Refusal { sign, error }) = posted else {
+            self.pace().accepted(started.elapsed());
             self.outcomes.count("delivered");
             return Ending { sign: Sign::Accepted, failed: None };
         };
+        self.pace().failed(Instant::now());
         if self.log.allows() {
             tracing::warn!(destination = self.name, "cannot deliver an event: {error}");
         }
@@ -82,43 +101,46 @@ impl Jobs for Lane {
         Ending { sign, failed: Some(Failed { error, retry_in, is_excused }) }
     }
 
-    async fn settle(&self, conn: &mut Conn, ended: &[(Attempt, Ending)]) -> anyhow::Result<()> {
-        Ok(transaction(conn, End::Commit, async |conn| self.settle_in_turn(conn, ended).await).await?)
-    }
-}
-
-impl Lane {
     async fn claim_in_turn(&self, conn: &Conn, claim: Claim) -> QueryResult<Vec<Attempt>> {
-        let Some(Locked { destination, health, now }) = destinations::lock(conn, &self.name).await? else {
-            return Ok(Vec::new());
-        };
-        let committed = progress::latest(conn).await?;
+        let (locked, committed, in_use) = in_order!(
+            destinations::lock(conn, &self.name),
+            progress::latest(conn),
+            deliveries::slots_in_use(conn, &self.name)
+        )?;
+        let Some(Locked { destination, health, now }) = locked else { return Ok(Vec::new()) };
         let awaited = Awaited {
             stream_seq: self.gaps().first_awaited(&committed, Instant::now()),
             patience: gaps::PATIENCE,
         };
-        let chosen = match health.allowance(now) {
-            Allowance::All => deliveries::choose(conn, &destination, awaited).await?,
-            Allowance::Probe { may_be_early } => {
-                deliveries::choose_probe(conn, &destination, awaited, may_be_early).await?
-            }
-            Allowance::Nothing => Vec::new(),
-        };
-        let (begun, to) = (deliveries::begin(conn, &self.name, chosen, claim).await?, Arc::new(destination));
-        Ok(begun.into_iter().map(|delivery| Attempt { delivery, to: to.clone() }).collect())
+        let turn = Turn { conn, to: Arc::new(destination), in_use, awaited, claim };
+        let events_for_a_slot = self.pace().events_for_a_slot(Instant::now());
+        match health.allowance(now) {
+            Allowance::All => turn.claim_all(events_for_a_slot).await,
+            Allowance::Probe { may_be_early } => turn.claim_probe(may_be_early).await,
+            Allowance::Nothing => Ok(Vec::new()),
+        }
     }
 
-    async fn settle_in_turn(&self, conn: &Conn, ended: &[(Attempt, Ending)]) -> QueryResult<()> {
-        let Some(Locked { destination, health, now }) = destinations::lock(conn, &self.name).await? else {
-            return Ok(());
-        };
+    async fn settle_in_turn(&self, conn: &Conn, ended: &[(Attempt, Option<Ending>)]) -> QueryResult<()> {
+        let unposted: Vec<_> = ended
+            .iter()
+            .filter(|(_, ending)| ending.is_none())
+            .map(|(attempt, _)| &attempt.delivery)
+            .collect();
+        let ended: Vec<_> =
+            ended.iter().filter_map(|(attempt, ending)| Some((attempt, ending.as_ref()?))).collect();
         let outcomes: Vec<_> =
             ended.iter().map(|(attempt, ending)| (&attempt.delivery, ending.failed.as_ref())).collect();
-        deliveries::settle(conn, &outcomes).await?;
+        let (locked, ..) = in_order!(
+            destinations::lock(conn, &self.name),
+            deliveries::hand_back(conn, &unposted),
+            deliveries::settle(conn, &outcomes)
+        )?;
+        let Some(Locked { destination, health, now }) = locked else { return Ok(()) };
 
         // What a former URL answered says nothing about this one.
         let (current, former): (Vec<_>, Vec<_>) =
-            ended.iter().partition(|(attempt, _)| attempt.to.url == destination.url);
+            ended.into_iter().partition(|(attempt, _)| attempt.to.url == destination.url);
         let after = health.after(&current.iter().map(|(_, ending)| ending.sign).collect::<Vec<_>>(), now);
         if after != health {
             destinations::set_health(conn, &self.name, &after).await?;
@@ -127,6 +149,10 @@ impl Lane {
             outbox::hurry(conn, &self.name).await?;
         }
         Ok(())
+    }
+
+    fn pace(&self) -> MutexGuard<'_, Pace> {
+        self.pace.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn gaps(&self) -> MutexGuard<'_, Gaps> {

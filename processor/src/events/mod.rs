@@ -3,9 +3,11 @@
 mod gaps;
 mod lane;
 mod lead_updates;
+mod pace;
 pub mod post;
 pub mod sample;
 pub mod signing;
+mod slots;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -69,6 +71,7 @@ pub async fn run(
                     retries: RetryPolicy(settings.event_retry_waits.clone()),
                     outcomes: outcomes.clone(),
                     gaps: Default::default(),
+                    pace: Default::default(),
                     log: Throttle::default(),
                 };
                 let (queue, stop) = (queue.clone(), shutdown.child_token());

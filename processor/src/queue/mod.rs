@@ -39,6 +39,11 @@ pub trait Jobs: Sync {
         POLL_EVERY
     }
 
+    /// How long a job that has ended may wait for others, so that they are settled together.
+    fn gather_for(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// Whether the table holds any that could come due without a wake-up.
     fn has_waiting(&self, conn: &Conn) -> impl Future<Output = diesel::QueryResult<bool>>;
 
@@ -125,6 +130,7 @@ impl Queue {
             tokio::select! {
                 count = from_workers.recv_many(&mut ended, usize::MAX) => {
                     at_work -= count;
+                    at_work -= gather(&mut from_workers, &mut ended, at_work, jobs.gather_for()).await;
                     self.activity.stir();
                 }
                 _ = wake.changed() => {}
@@ -166,6 +172,21 @@ impl Queue {
         self.clearance.check(&conn).await?;
         jobs.claim(&mut conn, Claim { number: rand::random(), length: J::CLAIM_LENGTH }, room as i64).await
     }
+}
+
+/// Takes up to `wanted` more that end within `time`, and returns how many did.
+async fn gather<T>(
+    from_workers: &mut mpsc::UnboundedReceiver<T>,
+    ended: &mut Vec<T>,
+    wanted: usize,
+    time: Duration,
+) -> usize {
+    let before = ended.len();
+    if !time.is_zero() {
+        let more = futures_util::stream::poll_fn(|context| from_workers.poll_recv(context));
+        ended.extend(more.take(wanted).take_until(tokio::time::sleep(time)).collect::<Vec<_>>().await);
+    }
+    ended.len() - before
 }
 
 async fn work<J: Jobs>(

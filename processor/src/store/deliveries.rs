@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
-use diesel::sql_types::{BigInt, Nullable, Timestamptz};
+use diesel::sql_types::{BigInt, Integer, Nullable, Timestamptz};
 use diesel_async::RunQueryDsl;
 
 use super::Conn;
 use super::claims::Claim;
-use super::destinations::Destination;
 use super::schema::outbox;
 use super::statement::statement;
 
@@ -20,12 +19,23 @@ const PROBE_CANDIDATES: i64 = 200;
 #[diesel(table_name = outbox)]
 pub struct Chosen {
     id: i64,
+    #[diesel(sql_type = Integer)]
+    pub bytes: i32,
+}
+
+/// Of a destination's limit on requests at once, by all processors.
+#[derive(QueryableByName)]
+pub struct SlotsInUse {
+    #[diesel(sql_type = BigInt)]
+    pub by_all: i64,
+    #[diesel(sql_type = BigInt)]
+    pub by_bulk: i64,
 }
 
 #[derive(QueryableByName)]
 #[diesel(table_name = outbox)]
 pub struct Delivery {
-    id: i64,
+    pub id: i64,
     #[diesel(sql_type = BigInt)]
     claim: i64,
     pub attempts: i32,
@@ -50,23 +60,31 @@ pub struct Failed {
 }
 
 /// Events from later webhooks than this wait for it, though for no longer than `patience`.
+#[derive(Clone, Copy)]
 pub struct Awaited {
     pub stream_seq: i64,
     pub patience: Duration,
 }
 
-/// For this and the next two, the caller holds the destination's lock.
+/// For this and all that follow, the caller holds the destination's lock.
+pub async fn slots_in_use(mut conn: &Conn, destination: &str) -> QueryResult<SlotsInUse> {
+    statement!("slots_in_use").bind("destination", destination).get_result(&mut conn).await
+}
+
 pub async fn choose(
     mut conn: &Conn,
-    destination: &Destination,
+    destination: &str,
+    in_bulk: bool,
+    limit: usize,
     awaited: Awaited,
 ) -> QueryResult<Vec<Chosen>> {
-    let limit = i64::from(destination.max_in_flight);
+    if limit == 0 {
+        return Ok(Vec::new());
+    }
     statement!("choose_events")
-        .bind("destination", destination.name.as_str())
-        .bind("limit", limit)
-        // The other half is kept free for messages.
-        .bind("bulk_limit", (limit / 2).max(1))
+        .bind("destination", destination)
+        .bind("in_bulk", in_bulk)
+        .bind("limit", limit as i64)
         .bind("first_awaited", awaited.stream_seq)
         .bind("patience", awaited.patience.as_secs_f64())
         .load(&mut conn)
@@ -75,13 +93,12 @@ pub async fn choose(
 
 pub async fn choose_probe(
     mut conn: &Conn,
-    destination: &Destination,
+    destination: &str,
     awaited: Awaited,
     may_be_early: bool,
 ) -> QueryResult<Vec<Chosen>> {
     statement!("choose_probe")
-        .bind("destination", destination.name.as_str())
-        .bind("limit", i64::from(destination.max_in_flight))
+        .bind("destination", destination)
         .bind("candidates", PROBE_CANDIDATES)
         .bind("may_be_early", may_be_early)
         .bind("first_awaited", awaited.stream_seq)
@@ -95,6 +112,7 @@ pub async fn begin(
     destination: &str,
     chosen: Vec<Chosen>,
     claim: Claim,
+    slots: usize,
 ) -> QueryResult<Vec<Delivery>> {
     if chosen.is_empty() {
         return Ok(Vec::new());
@@ -103,9 +121,19 @@ pub async fn begin(
         .bind("destination", destination)
         .column("ids", chosen, |event| event.id)
         .bind("claim", claim.number)
+        .bind("slots", slots as i32)
         .bind("seconds", claim.length.as_secs_f64())
         .load(&mut conn)
         .await
+}
+
+/// Takes back attempts that were begun, and never made.
+pub async fn hand_back(conn: &Conn, unposted: &[&Delivery]) -> QueryResult<()> {
+    if unposted.is_empty() {
+        return Ok(());
+    }
+    let handing = statement!("hand_back_events").column("id", unposted, |delivery| delivery.id);
+    handing.column("claim", unposted, |delivery| delivery.claim).run(conn).await
 }
 
 /// Each attempt comes with its failure, if it failed.

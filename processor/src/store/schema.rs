@@ -370,6 +370,7 @@ diesel::table! {
         next_attempt_at -> Nullable<Timestamptz>,
         last_error -> Nullable<Text>,
         claim -> Nullable<Int8>,
+        slots -> Nullable<Int4>,
         order_key -> Text,
         received_at -> Timestamptz,
         stream_seq -> Nullable<Int8>,

@@ -10,6 +10,7 @@ use diesel::query_dsl::RunQueryDslSupport;
 use diesel::serialize::ToSql;
 use diesel::sql_types::{Array, HasSqlType, Untyped};
 
+use super::Conn;
 use super::types::Typed;
 
 /// The statement in `sql/NAME.sql`.
@@ -37,6 +38,11 @@ impl<'a> Statement<'a> {
     {
         self.parameters.push((name, Box::new(Parameter(value))));
         self
+    }
+
+    /// For one whose result says nothing.
+    pub async fn run(self, mut conn: &Conn) -> QueryResult<()> {
+        diesel_async::RunQueryDsl::execute(self, &mut conn).await.map(drop)
     }
 
     /// Binds an array with an element from each row, for the statement to `unnest`.

@@ -108,6 +108,43 @@ async fn the_limit_holds_across_processors_and_a_person_has_one_request_at_a_tim
 }
 
 #[tokio::test]
+async fn events_that_were_claimed_ahead_keep_the_limit_and_do_not_wait_for_a_request_that_hangs() -> Outcome {
+    let (system, listener) = with_waits("1h").await?;
+    let _second = system.service(Role::Processor).await?;
+    system.json(&["destinations", "add", &listener.url, &listener.url, "--max-in-flight", "2"]).await?;
+    listener.answer_by(|body| {
+        let hangs = String::from_utf8_lossy(body).contains("hangs");
+        Answer { delay: Duration::from_millis(if hangs { 60_000 } else { 2 }), ..200.into() }
+    });
+    let mut items = crowd(300);
+    items.insert(150, customer(999).text("a", T, "hangs"));
+    system.meta.deliver(packed(&items)).await?;
+
+    wait::holds("all were posted", async || Ok(listener.requests().len() == items.len())).await?;
+    system.shows("select attempts from bustia.outbox", "1").await?;
+    assert_eq!(listener.requests().iter().map(|request| request.in_flight).max(), Some(2));
+    Ok(())
+}
+
+#[tokio::test]
+async fn events_that_were_claimed_ahead_are_not_posted_once_the_destination_asks_to_wait() -> Outcome {
+    let (system, listener) = with_waits("1h").await?;
+    system.json(&["destinations", "add", &listener.url, &listener.url, "--max-in-flight", "1"]).await?;
+    listener.answer_by(|body| match String::from_utf8_lossy(body).contains("too many") {
+        true => Answer { retry_after: Some(3600), ..429.into() },
+        false => 200.into(),
+    });
+    let mut items = crowd(200);
+    items.insert(100, customer(999).text("a", T, "too many"));
+    system.meta.deliver(packed(&items)).await?;
+
+    wait::holds("it is paused", async || Ok(state(&system).await? == "paused")).await?;
+    system.shows("select count(*), count(claim), sum(attempts) from bustia.outbox", "101|0|0").await?;
+    assert_eq!(listener.requests().len(), 101);
+    Ok(())
+}
+
+#[tokio::test]
 async fn one_that_is_down_is_probed_and_drains_when_it_is_back() -> Outcome {
     let (system, listener) = with_waits("1h").await?;
     listener.answer_with(503);

@@ -6,7 +6,7 @@ with counter as (
     where name = $destination returning last_sequence),
 chosen as (select id, nullif(greatest(next_attempt_at, now()), now()) as early_for from bustia.outbox where id = any($ids))
 update bustia.outbox event
-set claim = $claim, attempts = attempts + (early_for is null)::integer, next_attempt_at = now() + make_interval(secs => $seconds),
-    sequence = coalesce(sequence, last_sequence)
+set claim = $claim, slots = $slots, attempts = attempts + (early_for is null)::integer,
+    next_attempt_at = now() + make_interval(secs => $seconds), sequence = coalesce(sequence, last_sequence)
 from counter, chosen where event.id = any($ids) and event.id = chosen.id
 returning event.id, claim, attempts, event_id, sequence, payload, body, signature, early_for

@@ -1,6 +1,6 @@
 -- One event with which to try a destination that is down. An event can fail for its own reasons, so the newest
 -- that is due goes first, then the oldest. With none due, one is tried early if that is allowed.
-select id from (
+select id, 0 as bytes from (
     (select 1 as rank, id, order_key, stream_seq, created_at from bustia.outbox
      where destination = $destination and not in_bulk and next_attempt_at <= now() and sequence is null
      order by next_attempt_at desc, id desc limit 1)
@@ -18,7 +18,5 @@ select id from (
 where id = (select id from bustia.outbox
             where destination = $destination and order_key = event.order_key and next_attempt_at is not null
             order by sequence, received_at, stream_seq, id limit 1)
-  and (select count(*) from (select in_bulk, next_attempt_at from bustia.outbox where destination = $destination and claim is not null offset 0) claimed
-       where next_attempt_at > now()) < $limit
   and (stream_seq is null or stream_seq <= $first_awaited or created_at <= now() - make_interval(secs => $patience))
 order by rank limit 1
