@@ -20,6 +20,7 @@ pub mod marker;
 pub mod message;
 pub mod meta_error;
 mod misdated;
+pub mod new_ids;
 pub mod party;
 pub mod people;
 pub mod phone;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::holders::{Holder, Holders, Holding, Identity};
 use super::link_set::LinkSet;
+use super::new_ids::NewIds;
 use super::party::{Key, PersonId};
 use super::profile::{Dated, Profile};
 use super::time::Time;
@@ -100,17 +101,14 @@ impl Group {
         if self.leads.len() > 1 { &self.leads } else { &[] }
     }
 
-    /// `rivals` is in the order of survival. A new id is the one after `last_used_id`.
-    pub fn settle(mut self, rivals: &[Rival], links: &LinkSet, last_used_id: &mut PersonId) -> Person {
+    /// `rivals` is in the order of survival.
+    pub fn settle(mut self, rivals: &[Rival], links: &LinkSet, new_ids: &mut NewIds) -> Person {
         self.leads
             .sort_by_key(|id| (rivals.iter().position(|rival| rival.id == *id).unwrap_or(usize::MAX), *id));
         let (profile, survivor) = (self.profile(links), self.leads.first().copied());
         let is_new_lead = survivor.is_none() && profile.first_contact.is_some();
         let is_lead = is_new_lead || survivor.is_some();
-        let id = survivor.or(self.leadless_id.filter(|_| !is_lead)).unwrap_or_else(|| {
-            last_used_id.0 += 1;
-            *last_used_id
-        });
+        let id = survivor.or(self.leadless_id.filter(|_| !is_lead)).unwrap_or_else(|| new_ids.take());
 
         let earlier = self.holders.iter().flat_map(|holder| &holder.earlier);
         let known_choice = (earlier.filter(|earlier| survivor.is_none_or(|id| earlier.person == id)))

@@ -1,5 +1,5 @@
 //! Reads the identities that a transaction touches, lets the domain decide, and writes what changed. The
-//! caller holds the lock on people throughout.
+//! caller keeps those people locked throughout.
 
 use std::collections::HashSet;
 
@@ -7,6 +7,7 @@ use diesel::QueryResult;
 
 use crate::domain::holders::{Holders, Holding};
 use crate::domain::link_set::{LinkChanges, LinkSet};
+use crate::domain::new_ids::NewIds;
 use crate::domain::party::{Key, PersonId};
 use crate::domain::people::{self, Group, Person};
 use crate::domain::sighting::Sighting;
@@ -15,7 +16,7 @@ use crate::store::{Conn, identities, in_order, leads, links, locks, merges, phon
 
 pub struct Known {
     pub holders: Holders,
-    last_used_id: PersonId,
+    pub new_ids: NewIds,
 }
 
 pub struct Decided {
@@ -42,7 +43,8 @@ pub async fn read_kin(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Known> {
     }
 }
 
-async fn read_holders(conn: &Conn, mut keys: Vec<&Key>) -> QueryResult<Known> {
+/// The first step of either.
+pub async fn read_holders(conn: &Conn, mut keys: Vec<&Key>) -> QueryResult<Known> {
     keys.sort_unstable();
     keys.dedup();
     let (identities, links, last_used_id) = in_order!(
@@ -50,7 +52,7 @@ async fn read_holders(conn: &Conn, mut keys: Vec<&Key>) -> QueryResult<Known> {
         links::around(conn, &keys),
         identities::last_used_id(conn)
     )?;
-    Ok(Known { holders: Holders::new(identities, LinkSet::new(links)), last_used_id })
+    Ok(Known { holders: Holders::new(identities, LinkSet::new(links)), new_ids: NewIds::after(last_used_id) })
 }
 
 /// It asks the database nothing, unless a phone proves to have changed hands.
@@ -64,13 +66,13 @@ pub async fn learn(conn: &Conn, holders: &mut Holders, sightings: &[&Sighting]) 
 
 /// `favourite` survives any merge.
 pub async fn decide(conn: &Conn, known: Known, favourite: Option<PersonId>) -> QueryResult<Decided> {
-    let Known { mut holders, mut last_used_id } = known;
+    let Known { mut holders, mut new_ids } = known;
     let groups = people::group(&mut holders);
     let mut rivals =
         merges::rivals(conn, groups.iter().flat_map(Group::rival_leads).copied().collect()).await?;
     rivals.sort_by_key(|rival| Some(rival.id) != favourite);
     let people =
-        groups.into_iter().map(|group| group.settle(&rivals, &holders.links, &mut last_used_id)).collect();
+        groups.into_iter().map(|group| group.settle(&rivals, &holders.links, &mut new_ids)).collect();
     Ok(Decided { people, links: holders.links.changes(), obsolete: holders.obsolete })
 }
 

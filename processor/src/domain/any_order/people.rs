@@ -7,6 +7,7 @@ use crate::domain::decision::{self, Heir};
 use crate::domain::holders::{Holders, Identity};
 use crate::domain::link::{Evidence, Link};
 use crate::domain::link_set::LinkSet;
+use crate::domain::new_ids::NewIds;
 use crate::domain::party::{Key, Party, PersonId};
 use crate::domain::people;
 use crate::domain::phone::Phone;
@@ -62,14 +63,14 @@ impl Store {
     }
 
     fn write(&mut self, mut holders: Holders) {
-        let mut last_id = PersonId(self.last_id);
+        let mut new_ids = NewIds::after(PersonId(self.last_id));
         for group in people::group(&mut holders) {
-            for new in group.settle(&[], &holders.links, &mut last_id).changed_identities {
+            for new in group.settle(&[], &holders.links, &mut new_ids).changed_identities {
                 self.identities.retain(|old| (&old.key, old.period.since) != (&new.key, new.period.since));
                 self.identities.push(new);
             }
         }
-        self.last_id = last_id.0;
+        self.last_id = new_ids.take().0;
         self.identities.retain(|held| !holders.obsolete.contains(&held.holding()));
         let changes = holders.links.changes();
         self.links
