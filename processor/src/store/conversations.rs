@@ -38,7 +38,7 @@ pub struct Touched<'a> {
     pub phone_number_id: &'a str,
 }
 
-/// The caller holds the lock on people, and has written the identities. Every conversation of a lead in
+/// The caller has locked these people, and has written the identities. Every conversation of a lead in
 /// `regrouped` is worked out.
 pub async fn refresh(
     mut conn: &Conn,

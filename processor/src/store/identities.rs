@@ -1,4 +1,4 @@
-//! Identities and their profiles. Callers hold [`Lock::People`](super::locks::Lock::People).
+//! Identities and their profiles. Callers have locked the people whom they change.
 
 use chrono::{DateTime, Utc};
 use diesel::dsl::max;
@@ -64,7 +64,7 @@ pub async fn of_people(mut conn: &Conn, people: Vec<PersonId>) -> QueryResult<Ve
     Ok(rows.load(&mut conn).await?.into_iter().map(Identity::from).collect())
 }
 
-/// Ids follow the clock rather than a sequence, which a restore would wind back.
+/// The time in microseconds, or the highest id if that is ahead of it.
 pub async fn last_used_id(mut conn: &Conn) -> QueryResult<PersonId> {
     let highest = identities::table.select(max(identities::person)).single_value();
     let (now, highest): (DateTime<Utc>, Option<i64>) =

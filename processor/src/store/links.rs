@@ -1,4 +1,4 @@
-//! The evidence about who is who. Callers hold [`Lock::People`](super::locks::Lock::People).
+//! The evidence about who is who. Callers have locked the people whom they change.
 
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;

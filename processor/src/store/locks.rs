@@ -15,6 +15,7 @@ const OWNER: i32 = 0x6275_7374;
 
 /// The next number is that of the lock in the trigger `stamp_change`.
 const OWNER_OF_DESTINATIONS: i32 = OWNER + 2;
+pub(super) const OWNER_OF_ID_LANES: i32 = OWNER + 3;
 const STUCK_AFTER: Duration = Duration::from_secs(16);
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 pub const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
@@ -25,8 +26,8 @@ pub enum Lock {
     Migrations = 1,
     /// Shared by every ingest; held alone to erase, so that nothing in flight can miss the erasure.
     Erasure = 2,
-    /// One for all identities and leads. It is taken last and held briefly; locks on each identity
-    /// cannot cover a merge, whose members are only known after reading.
+    /// Shared by those who lock single people. Held alone for a merge or a split, whose members are only known
+    /// after reading, and for a CRM's changes.
     People = 3,
     CatchUp = 4,
     /// Held, outside any transaction, by whoever changes the archive's files.

@@ -34,6 +34,7 @@ pub mod migrations;
 pub mod notices;
 pub mod outbox;
 pub mod overview;
+pub mod person_locks;
 pub mod personal_data;
 pub mod phone_sightings;
 pub mod pipeline;

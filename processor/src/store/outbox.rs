@@ -49,7 +49,7 @@ pub struct Exhausted {
     pub last_error: Option<String>,
 }
 
-/// The caller holds the lock on people.
+/// The caller has locked the people concerned.
 pub async fn add(mut conn: &Conn, events: &[Outgoing<'_>]) -> QueryResult<usize> {
     if events.is_empty() {
         return Ok(0);

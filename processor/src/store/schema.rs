@@ -382,6 +382,12 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.person_locks (id) {
+        id -> Int8,
+    }
+}
+
+diesel::table! {
     bustia.phone_sightings (key, day, digest) {
         key -> Text,
         at -> Timestamptz,
@@ -521,6 +527,7 @@ diesel::allow_tables_to_appear_in_same_query!(
     meta_check,
     notices,
     outbox,
+    person_locks,
     phone_sightings,
     send_journal,
     send_rows,

@@ -1,0 +1,2 @@
+drop function bustia.lock_people, bustia.lock_ids;
+drop table bustia.person_locks;

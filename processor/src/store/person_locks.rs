@@ -1,0 +1,38 @@
+//! Locks on single people, so that processors store different people's webhooks side by side. The function
+//! `lock_people`, in its migration, says how they are held.
+
+use diesel::prelude::*;
+use diesel::sql_types::BigInt;
+use diesel_async::RunQueryDsl;
+
+use super::locks::{Lock, OWNER_OF_ID_LANES};
+use super::statement::{Statement, statement};
+use super::{Conn, in_order};
+use crate::domain::new_ids::LANES;
+use crate::domain::party::Key;
+
+#[derive(QueryableByName)]
+struct Lane {
+    #[diesel(sql_type = BigInt)]
+    lane: i64,
+}
+
+/// Locks everyone who ever held one of the keys, until the transaction ends. Returns a lane for new ids that no
+/// other transaction has, unless all are taken.
+pub async fn hold(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Option<i64>> {
+    let locking = Statement::new("select bustia.lock_people($keys)").bind("keys", keys);
+    let free_lane = statement!("take_id_lane").bind("owner", OWNER_OF_ID_LANES).bind("lanes", LANES);
+    let (.., lanes) = in_order!(
+        Statement::new("savepoint before_people").run(conn),
+        Lock::People.share_until_commit(conn),
+        locking.run(conn),
+        async { free_lane.load::<Lane>(&mut { conn }).await },
+    )?;
+    Ok(lanes.first().map(|free| free.lane))
+}
+
+/// Undoes [`hold`], and all since. Two transactions that kept their shares while each asked for the whole of
+/// [`Lock::People`] would deadlock.
+pub async fn let_go(conn: &Conn) -> QueryResult<()> {
+    Statement::new("rollback to before_people").run(conn).await
+}
