@@ -3,20 +3,34 @@
 use super::batch::Batch;
 use super::outcome::{Outcome, Written};
 use super::payloads::{self, Messages};
-use super::{Mode, events, people, screen, stops};
+use super::{Mode, events, locking, screen, stops};
 use crate::domain::delivery_status::DeliveryStatus;
 use crate::domain::event::{EventType, FORWARDED};
 use crate::domain::item::Item;
+use crate::store::installation::Rules;
 use crate::store::locks::Lock;
 use crate::store::{
     Conn, connect, dead_letters, group_statuses, in_order, installation, lead_changes, media, messages,
     notices, outbox, pipeline, sends, status_guard,
 };
 
-/// The caller opens the transaction, and holds [`Lock::People`] from here until it ends.
+/// The caller opens the transaction. The locks that this takes are held until it ends.
 pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<Outcome> {
+    under(conn, rules(conn).await?, items, mode).await
+}
+
+/// Nobody is erased between this and the commit.
+pub(super) async fn rules(conn: &Conn) -> diesel::QueryResult<Rules> {
+    Ok(in_order!(Lock::Erasure.share_until_commit(conn), installation::rules(conn))?.1)
+}
+
+pub(super) async fn under(
+    conn: &Conn,
+    rules: Rules,
+    items: &[&Item],
+    mode: &Mode,
+) -> anyhow::Result<Outcome> {
     // 1. Drop what must not come back.
-    let ((), rules) = in_order!(Lock::Erasure.share_until_commit(conn), installation::rules(conn))?;
     let screened = screen::screen(conn, items, &rules, mode).await?;
     let stops = stops::among(&screened.kept, &mode.stop_words);
     let batch = Batch::new(&screened.kept, &stops, rules.purged_before);
@@ -38,24 +52,21 @@ pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<
     }
 
     // 3. Run the guarded updates, on rows that are now locked, and read what events will show of those rows.
-    //    Then, last, take the one global lock.
+    //    Then, last, lock the people concerned, and decide who is who.
     let wanted_events = if mode.emits_events { rules.wanted_events.as_slice() } else { &[] };
     let guarded =
         DeliveryStatus::ALL.map(|status| status_guard::advance(conn, status, written.awaiting(status)));
-    let (advanced, shown, (), mut known) = in_order!(
+    let (advanced, shown, mut decided) = in_order!(
         pipeline::each(guarded),
         Messages::read(conn, events::messages_to_show(&written, wanted_events)),
-        Lock::People.hold_until_commit(conn),
-        people::read(conn, batch.sightings.iter().flat_map(|sighting| sighting.keys()).collect())
+        locking::decide(conn, mode.locking, written.concerned(&screened.kept), &batch.sightings)
     )?;
     written.advanced(advanced.concat());
 
     // 4. Create, update and merge leads, bring their conversations up to date, and tell whoever asked.
-    people::learn(conn, &mut known.holders, &batch.sightings).await?;
     if !mode.emits_events && EventType::LeadUpdated.is_among(&rules.wanted_events) {
         lead_changes::set_muted(conn, true).await?;
     }
-    let mut decided = people::decide(conn, known, None).await?;
     let touched = written.touched_conversations(&screened.kept);
     let changed_leads = decided.write(conn, &batch.sightings, &touched, mode.rewrites).await?;
     let people = decided.people;

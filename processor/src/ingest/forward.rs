@@ -7,7 +7,7 @@ use crate::store::outbox::{self, Outgoing};
 use crate::store::{Conn, installation, progress};
 use crate::whatsapp::Webhook;
 
-/// The caller holds the lock on people, and has yet to record these webhooks as done.
+/// The caller has locked the people concerned, and has yet to record these webhooks as done.
 pub async fn queue(
     conn: &Conn,
     stream: &str,

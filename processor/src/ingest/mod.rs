@@ -13,6 +13,7 @@ pub mod decisions;
 pub mod edit;
 mod events;
 mod forward;
+mod locking;
 mod lot;
 mod outcome;
 pub mod payloads;
@@ -27,6 +28,7 @@ mod worklist;
 use secrecy::SecretString;
 
 pub use self::apply::apply;
+pub use self::locking::Locking;
 pub use self::outcome::Outcome;
 pub use self::worklist::{Done, Worklist};
 use crate::domain::stop_words::StopWords;
@@ -38,6 +40,7 @@ pub struct Mode {
     /// Also re-derive what was parsed from items that are already stored.
     pub rewrites: bool,
     pub end: End,
+    pub locking: Locking,
     /// The stream whose progress to record.
     pub stream: Option<String>,
     /// Whether it comes from the processors' own consumer, and not from a replay.
@@ -53,6 +56,7 @@ impl Mode {
             emits_events: false,
             rewrites: false,
             end: End::Commit,
+            locking: Locking::Everyone,
             stream: None,
             is_live: false,
             erasure_secret,

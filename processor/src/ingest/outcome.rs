@@ -125,6 +125,12 @@ impl<'a> Written<'a> {
         }
     }
 
+    /// The keys that the items name, and those under which their messages were already stored.
+    pub fn concerned<'b>(&'b self, items: &[&'b Item]) -> Vec<&'b Key> {
+        let stored = self.rows.iter().flat_map(|row| row.party.iter().chain(row.message.party));
+        items.iter().flat_map(|item| &item.keys).chain(stored).collect()
+    }
+
     /// Those in which a message may have a new place, or a call was made.
     pub fn touched_conversations<'b>(&'b self, items: &[&'b Item]) -> Vec<Touched<'b>> {
         let mut touched = Vec::new();

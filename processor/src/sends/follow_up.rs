@@ -13,7 +13,7 @@ use crate::domain::profile::Trust;
 use crate::domain::send::{Address, SendInfo, State};
 use crate::domain::sighting::Sighting;
 use crate::domain::time::Time;
-use crate::ingest::{self, payloads};
+use crate::ingest::{self, Locking, Mode, payloads};
 use crate::store::dispatch::{self, Ended};
 use crate::store::fault::Fault;
 use crate::store::locks::Lock;
@@ -74,7 +74,8 @@ impl Sender {
 
         let items: Vec<_> = ended.iter().filter_map(|send| self.message_of(send)).collect();
         if !items.is_empty() {
-            ingest::apply(conn, &Vec::from_iter(&items), &self.mode).await?;
+            let locking = if news.is_empty() { Locking::Concerned } else { Locking::Everyone };
+            ingest::apply(conn, &Vec::from_iter(&items), &Mode { locking, ..self.mode.clone() }).await?;
         }
         if !news.is_empty() {
             Lock::People.hold_until_commit(conn).await?;

@@ -50,9 +50,9 @@ impl Sabotage {
                 "status.is_null().or(status.is_not_null()).or(",
             )],
             Self::NoLock => &[(
-                "ingest/apply.rs",
-                "Lock::People.hold_until_commit(conn)",
-                "Lock::People.share_until_commit(conn)",
+                "ingest/locking.rs",
+                "person_locks::hold(conn, keys)",
+                "person_locks::hold(conn, Vec::new())",
             )],
         }
     }

@@ -55,6 +55,7 @@ mod second_database;
 mod send_pace;
 mod sender;
 mod sends;
+mod side_by_side;
 mod statuses;
 mod stream;
 mod system;

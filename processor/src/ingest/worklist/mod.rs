@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use super::commit::commit;
 use super::lot::{Job, Lot};
-use super::{Mode, Outcome};
+use super::{Locking, Mode, Outcome};
 use crate::store::fault::Fault;
 use crate::store::{Conn, connect, traffic};
 use crate::whatsapp::Webhook;
@@ -44,6 +44,8 @@ pub struct Worklist {
     uncounted: traffic::Counts,
     failures: Option<Failures>,
     planned_at: Option<Instant>,
+    /// A CRM's trigger can make all processors write one row, such as a count. They then do better to take turns.
+    takes_turns_until: Option<Instant>,
 }
 
 /// Those since the last commit that did not blame the data.
@@ -97,7 +99,9 @@ impl Worklist {
             self.planned_at = Some(Instant::now());
         }
         let started = Instant::now();
-        match commit(conn, &lot, mode).await {
+        let takes_turns = self.takes_turns_until.is_some_and(|until| until > started);
+        let locking = if takes_turns { Locking::Everyone } else { Locking::Concerned };
+        match commit(conn, &lot, &Mode { locking, ..mode.clone() }).await {
             Ok(outcome) => {
                 self.succeeded(&lot, &outcome, started.elapsed(), mode);
                 Ok(Done { finished: lot.finish(&outcome.is_erased), outcome, fault: None })

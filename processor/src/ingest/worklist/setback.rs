@@ -13,6 +13,7 @@ use crate::store::{Conn, traffic};
 
 /// Halving a lot this small saves nothing.
 const ONE_BY_ONE: usize = 8;
+const TAKE_TURNS_FOR: Duration = Duration::from_secs(30);
 const LONGEST_REST: Duration = Duration::from_secs(4);
 
 impl Worklist {
@@ -67,7 +68,10 @@ impl Worklist {
     async fn met_lock(&mut self, conn: &mut Conn, mut lot: Lot) -> anyhow::Result<()> {
         let before = lot.len();
         self.set_locked_aside(conn, &mut lot).await?;
-        lot.lock_failures += u32::from(lot.len() == before);
+        if lot.len() == before {
+            lot.lock_failures += 1;
+            self.takes_turns_until = Some(Instant::now() + TAKE_TURNS_FOR);
+        }
         match lot.lock_failures {
             _ if lot.is_empty() => {}
             // The cause is taken out, or the lock may have been brief.
