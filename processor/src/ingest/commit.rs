@@ -6,29 +6,42 @@ use super::lot::Lot;
 use super::{Mode, Outcome, apply, forward, preview};
 use crate::domain::item::Item;
 use crate::domain::party::Key;
-use crate::store::locks::Lock;
-use crate::store::{Conn, End, in_order, leads, progress, traffic, transaction};
+use crate::store::locks::{self, Lock};
+use crate::store::{Conn, End, in_order, leads, pipeline, progress, traffic, transaction};
 
 /// The record of which webhooks are done commits with their rows, so a restore rolls both back together.
 pub async fn commit(conn: &mut Conn, lot: &Lot, mode: &Mode) -> anyhow::Result<Outcome> {
     let items: Vec<_> = lot.items().collect();
+    if mode.end == End::RollBack {
+        return transaction(conn, End::RollBack, async |conn| try_out(conn, &items, mode).await).await;
+    }
+    let stored = store(conn, lot, &items, mode).await;
+    if stored.is_err() {
+        pipeline::roll_back(conn).await;
+    }
+    stored
+}
+
+async fn store(conn: &Conn, lot: &Lot, items: &[&Item], mode: &Mode) -> anyhow::Result<Outcome> {
+    let ((), rules) = in_order!(pipeline::begin(conn), apply::rules(conn))?;
+    let outcome = apply::under(conn, rules, items, mode).await?;
+    let Some(stream) = &mode.stream else { return Ok(pipeline::commit(conn).await.map(|()| outcome)?) };
+    if outcome.is_forwarded && mode.is_live {
+        forward::queue(conn, stream, lot.completes().collect(), mode).await?;
+    }
+
+    // All processors write these two rows. The commit is sent with them, so nobody waits for another's round trip.
     let done: Vec<_> =
         lot.completes().filter_map(|webhook| Some((webhook.stream_seq?, webhook.received_at))).collect();
-    transaction(conn, mode.end, async |conn| {
-        if mode.end == End::RollBack {
-            return try_out(conn, &items, mode).await;
-        }
-        let outcome = apply(conn, &items, mode).await?;
-        let counts = if mode.is_live { outcome.counts() } else { traffic::Counts::default() };
-        if let Some(stream) = &mode.stream {
-            if outcome.is_forwarded && mode.is_live {
-                forward::queue(conn, stream, lot.completes().collect(), mode).await?;
-            }
-            in_order!(progress::record(conn, stream, &done), traffic::add(conn, counts))?;
-        }
-        Ok(outcome)
-    })
-    .await
+    let counts = if mode.is_live { outcome.counts() } else { traffic::Counts::default() };
+    in_order!(
+        locks::wait_for_rows(conn),
+        progress::record(conn, stream, &done),
+        traffic::add(conn, counts),
+        locks::stop_waiting_for_rows(conn),
+        pipeline::commit(conn),
+    )?;
+    Ok(outcome)
 }
 
 async fn try_out(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<Outcome> {

@@ -9,6 +9,9 @@
 
 use diesel::QueryResult;
 
+use super::Conn;
+use super::statement::Statement;
+
 /// Gives a tuple of their results.
 macro_rules! in_order {
     (@named [$($name:ident = $named:expr,)*] $next:expr, $($rest:expr,)*) => {
@@ -22,6 +25,22 @@ macro_rules! in_order {
     ($($statement:expr),+ $(,)?) => { $crate::store::in_order!(@named [] $($statement,)+) };
 }
 pub(crate) use in_order;
+
+/// These three do what [`transaction`](super::transaction) does, but can share a round trip with other statements.
+/// A pool would not see that such a transaction was left open, so they are not for pooled connections.
+pub async fn begin(conn: &Conn) -> QueryResult<()> {
+    Statement::new("begin").run(conn).await
+}
+
+/// After a statement that failed, this rolls back.
+pub async fn commit(conn: &Conn) -> QueryResult<()> {
+    Statement::new("commit").run(conn).await
+}
+
+/// If it fails the connection is gone, and the transaction with it.
+pub async fn roll_back(conn: &Conn) {
+    Statement::new("rollback").run(conn).await.ok();
+}
 
 /// For any number of statements of one kind.
 pub async fn each<T>(
