@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use chrono::{DateTime, Utc};
+use chrono::DateTime;
 use diesel::QueryResult;
 use serde::Serialize;
 use serde_json::Value;
@@ -53,7 +53,7 @@ struct Leads {
 }
 
 impl Messages {
-    /// It needs only the locks on their rows, so it is done before the lock on people is taken.
+    /// It needs only the locks on their rows, so it is done before any person is locked.
     pub async fn read(conn: &Conn, wamids: Vec<&str>) -> QueryResult<Self> {
         lookup::messages(conn, wamids).await.map(Self)
     }
@@ -97,7 +97,7 @@ impl Leads {
     }
 }
 
-/// The caller has written the leads, and holds the lock on people.
+/// The caller has written the leads, and has them locked.
 pub async fn queue(conn: &Conn, events: &[Event<'_>], messages: Messages) -> anyhow::Result<()> {
     Ok(outbox::add(conn, &write(conn, events, messages, Telling::First).await?).await.map(drop)?)
 }
@@ -184,8 +184,8 @@ fn with_numeric_offsets(mut data: Value) -> Value {
         .flat_map(|members| members.values_mut())
         .filter_map(Value::as_object_mut);
     for (_, value) in rows.flatten().filter(|(name, _)| name.ends_with("_at")) {
-        if let Some(time) = value.as_str().and_then(|text| text.parse::<DateTime<Utc>>().ok()) {
-            *value = time.to_rfc3339().into();
+        if let Some(time) = value.as_str().and_then(|text| text.strip_suffix('Z')) {
+            *value = [time, "+00:00"].concat().into();
         }
     }
     data
