@@ -135,7 +135,7 @@ async fn a_refresh_touches_only_what_changed_and_a_stale_page_looks_stale() -> O
         ("#verdict", "not sending"),
         ("#sends", "accepted"),
         ("#destinations", "up"),
-        ("#archive", "1 webhooks"),
+        ("#archive", "1 webhook in"),
         ("#meta-check", "fault"),
     ] {
         browser.shows(card, expected).await?;

@@ -42,7 +42,10 @@ pub fn checks(records: &DatabaseState) -> Markup {
             section.card #archive {
                 h2 { "Archive" }
                 dl.facts {
-                    dt { "Holds" } dd { (count(archive.webhooks.unsigned_abs())) " webhooks in " (ByteSize(archive.bytes.unsigned_abs())) }
+                    dt { "Holds" } dd {
+                        (count(archive.webhooks.unsigned_abs())) " webhook" @if archive.webhooks != 1 { "s" }
+                        " in " (ByteSize(archive.bytes.unsigned_abs()))
+                    }
                     dt { "Oldest" } dd { (relative(archive.first_at)) }
                     dt { "Up to date" } dd { (relative(Some(archive.copied_at))) }
                 }
