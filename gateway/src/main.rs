@@ -3,9 +3,6 @@ use std::process::ExitCode;
 use bustia_gateway::config::{Command, Config};
 use bustia_shared::{settings, shutdown};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     shutdown::exit_on_panic();
