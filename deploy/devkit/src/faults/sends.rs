@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
@@ -14,7 +15,9 @@ use crate::wait;
 
 const SENDS: usize = 300;
 const RECIPIENTS: usize = 60;
-const EVERY: Duration = Duration::from_millis(150);
+/// One at a time, a busy machine would queue most of them after the faults had ended.
+const BURST: usize = 10;
+const BURST_EVERY: Duration = Duration::from_millis(1500);
 /// Starts the callback data of each, which ends in its number.
 pub const MARK: &str = "fault run ";
 
@@ -31,16 +34,22 @@ pub fn unsettle(graph: &Graph, seed: u64) {
     });
 }
 
-/// As a caller should, it repeats each request under its key until it gets an answer. It then does so once more.
+/// No two of a burst go to one recipient, so each recipient's are queued in the order of their numbers.
 pub async fn request_all(caller: &Caller) -> anyhow::Result<()> {
-    for number in 0..SENDS {
-        let mut content = caller::template("shipped", &number.to_string());
-        content["biz_opaque_callback_data"] = format!("{MARK}{number}").into();
-        let request = caller::to(&format!("+4477009{:05}", number % RECIPIENTS), content);
-        for _ in 0..2 {
-            wait::until("a 202", async || caller.send(&number.to_string(), &request).await).await?;
-        }
-        tokio::time::sleep(EVERY).await;
+    for first in (0..SENDS).step_by(BURST) {
+        let burst = try_join_all((first..first + BURST).map(|number| request(caller, number)));
+        tokio::join!(burst, tokio::time::sleep(BURST_EVERY)).0?;
+    }
+    Ok(())
+}
+
+/// As a caller should, it repeats the request under its key until it gets an answer. It then does so once more.
+async fn request(caller: &Caller, number: usize) -> anyhow::Result<()> {
+    let mut content = caller::template("shipped", &number.to_string());
+    content["biz_opaque_callback_data"] = format!("{MARK}{number}").into();
+    let request = caller::to(&format!("+4477009{:05}", number % RECIPIENTS), content);
+    for _ in 0..2 {
+        wait::until("a 202", async || caller.send(&number.to_string(), &request).await).await?;
     }
     Ok(())
 }
