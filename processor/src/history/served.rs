@@ -2,12 +2,18 @@
 //! an erasure in either would reach the other.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use bustia_shared::roll_call::{self, Answer, DatabaseId, ProcessorReport};
 
 use crate::broker::Broker;
 use crate::store::connect::Database;
 use crate::store::{Conn, whereabouts};
+
+/// A processor that is busy, or is reconnecting to NATS, can miss a roll call. It is gone only if it misses all
+/// in this time.
+const GONE_AFTER: Duration = Duration::from_secs(5);
+const CALL_AGAIN_IN: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the stream serves the database at {address}, and DATABASE_URL is another. {advice}")]
@@ -51,20 +57,16 @@ impl Claim {
         served: Option<&DatabaseId>,
     ) -> anyhow::Result<()> {
         let address = served.map_or("an unknown address", |served| &served.address).to_owned();
+        let is_newcomer = !self.has_served.load(Ordering::Relaxed);
+        let may_take_over = is_newcomer && !self.has_met_rival.load(Ordering::Relaxed);
+        let patience = if may_take_over { GONE_AFTER } else { Duration::ZERO };
         let is_rival = |processor: &ProcessorReport| {
             let theirs = processor.database.as_ref().zip(served);
             theirs.is_some_and(|(theirs, served)| theirs.is_same_as(served) && !theirs.is_same_as(ours))
         };
-        let mut rivals = Vec::new();
-        if served.is_some() {
-            for answer in roll_call::call(&broker.client, &broker.namespace).await? {
-                rivals.extend(if let Answer::Processor(processor) = answer { Some(processor) } else { None });
-            }
-            rivals.retain(is_rival);
-        }
+        let rivals = if served.is_some() { look_for(is_rival, broker, patience).await? } else { Vec::new() };
         // A processor that served that database itself is following it to its replacement.
-        if rivals.iter().any(|rival| rival.waiting_for.is_none()) && !self.has_served.load(Ordering::Relaxed)
-        {
+        if is_newcomer && rivals.iter().any(|rival| rival.waiting_for.is_none()) {
             self.has_met_rival.store(true, Ordering::Relaxed);
         }
         let advice = match (rivals.is_empty(), self.has_met_rival.load(Ordering::Relaxed)) {
@@ -75,6 +77,26 @@ impl Claim {
             (false, false) => "This one takes over once the processors of that database have stopped",
         };
         Err(TurnedAway { address, advice }.into())
+    }
+}
+
+/// Calls the roll until a wanted processor answers, or `patience` runs out.
+async fn look_for(
+    is_wanted: impl Fn(&ProcessorReport) -> bool,
+    broker: &Broker,
+    patience: Duration,
+) -> anyhow::Result<Vec<ProcessorReport>> {
+    let started = Instant::now();
+    loop {
+        let mut processors = Vec::new();
+        for answer in roll_call::call(&broker.client, &broker.namespace).await? {
+            processors.extend(if let Answer::Processor(processor) = answer { Some(processor) } else { None });
+        }
+        processors.retain(&is_wanted);
+        if !processors.is_empty() || started.elapsed() >= patience {
+            return Ok(processors);
+        }
+        tokio::time::sleep(CALL_AGAIN_IN).await;
     }
 }
 
