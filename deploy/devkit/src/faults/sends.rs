@@ -56,7 +56,16 @@ async fn request(caller: &Caller, number: usize) -> anyhow::Result<()> {
 
 pub async fn await_all(stack: &Stack, graph: &Graph) -> anyhow::Result<()> {
     let open = "select count(*) from bustia.send_rows where state = 'queued' or needs_follow_up";
-    stack.shows(open, "0").await?;
+    // Throttled often enough, a number is down to one send a second. So only standing still runs out the time.
+    let mut left = String::new();
+    while left != "0" {
+        let fewer = async || {
+            let now = stack.sql(open).await?;
+            anyhow::ensure!(now != left, "{left} sends are still open");
+            Ok(now)
+        };
+        left = wait::until("the next send", fewer).await?;
+    }
     wait::holds("the last statuses", async || Ok(graph.world().messaging.unreported == 0)).await?;
     stack.drained().await?;
     stack.shows(open, "0").await
