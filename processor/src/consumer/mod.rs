@@ -89,7 +89,7 @@ impl Consumer {
 
         let (inbox, stop) =
             (Arc::new(Inbox::new(session.broker.client.clone())), self.shutdown.child_token());
-        let fetcher = tokio::spawn(fetch::run(durable, inbox.clone(), stop.clone()));
+        let fetcher = tokio::spawn(fetch::run(session.broker.clone(), durable, inbox.clone(), stop.clone()));
         let out_of_time = async {
             self.shutdown.cancelled().await;
             tokio::time::sleep(FINISH_WITHIN).await;

@@ -1,5 +1,6 @@
 use async_nats::jetstream::consumer::PullConsumer;
 use bustia_devkit::meta::Meta;
+use bustia_devkit::stack::nats::NatsKind;
 use futures_util::StreamExt;
 
 use crate::system::*;
@@ -131,5 +132,21 @@ async fn a_limit_that_deletes_history_can_be_previewed_and_a_terminal_is_asked()
     on_a_terminal("delete").await?;
     system.processor.logs("trimming").await?;
     assert!((600 - held().await?).abs_diff(preview["would_delete"]["webhooks"].as_u64().unwrap()) <= 3);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_backlog_of_large_webhooks_is_drained_from_a_cluster() -> Outcome {
+    let stack = Stack::start_on(NatsKind::Cluster).await?;
+    let gateway = stack.service(Role::Gateway).await?;
+    let large = |number| {
+        let body = webhook([&customer(number).text("a", T, "hello")]);
+        [&body[..], &vec![b'\n'; 2_500_000]].concat().into()
+    };
+    Meta::to([&gateway]).deliver_all((0..6).map(large)).await?;
+
+    let processor = stack.service(Role::Processor).await?;
+    stack.shows("select count(*) from bustia.messages", "6").await?;
+    assert!(!processor.log().contains("MaxBytes"), "{}", processor.log());
     Ok(())
 }
