@@ -49,11 +49,14 @@ impl Sabotage {
                 "status.is_null().or(",
                 "status.is_null().or(status.is_not_null()).or(",
             )],
-            Self::NoLock => &[(
-                "ingest/locking.rs",
-                "person_locks::hold(conn, keys)",
-                "person_locks::hold(conn, Vec::new())",
-            )],
+            Self::NoLock => &[
+                (
+                    "ingest/locking.rs",
+                    "person_locks::hold(conn, keys)",
+                    "person_locks::hold(conn, Vec::new())",
+                ),
+                ("ingest/locking.rs", "People.hold_until_commit", "People.share_until_commit"),
+            ],
         }
     }
 
