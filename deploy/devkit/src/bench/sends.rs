@@ -14,6 +14,7 @@ use crate::stack::nats::NatsKind;
 use crate::wait;
 
 const CALLERS: usize = 32;
+const STATES: &str = "select state, reason, count(*) from bustia.sends group by 1, 2 order by 1, 2";
 
 struct Campaign {
     queued_a_second: f64,
@@ -59,8 +60,17 @@ async fn campaign(count: usize, limit: u32) -> anyhow::Result<Campaign> {
     let queued_a_second = count as f64 / started.elapsed().as_secs_f64();
 
     let _processors = stack.services(Role::Processor, 2).await?;
-    wait::holds("the last send", async || Ok(graph.world().messaging.taken.len() >= count)).await?;
-    stack.shows("select count(*) from bustia.sends where state = 'accepted'", &count.to_string()).await?;
+    // The simulator is asked first, since looking there takes nothing from the database.
+    let all_taken =
+        wait::holds("the last send", async || Ok(graph.world().messaging.taken.len() >= count)).await;
+    if let Err(error) = all_taken {
+        return Err(error.context(format!(
+            "the sends are:\n{}{}",
+            stack.sql(STATES).await?,
+            stack.log_tails()
+        )));
+    }
+    stack.shows(STATES, &format!("accepted||{count}")).await?;
     let taken = graph.taken();
     anyhow::ensure!(taken.len() == count, "Meta took {} for {count} sends", taken.len());
     let sent_a_second = count as f64 / (taken[count - 1].at - taken[0].at).as_secs_f64();
