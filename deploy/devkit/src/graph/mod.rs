@@ -6,9 +6,10 @@ mod setup;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use actix_web::dev::ServerHandle;
-use actix_web::http::StatusCode;
+use actix_web::http::{KeepAlive, StatusCode};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
 use serde_json::{Value, json};
 
@@ -57,7 +58,9 @@ impl Graph {
                 .route("/v26.0/{path:.*}", web::post().to(setup::change))
                 .route("/v26.0/{path:.*}", web::get().to(read))
         };
-        let server = HttpServer::new(app).workers(1).backlog(4096).disable_signals().bind("127.0.0.1:0")?;
+        // It never hangs up. On a busy machine actix's 5 s timers would cut calls off, and those are rightly not resent.
+        let server = HttpServer::new(app).client_request_timeout(Duration::ZERO).keep_alive(KeepAlive::Os);
+        let server = server.workers(1).backlog(4096).disable_signals().bind("127.0.0.1:0")?;
         let (url, server) = (format!("http://{}/v26.0", server.addrs()[0]), server.run());
         let graph = Self { url, world, server: server.handle() };
         tokio::spawn(server);
