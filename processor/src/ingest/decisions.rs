@@ -89,6 +89,7 @@ pub async fn split(conn: &Conn, id: PersonId, part: &Part) -> anyhow::Result<Per
     decision::ensure_first_contact(&mut known.holders, &leaving, created_at);
     if let Heir::Revived(id) = heir {
         merges::undo(conn, lead.id, id).await?;
+        outbox::take_back(conn, id).await?;
     }
     conclude(conn, known, lead.id, &[], leaving.first())
         .await?

@@ -98,6 +98,11 @@ pub async fn regroup(mut conn: &Conn, leads: Vec<PersonId>) -> QueryResult<usize
     statement!("regroup_events").bind("leads", leads).execute(&mut conn).await
 }
 
+/// For a lead whose merge has just been undone.
+pub async fn take_back(mut conn: &Conn, lead: PersonId) -> QueryResult<usize> {
+    statement!("take_back_events").bind("lead", lead).bind("replayed", REPLAYED).execute(&mut conn).await
+}
+
 /// Returns how many were waiting for a later attempt.
 pub async fn hurry(mut conn: &Conn, destination: &str) -> QueryResult<usize> {
     statement!("hurry_events").bind("destination", destination).execute(&mut conn).await

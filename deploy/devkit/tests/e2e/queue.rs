@@ -1,5 +1,6 @@
 use bustia_devkit::receiver::Receiver;
 
+use crate::api_client::Api;
 use crate::system::*;
 
 const QUEUES: &str = "select count(distinct order_key), count(*) from bustia.outbox";
@@ -51,6 +52,23 @@ async fn a_merge_leaves_no_event_behind_even_one_that_is_being_claimed() -> Outc
     system.sql(HURRY).await?;
     system.event_types(&listener).await?;
     assert_eq!(bodies(&listener), ["other", "first", "first", "second"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_lead_that_is_split_off_again_takes_its_waiting_events_along() -> Outcome {
+    let (system, listener) = with_failed_events(&[customer(2).text("a", T, "first")]).await?;
+    let api = Api::start(&system).await?;
+    system.hear(&[customer(1).text("a", T, "other")]).await?;
+    let (one, two) = (api.lead_of(&customer(1)).await?, api.lead_of(&customer(2)).await?);
+    api.decide(&one, "merge", json!({"other_id": two["id"]})).await?;
+    assert_eq!(api.decide(&one, "split", json!({"merged_id": two["id"]})).await?.0, 200);
+
+    system.hear(&[customer(2).text("b", T, "second")]).await?;
+    system.shows(QUEUES, "1|2").await?;
+    system.sql(HURRY).await?;
+    system.event_types(&listener).await?;
+    assert_eq!(bodies(&listener), ["other", "first", "second"]);
     Ok(())
 }
 
