@@ -17,7 +17,8 @@ pub enum Fact<'a> {
     NamedAt(&'a Key, Time),
 }
 
-/// The first item that told each fact.
+/// Of the items that told each fact, the one that arrived first. A batch need not be in that order, since NATS
+/// redelivers earlier webhooks among later ones.
 pub struct Causes<'a>(HashMap<Fact<'a>, &'a Item>);
 
 impl<'a> Causes<'a> {
@@ -37,7 +38,10 @@ impl<'a> Causes<'a> {
                 Record::Notice(_) | Record::DeadLetter(_) | Record::Nothing => {}
             }
             for fact in facts {
-                first.entry(fact).or_insert(*item);
+                let earliest: &mut &Item = first.entry(fact).or_insert(item);
+                if item.arrival.received_at < earliest.arrival.received_at {
+                    *earliest = item;
+                }
             }
         }
         Self(first)
@@ -54,5 +58,26 @@ impl<'a> Causes<'a> {
         dated.or_else(|| {
             keys().filter_map(|key| self.of(Fact::Named(key))).min_by_key(|item| item.arrival.received_at)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_cause_is_the_copy_that_arrived_first_wherever_it_is_in_the_batch() {
+        let message = json!({"id": "wamid.1", "from": "34600000001", "type": "text", "text": {"body": "hi"}});
+        let change = json!({"field": "messages", "value": {"messages": [message]}});
+        let body = json!({"entry": [{"id": "1", "changes": [change]}]}).to_string();
+        let [earlier, later] = [1_800_000_000, 1_800_000_001]
+            .map(|seconds| crate::whatsapp::parse(body.as_bytes(), Time(seconds)).remove(0));
+
+        for batch in [[&earlier, &later], [&later, &earlier]] {
+            let cause = Causes::among(&batch).of(Fact::Content("wamid.1"));
+            assert_eq!(cause.map(|item| item.arrival.received_at), Some(earlier.arrival.received_at));
+        }
     }
 }
