@@ -31,7 +31,9 @@ impl Disk {
     }
 
     pub fn make_room(&self) -> anyhow::Result<()> {
-        Ok(std::fs::remove_file(self.mount_point.join("ballast"))?)
+        std::fs::remove_file(self.mount_point.join("ballast"))?;
+        // Until its folder is synced, a power cut would bring the ballast back.
+        Ok(std::fs::File::open(&self.mount_point)?.sync_all()?)
     }
 
     /// Keeps what has reached the device, which leaves out what is only in the page cache. Whatever writes

@@ -1,5 +1,6 @@
 use bustia_devkit::faults::{check, run_seed};
 use bustia_devkit::meta::scenario::Scenario;
+use bustia_devkit::stack::disk::Disk;
 use bustia_devkit::stack::programs;
 
 use crate::system::*;
@@ -19,6 +20,26 @@ async fn every_promise_holds_through_every_fault_on_the_installed_nats() -> Outc
 #[tokio::test]
 async fn every_promise_holds_through_every_fault_on_a_recent_nats_that_syncs() -> Outcome {
     keeps_every_promise(2).await
+}
+
+#[tokio::test]
+async fn a_power_cut_does_not_fill_a_disk_again() -> Outcome {
+    if !has_root_for("a disk of its own")? {
+        return Ok(());
+    }
+    let dir = tempfile::tempdir()?;
+    let mount_point = dir.path().join("disk");
+    let disk = Disk::mount_at(&mount_point).await?;
+    disk.fill()?;
+    // Any sync by NATS would do the same: what fills the disk reaches the device.
+    std::fs::File::open(mount_point.join("ballast"))?.sync_all()?;
+    disk.make_room()?;
+    disk.cut_power().await?;
+    disk.power_on().await?;
+
+    let written = std::fs::write(mount_point.join("store"), vec![0; 32 << 20]);
+    assert!(written.is_ok(), "{written:?}");
+    Ok(())
 }
 
 #[tokio::test]

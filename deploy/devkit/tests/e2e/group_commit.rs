@@ -74,9 +74,8 @@ async fn a_stream_without_it_is_never_batched_and_says_how_to_get_it() -> Outcom
 
 #[tokio::test]
 async fn a_batch_that_was_answered_survives_a_power_cut() -> Outcome {
-    if !nix::unistd::Uid::effective().is_root() {
-        // Straight to standard error, which a test's capture does not hide.
-        return Ok(std::io::Write::write_all(&mut std::io::stderr(), b"not run: a power cut needs root\n")?);
+    if !has_root_for("a power cut")? {
+        return Ok(());
     }
     let (mut system, _link) = behind_slow_link(NatsKind::OnOwnDisk).await?;
     system.processor.end(Signal::SIGTERM).await?;

@@ -1,5 +1,6 @@
 //! What most tests start from: one gateway, one processor, and Meta pointed at them.
 
+use std::io::Write;
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
 
@@ -132,4 +133,14 @@ pub fn bodies(receiver: &Receiver) -> Vec<String> {
         .iter()
         .filter_map(|event| Some(event["data"]["message"]["body"].as_str()?.to_owned()))
         .collect()
+}
+
+/// Says so when a test cannot be run for want of root.
+pub fn has_root_for(what: &str) -> std::io::Result<bool> {
+    let is_root = nix::unistd::Uid::effective().is_root();
+    if !is_root {
+        // Straight to standard error, which a test's capture does not hide.
+        writeln!(std::io::stderr(), "not run: {what} needs root")?;
+    }
+    Ok(is_root)
 }
