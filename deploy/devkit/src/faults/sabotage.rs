@@ -56,6 +56,12 @@ impl Sabotage {
                     "person_locks::hold(conn, Vec::new())",
                 ),
                 ("ingest/locking.rs", "People.hold_until_commit", "People.share_until_commit"),
+                // A pause between reading who is who and writing it, or two processors would seldom meet there.
+                (
+                    "ingest/apply.rs",
+                    "let touched = written",
+                    "tokio::time::sleep(std::time::Duration::from_millis(300)).await; let touched = written",
+                ),
             ],
         }
     }
