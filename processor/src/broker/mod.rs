@@ -1,11 +1,11 @@
 //! The processor's side of NATS: the stream, its durable consumer, and readers of history.
 
-pub mod announcements;
+mod announcements;
 pub mod doomed;
 pub mod erasure_log;
 mod nats;
 pub mod reader;
-pub mod records;
+mod records;
 pub mod send_journal;
 pub mod state;
 

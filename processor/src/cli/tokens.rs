@@ -5,11 +5,11 @@ use serde_json::json;
 use super::open;
 use super::output::{Output, table};
 use crate::config::Settings;
-use crate::domain::scope::Scope;
 use crate::store::End;
 use crate::store::connect::Purpose;
 use crate::store::tokens::{self, Token};
 use crate::web::auth::NAMED_TOKEN_PREFIX;
+use crate::web::scope::Scope;
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {

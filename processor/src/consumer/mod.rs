@@ -1,11 +1,11 @@
 //! The live path: take what was fetched, commit it, and only then ack it.
 
-pub mod condition;
+mod condition;
 mod fetch;
 mod inbox;
 pub mod metrics;
 mod session;
-pub mod trim;
+mod trim;
 
 use std::sync::Arc;
 use std::time::Duration;

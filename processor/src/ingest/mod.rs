@@ -2,7 +2,7 @@
 //! retry, the import and the API all come through here. `apply.rs` is the body of the transaction,
 //! `commit.rs` opens it for webhooks, and `worklist.rs` decides which of them share one.
 
-mod apply;
+pub mod apply;
 mod batch;
 mod blame;
 mod causes;
@@ -15,11 +15,11 @@ mod events;
 mod forward;
 mod locking;
 mod lot;
+pub mod marker;
 mod outcome;
 pub mod payloads;
 mod people;
 pub mod preview;
-
 pub mod retell;
 pub mod screen;
 mod stops;

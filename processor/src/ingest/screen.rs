@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Mode;
+use super::marker::Marker;
 use crate::domain::item::Item;
-use crate::domain::marker::Marker;
 use crate::domain::party::Key;
 use crate::domain::time::Period;
 use crate::store::installation::Rules;

@@ -4,7 +4,7 @@
 pub mod alarms;
 mod channel;
 pub mod elapsed;
-pub mod gauges;
+mod gauges;
 mod lookout;
 pub mod meta;
 pub mod snapshot;

@@ -10,14 +10,13 @@ use crate::broker::Broker;
 use crate::domain::erasure::Erasure;
 use crate::domain::event::{ErasedLead, Event, EventType, Farewell, Particulars};
 use crate::domain::item::Item;
-use crate::domain::marker::Marker;
 use crate::domain::time::Time;
+use crate::ingest::marker::Marker;
 use crate::ingest::screen::Marks;
 use crate::ingest::{Mode, payloads};
-use crate::store::erasures;
 use crate::store::locks::{self, Lock};
 use crate::store::personal_data::Subject;
-use crate::store::{Conn, End, installation, lookup, transaction};
+use crate::store::{Conn, End, erasures, installation, lookup, transaction};
 
 /// Keeps an entry of the log well under NATS's default `max_payload`.
 const ITEMS_PER_ENTRY: usize = 10_000;

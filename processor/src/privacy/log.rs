@@ -9,11 +9,11 @@ use super::erase;
 use crate::broker::Broker;
 use crate::broker::erasure_log::{ErasureLog, LogEnd};
 use crate::domain::erasure::Erasure;
-use crate::domain::marker::Marker;
+use crate::ingest::marker::Marker;
 use crate::store::connect::{Database, Purpose};
 use crate::store::locks::Lock;
-use crate::store::personal_data::Subject;
-use crate::store::{Conn, End, erasures, installation, migrations, personal_data, transaction};
+use crate::store::personal_data::{self, Subject};
+use crate::store::{Conn, End, erasures, installation, migrations, transaction};
 
 /// Keeps the two copies the same. It remembers what it has read, so that a check with no news costs two
 /// small queries.

@@ -6,5 +6,5 @@ pub mod export;
 pub mod log;
 pub mod redact;
 pub mod retention;
-pub mod scrub;
+mod scrub;
 pub mod subject;

@@ -9,7 +9,7 @@ mod journal;
 pub mod rates;
 pub mod request;
 mod round;
-pub mod templates;
+mod templates;
 mod verdict;
 
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -49,7 +49,7 @@ pub mod server_check;
 pub mod sessions;
 pub mod setup;
 pub mod snapshot;
-mod statement;
+pub mod statement;
 pub mod status_guard;
 mod tls;
 pub mod tokens;

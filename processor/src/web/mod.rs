@@ -4,6 +4,7 @@ mod api;
 pub mod auth;
 mod console;
 mod problem;
+pub mod scope;
 
 use std::net::TcpListener;
 

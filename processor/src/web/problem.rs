@@ -5,7 +5,7 @@ use actix_web::{HttpResponse, ResponseError};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::domain::scope::Scope;
+use super::scope::Scope;
 use crate::ingest::decisions::Refused;
 use crate::sends::request::Rejected;
 use crate::store::fault::Fault;

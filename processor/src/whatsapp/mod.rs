@@ -16,7 +16,7 @@ mod number_change;
 mod part;
 mod preference;
 pub mod recorded;
-mod repair;
+pub mod repair;
 mod status;
 pub mod template;
 #[cfg(test)]

@@ -14,8 +14,8 @@ use secrecy::ExposeSecret;
 use subtle::ConstantTimeEq;
 
 use super::problem::Problem;
+use super::scope::Scope;
 use super::{State, console};
-use crate::domain::scope::Scope;
 use crate::store::tokens::{self, Hash};
 
 /// Lets a secret scanner know one, and spares the database a look-up for anything else.

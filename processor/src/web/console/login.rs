@@ -8,10 +8,10 @@ use maud::html;
 use serde::Deserialize;
 
 use super::layout;
-use crate::domain::scope::Scope;
 use crate::web::State;
 use crate::web::auth::{Holder, session};
 use crate::web::problem::Problem;
+use crate::web::scope::Scope;
 
 /// A failed attempt keeps its turn this long.
 const PENALTY: Duration = Duration::from_secs(1);

@@ -5,9 +5,9 @@ use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
-use super::erasure::StoredKey;
-use super::item::Item;
-use super::party::Key;
+use crate::domain::erasure::StoredKey;
+use crate::domain::item::Item;
+use crate::domain::party::Key;
 
 const HASH_BYTES: usize = 16;
 
