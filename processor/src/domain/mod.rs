@@ -28,6 +28,7 @@ mod renumbering;
 pub mod send;
 pub mod sequences;
 pub mod sighting;
+mod sql;
 pub mod stop_words;
 mod tenure;
 pub mod time;
