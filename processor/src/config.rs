@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bustia_rules::stop_words::StopWords;
 use bustia_shared::logging::LogSettings;
 use bustia_shared::nats::NatsSettings;
 use bustia_shared::ops::OpsSettings;
@@ -10,7 +11,6 @@ use bustia_shared::stream::parse_age;
 
 use crate::archive::Archive;
 use crate::broker::Nats;
-use crate::domain::stop_words::StopWords;
 use crate::files::Storage;
 use crate::graph::settings::GraphSettings;
 use crate::ingest::Mode;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use bustia_rules::party::PersonId;
 use bustia_shared::throttle::Throttle;
 
-use crate::domain::party::PersonId;
 use crate::ingest::{Mode, edit};
 use crate::queue::Queue;
 use crate::store::fault::Fault;

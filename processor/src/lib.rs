@@ -8,7 +8,6 @@ mod broker;
 mod cli;
 mod config;
 mod consumer;
-mod domain;
 mod edits;
 mod events;
 mod files;

@@ -1,10 +1,10 @@
 //! What each segment holds, and how far the stream has been copied. It can be made again from the segments.
 
+use bustia_rules::sequences::Sequences;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::segment::Segment;
-use crate::domain::sequences::Sequences;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Index {

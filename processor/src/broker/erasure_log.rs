@@ -1,10 +1,10 @@
 //! The copy of the erasure log that is kept in NATS, in a stream that never expires.
 
 use async_nats::jetstream::stream::{Config, Stream};
+use bustia_rules::erasure::Erasure;
 use chrono::{DateTime, Utc};
 
 use super::{Broker, first_from};
-use crate::domain::erasure::Erasure;
 
 pub const PURPOSE: &str = "erasures";
 

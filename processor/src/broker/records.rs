@@ -4,12 +4,12 @@
 use async_nats::jetstream::context::PublishErrorKind;
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::{Config, Stream};
+use bustia_rules::sequences::{self, Sequences};
 use bustia_shared::roll_call::DatabaseId;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
 use super::{Broker, identity, none_if_missing};
-use crate::domain::sequences::{self, Sequences};
 
 pub const PURPOSE: &str = "records";
 const SERVED: &str = "records.database";

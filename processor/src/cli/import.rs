@@ -5,12 +5,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use bustia_rules::typed_phone::{Region, parse_region};
 use encoding_rs::Encoding;
 
 use super::open;
 use super::output::{self, Output};
 use crate::config::Settings;
-use crate::domain::typed_phone::{Region, parse_region};
 use crate::import::{self, Headers, Report};
 use crate::store::connect::Purpose;
 

@@ -3,12 +3,12 @@
 use std::io::IsTerminal;
 
 use anyhow::Context;
+use bustia_rules::finding::{Finding, Outcome};
 use bustia_shared::{bad_setting, secret_setting};
 use serde_json::json;
 
 use super::output::{self, Output};
 use crate::config::Settings;
-use crate::domain::finding::{Finding, Outcome};
 use crate::graph::Graph;
 use crate::monitor::meta::connect::{Plan, Wanted};
 use crate::monitor::meta::{self, app};

@@ -1,7 +1,8 @@
 //! How `export` and `erase` are told whom they are about.
 
-use crate::domain::party::{Key, PersonId, is_user_id};
-use crate::domain::typed_phone;
+use bustia_rules::party::{Key, PersonId, is_user_id};
+use bustia_rules::typed_phone;
+
 use crate::privacy::subject::Name;
 
 #[derive(clap::Args, Debug)]

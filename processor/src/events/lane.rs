@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use bustia_rules::destination_health::{Allowance, Sign};
 use bustia_shared::throttle::Throttle;
 use diesel::QueryResult;
 
@@ -10,7 +11,6 @@ use super::gaps::{self, Gaps};
 use super::pace::Pace;
 use super::post::{self, Refusal};
 use super::slots::{Attempt, Turn};
-use crate::domain::destination_health::{Allowance, Sign};
 use crate::metrics::Counters;
 use crate::queue::retry::RetryPolicy;
 use crate::queue::{Jobs, POLL_EVERY};

@@ -1,12 +1,13 @@
 //! Turns the changes that a trigger noted into `lead.updated`. Several to one lead may give one event.
 
-use crate::domain::event::{Event, EventType};
-use crate::domain::time::Time;
+use bustia_rules::event::{Event, EventType};
+use bustia_rules::time::Time;
+use tokio_util::sync::CancellationToken;
+
 use crate::ingest::payloads;
 use crate::queue::{POLL_EVERY, Queue};
 use crate::store::locks::Lock;
 use crate::store::{End, in_order, lead_changes, transaction};
-use tokio_util::sync::CancellationToken;
 
 /// Few enough that ingest does not notice the wait for the lock.
 const AT_ONCE: i64 = 500;

@@ -12,18 +12,18 @@ mod slots;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use bustia_rules::event::EventType;
+use bustia_shared::health::Health;
 use bustia_shared::stream::parse_age;
+use bustia_shared::throttle::Throttle;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use self::lane::Lane;
-use crate::domain::event::EventType;
 use crate::metrics::Counters;
 use crate::queue::Queue;
 use crate::queue::retry::RetryPolicy;
 use crate::store::destinations;
-use bustia_shared::health::Health;
-use bustia_shared::throttle::Throttle;
 
 /// The highest limit that a destination can be given.
 pub const MOST_IN_FLIGHT: u16 = 1000;

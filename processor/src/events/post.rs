@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use bustia_rules::destination_health::Sign;
+use bustia_shared::stream::SIGNATURE_HEADER;
 use chrono::{DateTime, Utc};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 
 use super::signing;
-use crate::domain::destination_health::Sign;
 use crate::http;
 use crate::store::destinations::Destination;
-use bustia_shared::stream::SIGNATURE_HEADER;
 
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 /// For a 429 that names no time.

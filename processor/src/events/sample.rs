@@ -1,13 +1,13 @@
 //! What `destinations test` sends. Its lead has the id 0, which no real one has, and a number reserved for fiction.
 
-use serde_json::{Value, json};
-
-use crate::domain::event::{
+use bustia_rules::event::{
     ErasedLead, EventType, Farewell, MediaInfo, Merge, OptOut, Particulars, ReceivedNotice, Split,
 };
-use crate::domain::party::PersonId;
-use crate::domain::send::{SendInfo, State};
-use crate::domain::time::Time;
+use bustia_rules::party::PersonId;
+use bustia_rules::send::{SendInfo, State};
+use bustia_rules::time::Time;
+use serde_json::{Value, json};
+
 use crate::store::rows::{LeadRow, Message};
 
 /// A status of a message that was never sent, so that no bot answers it.

@@ -1,10 +1,10 @@
 //! Reading and changing what Meta knows of the app, the token, the accounts and their numbers.
 
+use bustia_rules::time::Time;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
 use super::{Failure, Graph, call};
-use crate::domain::time::Time;
 use crate::whatsapp::json::{Lenient, as_text};
 
 const OBJECT: &str = "whatsapp_business_account";

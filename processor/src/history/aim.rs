@@ -1,8 +1,9 @@
 //! Narrows a replay to some items. A body that others share gives only the items that are aimed at.
 
-use crate::domain::item::Item;
-use crate::domain::party::Key;
-use crate::domain::time::Period;
+use bustia_rules::item::Item;
+use bustia_rules::party::Key;
+use bustia_rules::time::Period;
+
 use crate::whatsapp::{self, Webhook};
 
 /// An item must meet each condition that is given.

@@ -3,15 +3,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use bustia_rules::holders::Identity;
+use bustia_rules::item::{Item, Record};
+use bustia_rules::link::{End, Evidence, Link};
+use bustia_rules::party::PersonId;
+use bustia_rules::profile::{Profile, Source, Trust};
+use bustia_rules::sighting::Sighting;
+use bustia_rules::time::Time;
 use serde::Serialize;
 
-use crate::domain::holders::Identity;
-use crate::domain::item::{Item, Record};
-use crate::domain::link::{End, Evidence, Link};
-use crate::domain::party::PersonId;
-use crate::domain::profile::{Profile, Source, Trust};
-use crate::domain::sighting::Sighting;
-use crate::domain::time::Time;
 use crate::ingest::{self, Mode};
 use crate::store::carried::{self, OldLead};
 use crate::store::locks::Lock;

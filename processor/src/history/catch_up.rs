@@ -3,10 +3,10 @@
 
 use async_nats::jetstream::consumer::Info;
 use async_nats::jetstream::stream::Stream;
+use bustia_rules::sequences::{self, Sequences};
 use bustia_shared::throttle::Throttle;
 
 use crate::broker::{self, Broker, reader};
-use crate::domain::sequences::{self, Sequences};
 use crate::ingest::{Mode, Worklist};
 use crate::store::incidents::{self, Extent, IncidentKind};
 use crate::store::locks::Lock;

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use async_nats::jetstream::stream::Stream;
+use bustia_rules::sequences::{self, Sequences};
 use chrono::{DateTime, Utc};
 
 use crate::broker::{self, Broker};
-use crate::domain::sequences::{self, Sequences};
 use crate::store::incidents::{self, Extent, IncidentKind};
 use crate::store::progress::{self, Progress};
 use crate::store::{Conn, End, transaction};

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use async_nats::jetstream::stream::Stream;
+use bustia_rules::sequences::{self, Sequences};
 use chrono::{DateTime, Utc};
 use tokio::sync::mpsc;
 
@@ -10,7 +11,6 @@ use crate::archive::index::{Index, Listing, Stretch};
 use crate::archive::segment::Segment;
 use crate::archive::{Archive, Damage};
 use crate::broker::{self, PULL_BYTES, PULL_WEBHOOKS, reader};
-use crate::domain::sequences::{self, Sequences};
 use crate::whatsapp::Webhook;
 
 /// Times of receipt.

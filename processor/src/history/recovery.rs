@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use async_nats::jetstream::stream::Stream;
+use bustia_rules::sequences;
 use tokio::time::timeout;
 
 use super::reader::{ALWAYS, History, Read};
 use crate::archive::Archive;
 use crate::archive::index::Stretch;
 use crate::broker;
-use crate::domain::sequences;
 use crate::ingest::{Done, Mode, Worklist};
 use crate::store::incidents::{self, Extent, IncidentKind};
 use crate::store::locks::Lock;

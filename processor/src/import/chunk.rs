@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use bustia_rules::link::Evidence;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::phone::Phone;
+use bustia_rules::profile::Source;
+
 use super::people::Person;
-use crate::domain::link::Evidence;
-use crate::domain::party::{Key, PersonId};
-use crate::domain::phone::Phone;
-use crate::domain::profile::Source;
 use crate::ingest::crm::{self as leads, CrmLead, Upserted};
 use crate::ingest::decisions::Refused;
 use crate::ingest::edit::{self, Edit};

@@ -7,14 +7,15 @@ mod report;
 mod rows;
 mod sheet;
 
+use bustia_rules::party::Key;
+use bustia_rules::typed_phone;
+
 use self::chunk::Loaded;
 use self::people::Person;
 pub use self::report::Report;
 pub use self::rows::read;
 use self::rows::{Row, Sheet};
 pub use self::sheet::Headers;
-use crate::domain::party::Key;
-use crate::domain::typed_phone;
 use crate::ingest::Mode;
 use crate::ingest::crm::Upserted;
 use crate::store::{Conn, locks, lookup, transaction};

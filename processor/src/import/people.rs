@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use bustia_rules::party::Key;
+use bustia_rules::phone::Phone;
+use bustia_rules::typed_phone::Unreadable;
+
 use super::report::Report;
 use super::rows::Row;
-use crate::domain::party::Key;
-use crate::domain::phone::Phone;
-use crate::domain::typed_phone::Unreadable;
 use crate::store::crm::CrmFields;
 
 #[derive(Clone)]

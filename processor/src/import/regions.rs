@@ -1,10 +1,10 @@
 //! Whether a column that is merely called `region` holds countries. In many exports it holds states, and some of
 //! those share their letters with a country.
 
+use bustia_rules::typed_phone::{Region, parse_region};
 use csv::StringRecord;
 
 use super::sheet::Layout;
-use crate::domain::typed_phone::{Region, parse_region};
 
 const ALSO_US_STATES: [&str; 26] = [
     "AL", "AR", "AZ", "CA", "CO", "DE", "GA", "ID", "IL", "IN", "KY", "LA", "MA", "MD", "ME", "MN", "MO",

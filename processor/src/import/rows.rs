@@ -1,13 +1,13 @@
 //! Reads each row of the file into a lead, or into the reason why it is not one.
 
 use anyhow::{bail, ensure};
+use bustia_rules::phone::Phone;
+use bustia_rules::typed_phone::{self, Region, Unreadable};
 use csv::StringRecord;
 use encoding_rs::Encoding;
 
 use super::regions;
 use super::sheet::{self, Headers, Layout};
-use crate::domain::phone::Phone;
-use crate::domain::typed_phone::{self, Region, Unreadable};
 use crate::store::crm::{CrmFields, MAX_FIELD_CHARS};
 
 const MOST_NUMBERS: usize = 20;

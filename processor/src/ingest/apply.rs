@@ -1,17 +1,18 @@
 //! The body of the ingest transaction, in the order that keeps any number of processors safe.
 
+use bustia_rules::delivery_status::DeliveryStatus;
+use bustia_rules::event::{EventType, FORWARDED};
+use bustia_rules::item::Item;
+
 use super::batch::Batch;
 use super::outcome::{Outcome, Written};
 use super::payloads::{self, Messages};
 use super::{Mode, events, locking, screen, stops};
-use crate::domain::delivery_status::DeliveryStatus;
-use crate::domain::event::{EventType, FORWARDED};
-use crate::domain::item::Item;
-use crate::store::installation::Rules;
+use crate::store::installation::{self, Rules};
 use crate::store::locks::Lock;
 use crate::store::{
-    Conn, connect, dead_letters, group_statuses, in_order, installation, lead_changes, media, messages,
-    notices, outbox, pipeline, sends, status_guard,
+    Conn, connect, dead_letters, group_statuses, in_order, lead_changes, media, messages, notices, outbox,
+    pipeline, sends, status_guard,
 };
 
 /// The caller opens the transaction. The locks that this takes are held until it ends.

@@ -1,9 +1,10 @@
 //! Sorts items by table and by key, with each key once, as the upserts need them.
 
-use crate::domain::item::{DeadLetter, Item, MemberStatus, Record};
-use crate::domain::message::{Merged, MessageItem};
-use crate::domain::sighting::Sighting;
-use crate::domain::time::{Period, Time};
+use bustia_rules::item::{DeadLetter, Item, MemberStatus, Record};
+use bustia_rules::message::{Merged, MessageItem};
+use bustia_rules::sighting::Sighting;
+use bustia_rules::time::{Period, Time};
+
 use crate::store::media::Offered;
 use crate::store::notices::Seen;
 

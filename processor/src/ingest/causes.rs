@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use crate::domain::delivery_status::DeliveryStatus;
-use crate::domain::item::{Item, Record};
-use crate::domain::party::Key;
-use crate::domain::people::Person;
-use crate::domain::time::Time;
+use bustia_rules::delivery_status::DeliveryStatus;
+use bustia_rules::item::{Item, Record};
+use bustia_rules::party::Key;
+use bustia_rules::people::Person;
+use bustia_rules::time::Time;
 
 #[derive(PartialEq, Eq, Hash)]
 pub enum Fact<'a> {

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
+use bustia_rules::item::Item;
+use bustia_rules::party::Key;
+
 use super::lot::Lot;
 use super::{Mode, Outcome, apply, forward, preview};
-use crate::domain::item::Item;
-use crate::domain::party::Key;
 use crate::store::locks::{self, Lock};
 use crate::store::{Conn, End, in_order, leads, pipeline, progress, traffic, transaction};
 

@@ -3,17 +3,18 @@
 //! If a CRM typed the old number it was a mistake, and whoever answered there is a stranger: their messages
 //! leave with it. If it came from WhatsApp, what was said on it stays with the lead.
 
+use bustia_rules::current_phone;
+use bustia_rules::decision::{self, Heir};
+use bustia_rules::holders::{Earlier, Holders, Identity};
+use bustia_rules::link::{End, Evidence, Link};
+use bustia_rules::party::{Key, Party, PersonId};
+use bustia_rules::phone::Phone;
+use bustia_rules::profile::{Profile, Source, Trust};
+use bustia_rules::sighting::Sighting;
+use bustia_rules::time::Time;
+
 use super::decisions::{self, Refused};
 use super::people;
-use crate::domain::current_phone;
-use crate::domain::decision::{self, Heir};
-use crate::domain::holders::{Earlier, Holders, Identity};
-use crate::domain::link::{End, Evidence, Link};
-use crate::domain::party::{Key, Party, PersonId};
-use crate::domain::phone::Phone;
-use crate::domain::profile::{Profile, Source, Trust};
-use crate::domain::sighting::Sighting;
-use crate::domain::time::Time;
 use crate::store::rows::LeadRow;
 use crate::store::{Conn, crm, lookup, phone_sightings};
 

@@ -3,16 +3,17 @@
 
 use std::collections::HashSet;
 
+use bustia_rules::event::{Event, EventType};
+use bustia_rules::item::{Item, Record};
+use bustia_rules::link::Evidence;
+use bustia_rules::party::{Key, Party, PersonId};
+use bustia_rules::phone::Phone;
+use bustia_rules::profile::{Profile, Source, Trust};
+use bustia_rules::sighting::Sighting;
+use bustia_rules::time::Time;
+use bustia_rules::typed_phone::{self, Region, Unreadable};
+
 use super::{Mode, apply, payloads, screen};
-use crate::domain::event::{Event, EventType};
-use crate::domain::item::{Item, Record};
-use crate::domain::link::Evidence;
-use crate::domain::party::{Key, Party, PersonId};
-use crate::domain::phone::Phone;
-use crate::domain::profile::{Profile, Source, Trust};
-use crate::domain::sighting::Sighting;
-use crate::domain::time::Time;
-use crate::domain::typed_phone::{self, Region, Unreadable};
 use crate::store::crm::{self, CrmFields, Overwrite};
 use crate::store::locks::Lock;
 use crate::store::{Conn, in_order, lead_changes, lookup};

@@ -1,15 +1,16 @@
 //! Merges and splits that a person asks for. Each runs in the caller's transaction.
 
+use bustia_rules::decision::{self, Heir};
+use bustia_rules::event::{Event, EventType, Particulars, Split};
+use bustia_rules::holders::{Holders, Identity};
+use bustia_rules::link::{End, Evidence};
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::phone::Phone;
+use bustia_rules::sighting::Sighting;
+use bustia_rules::time::Time;
+
 use super::people::{self, Known};
 use super::{events, payloads};
-use crate::domain::decision::{self, Heir};
-use crate::domain::event::{Event, EventType, Particulars, Split};
-use crate::domain::holders::{Holders, Identity};
-use crate::domain::link::{End, Evidence};
-use crate::domain::party::{Key, PersonId};
-use crate::domain::phone::Phone;
-use crate::domain::sighting::Sighting;
-use crate::domain::time::Time;
 use crate::store::locks::{self, Lock};
 use crate::store::rows::LeadRow;
 use crate::store::{Conn, identities, in_order, lookup, merges, outbox};

@@ -1,10 +1,11 @@
 //! Changes that a CRM makes to one lead, through the API or in SQL. Each runs in the caller's transaction.
 
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::phone::Phone;
+
 use super::correction::correct_phone;
 use super::decisions::{self, Refused};
 use super::{Mode, crm as crm_leads, screen};
-use crate::domain::party::{Key, PersonId};
-use crate::domain::phone::Phone;
 use crate::store::crm::{self, CrmFields, Overwrite};
 use crate::store::rows::LeadRow;
 use crate::store::{Conn, lead_edits};

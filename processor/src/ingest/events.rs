@@ -1,14 +1,15 @@
 //! Turns what changed into events. What did not change makes none, nor does a message from history.
 
+use bustia_rules::event::{Event, EventType, Member, Merge, OptOut, Particulars, ReceivedNotice};
+use bustia_rules::item::{Item, MemberStatus, Notice};
+use bustia_rules::message::Direction;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::people::{Absorbed, Person};
+use bustia_rules::profile::Dated;
+use bustia_rules::time::Time;
+
 use super::causes::{Causes, Fact};
 use super::outcome::{Row, Written};
-use crate::domain::event::{Event, EventType, Member, Merge, OptOut, Particulars, ReceivedNotice};
-use crate::domain::item::{Item, MemberStatus, Notice};
-use crate::domain::message::Direction;
-use crate::domain::party::{Key, PersonId};
-use crate::domain::people::{Absorbed, Person};
-use crate::domain::profile::Dated;
-use crate::domain::time::Time;
 
 /// The wamids that may get an event. Which statuses do is known only after the guard has run.
 pub fn messages_to_show<'a>(written: &Written<'a>, wanted: &[String]) -> Vec<&'a str> {

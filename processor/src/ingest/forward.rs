@@ -1,8 +1,9 @@
 //! Queues webhooks for the destinations that take them as Meta sent them.
 
+use bustia_rules::event::{self, FORWARDED};
+use bustia_rules::item::{Arrival, Item, Record};
+
 use super::{Mode, screen};
-use crate::domain::event::{self, FORWARDED};
-use crate::domain::item::{Arrival, Item, Record};
 use crate::store::outbox::{self, Outgoing};
 use crate::store::{Conn, installation, progress};
 use crate::whatsapp::Webhook;

@@ -1,10 +1,10 @@
 //! How a transaction keeps others away from the people whom it decides about.
 
+use bustia_rules::party::Key;
+use bustia_rules::sighting::Sighting;
 use diesel::QueryResult;
 
 use super::people::{self, Decided, Known};
-use crate::domain::party::Key;
-use crate::domain::sighting::Sighting;
 use crate::store::locks::Lock;
 use crate::store::{Conn, in_order, person_locks};
 

@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use bustia_rules::item::{Item, Record};
+
 use super::blame::Suspicion;
-use crate::domain::item::{Item, Record};
 use crate::whatsapp::{self, Webhook};
 
 /// A webhook, and how far its items have come.

@@ -1,13 +1,12 @@
 //! Keyed hashes that recognise an erased person without naming them.
 
+use bustia_rules::erasure::StoredKey;
+use bustia_rules::item::Item;
+use bustia_rules::party::Key;
 use bustia_shared::bad_setting;
 use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
-
-use crate::domain::erasure::StoredKey;
-use crate::domain::item::Item;
-use crate::domain::party::Key;
 
 const HASH_BYTES: usize = 16;
 

@@ -25,13 +25,13 @@ pub mod screen;
 mod stops;
 mod worklist;
 
+use bustia_rules::stop_words::StopWords;
 use secrecy::SecretString;
 
 pub use self::apply::apply;
 pub use self::locking::Locking;
 pub use self::outcome::Outcome;
 pub use self::worklist::{Done, Worklist};
-use crate::domain::stop_words::StopWords;
 use crate::store::End;
 
 #[derive(Clone)]

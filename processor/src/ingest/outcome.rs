@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 
+use bustia_rules::delivery_status::DeliveryStatus;
+use bustia_rules::item::{DeadLetter, Item, MemberStatus, Record};
+use bustia_rules::message::Merged;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::people::Person;
+use bustia_rules::sighting::Sighting;
+use bustia_rules::time::Time;
+
 use super::batch::Batch;
 use super::preview::RowChange;
 use super::screen::Screened;
-use crate::domain::delivery_status::DeliveryStatus;
-use crate::domain::item::{DeadLetter, Item, MemberStatus, Record};
-use crate::domain::message::Merged;
-use crate::domain::party::{Key, PersonId};
-use crate::domain::people::Person;
-use crate::domain::sighting::Sighting;
-use crate::domain::time::Time;
 use crate::store::conversations::Touched;
 use crate::store::group_statuses::NewStatus;
 use crate::store::messages::{Changed, Effect};

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
+use bustia_rules::event::{self, Event, EventType, Particulars};
+use bustia_rules::item::{Arrival, Item};
+use bustia_rules::party::PersonId;
 use chrono::DateTime;
 use diesel::QueryResult;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::domain::event::{self, Event, EventType, Particulars};
-use crate::domain::item::{Arrival, Item};
-use crate::domain::party::PersonId;
 use crate::store::outbox::{self, Outgoing};
 use crate::store::rows::{LeadRow, Message};
 use crate::store::{Conn, in_order, lookup};

@@ -3,14 +3,14 @@
 
 use std::collections::HashSet;
 
+use bustia_rules::holders::{Holders, Holding};
+use bustia_rules::link_set::{LinkChanges, LinkSet};
+use bustia_rules::new_ids::NewIds;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::people::{self, Group, Person};
+use bustia_rules::sighting::Sighting;
 use diesel::QueryResult;
 
-use crate::domain::holders::{Holders, Holding};
-use crate::domain::link_set::{LinkChanges, LinkSet};
-use crate::domain::new_ids::NewIds;
-use crate::domain::party::{Key, PersonId};
-use crate::domain::people::{self, Group, Person};
-use crate::domain::sighting::Sighting;
 use crate::store::conversations::{self, Touched};
 use crate::store::{Conn, identities, in_order, leads, links, locks, merges, phone_sightings, pipeline};
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use bustia_rules::item::{Item, Record};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::domain::item::{Item, Record};
 use crate::store::Conn;
 use crate::store::snapshot::{self, Columns, RowName};
 

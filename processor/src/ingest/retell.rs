@@ -3,15 +3,16 @@
 
 use std::collections::{HashMap, HashSet};
 
+use bustia_rules::event::{Event, EventType, Merge, Particulars};
+use bustia_rules::holders::Holding;
+use bustia_rules::item::{Item, Record};
+use bustia_rules::message::Direction;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::people::Person;
+use bustia_rules::sighting::Sighting;
+
 use super::payloads::{self, Messages, Telling};
 use super::{Mode, events, forward, people, screen};
-use crate::domain::event::{Event, EventType, Merge, Particulars};
-use crate::domain::holders::Holding;
-use crate::domain::item::{Item, Record};
-use crate::domain::message::Direction;
-use crate::domain::party::{Key, PersonId};
-use crate::domain::people::Person;
-use crate::domain::sighting::Sighting;
 use crate::store::destinations::Destination;
 use crate::store::locks::Lock;
 use crate::store::rows::LeadRow;

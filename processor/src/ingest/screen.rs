@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use bustia_rules::item::Item;
+use bustia_rules::party::Key;
+use bustia_rules::time::Period;
+
 use super::Mode;
 use super::marker::Marker;
-use crate::domain::item::Item;
-use crate::domain::party::Key;
-use crate::domain::time::Period;
 use crate::store::installation::Rules;
 use crate::store::{Conn, erasures};
 

@@ -1,11 +1,12 @@
 //! A customer's message that is one of `BUSTIA_STOP_WORDS` opts them out.
 
-use crate::domain::item::{Item, Record};
-use crate::domain::message::{Direction, Rank};
-use crate::domain::profile::{Dated, Profile, Trust};
-use crate::domain::sighting::Sighting;
-use crate::domain::stop_words::StopWords;
-use crate::domain::time::Time;
+use bustia_rules::item::{Item, Record};
+use bustia_rules::message::{Direction, Rank};
+use bustia_rules::profile::{Dated, Profile, Trust};
+use bustia_rules::sighting::Sighting;
+use bustia_rules::stop_words::StopWords;
+use bustia_rules::time::Time;
+
 use crate::whatsapp::content;
 
 pub fn among(items: &[&Item], words: &StopWords) -> Vec<Sighting> {

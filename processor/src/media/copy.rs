@@ -1,13 +1,13 @@
 //! Streams one file from Meta into storage. It appears there only whole, and with the right checksum.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bustia_rules::meta_error::{Action, BAD_PARAMETER, Blocker};
 use chrono::{TimeDelta, Utc};
 use futures_util::TryStreamExt;
 use object_store::buffered::BufWriter;
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
-use crate::domain::meta_error::{Action, BAD_PARAMETER, Blocker};
 use crate::files::Storage;
 use crate::graph::media::Download;
 use crate::graph::{self, Graph};

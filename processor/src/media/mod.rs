@@ -6,13 +6,12 @@ mod settle;
 
 use std::time::Duration;
 
+use bustia_rules::meta_error::Blocker;
 use bustia_shared::stream::parse_size;
 use bustia_shared::throttle::Throttle;
-
 use tokio_util::sync::CancellationToken;
 
 use self::copy::Failure;
-use crate::domain::meta_error::Blocker;
 use crate::files::Storage;
 use crate::graph::Graph;
 use crate::graph::media::DOWNLOAD_TIMEOUT;

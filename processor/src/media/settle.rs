@@ -1,7 +1,8 @@
 //! Records how a copy ended, and tells the destinations that asked.
 
-use crate::domain::event::{Event, EventType, Particulars};
-use crate::domain::time::Time;
+use bustia_rules::event::{Event, EventType, Particulars};
+use bustia_rules::time::Time;
+
 use crate::ingest::payloads;
 use crate::store::locks::Lock;
 use crate::store::media::{self, Copied, MediaRow, NotCopied};

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use bustia_rules::erasure::Erasure;
+use bustia_rules::event::{ErasedLead, Event, EventType, Farewell, Particulars};
+use bustia_rules::item::Item;
+use bustia_rules::time::Time;
 use chrono::Utc;
 
 use super::subject::{self, Name};
 use crate::broker::Broker;
-use crate::domain::erasure::Erasure;
-use crate::domain::event::{ErasedLead, Event, EventType, Farewell, Particulars};
-use crate::domain::item::Item;
-use crate::domain::time::Time;
 use crate::ingest::marker::Marker;
 use crate::ingest::screen::Marks;
 use crate::ingest::{Mode, payloads};

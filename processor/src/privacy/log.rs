@@ -3,12 +3,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use bustia_rules::erasure::Erasure;
 use secrecy::SecretString;
 
 use super::erase;
 use crate::broker::Broker;
 use crate::broker::erasure_log::{ErasureLog, LogEnd};
-use crate::domain::erasure::Erasure;
 use crate::ingest::marker::Marker;
 use crate::store::connect::{Database, Purpose};
 use crate::store::locks::Lock;

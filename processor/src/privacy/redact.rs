@@ -3,10 +3,11 @@
 
 use std::collections::HashSet;
 
+use bustia_rules::item::Item;
+
 use crate::archive::index::Listing;
 use crate::archive::segment::{Entry, Segment};
 use crate::archive::{Archive, Damage};
-use crate::domain::item::Item;
 use crate::ingest::{Mode, screen};
 use crate::store::locks::Lock;
 use crate::store::{Conn, End, installation};

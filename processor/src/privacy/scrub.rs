@@ -1,15 +1,12 @@
 //! Overwrites the webhooks in the stream that concern only erased people.
 
 use async_nats::jetstream::stream::Stream;
+use bustia_rules::item::Item;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use crate::broker::{Broker, reader};
-
-use crate::domain::item::Item;
-
-use crate::ingest::Mode;
-use crate::ingest::screen;
+use crate::ingest::{Mode, screen};
 use crate::store::{Conn, End, installation};
 
 #[derive(Default, Serialize, utoipa::ToSchema)]

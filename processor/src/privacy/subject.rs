@@ -1,6 +1,7 @@
 //! From one name of a person to all that they go by.
 
-use crate::domain::party::{Key, PersonId};
+use bustia_rules::party::{Key, PersonId};
+
 use crate::store::personal_data::Subject;
 use crate::store::{Conn, identities, lookup};
 

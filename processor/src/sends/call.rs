@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use bustia_rules::send::{self, Address, CALLBACK_MEMBER, Kind, Objection, Standing};
 use serde_json::Value;
 
 use super::Sender;
-use crate::domain::send::{self, Address, CALLBACK_MEMBER, Kind, Objection, Standing};
 use crate::graph::Failure;
 use crate::graph::messages::Accepted;
 use crate::store::dispatch::Claimed;

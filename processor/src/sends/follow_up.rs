@@ -1,18 +1,18 @@
 //! What follows when a send has ended, by an answer or by a status: its message is recorded, and a failure announced.
 
+use bustia_rules::event::{Event, EventType, Particulars};
+use bustia_rules::item::Item;
+use bustia_rules::link::Evidence;
+use bustia_rules::meta_error::{self, Action};
+use bustia_rules::party::{Key, Party};
+use bustia_rules::phone::Phone;
+use bustia_rules::profile::Trust;
+use bustia_rules::send::{Address, SendInfo, State};
+use bustia_rules::sighting::Sighting;
+use bustia_rules::time::Time;
 use chrono::TimeDelta;
 
 use super::Sender;
-use crate::domain::event::{Event, EventType, Particulars};
-use crate::domain::item::Item;
-use crate::domain::link::Evidence;
-use crate::domain::meta_error::{self, Action};
-use crate::domain::party::{Key, Party};
-use crate::domain::phone::Phone;
-use crate::domain::profile::Trust;
-use crate::domain::send::{Address, SendInfo, State};
-use crate::domain::sighting::Sighting;
-use crate::domain::time::Time;
 use crate::ingest::{self, Locking, Mode, payloads};
 use crate::store::dispatch::{self, Ended};
 use crate::store::fault::Fault;

@@ -1,11 +1,11 @@
 //! Takes a caller's request into the queue, once for each key.
 
+use bustia_rules::digest::Digest;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::send::{Address, CALLBACK_MEMBER, MAX_CALLBACK_CHARS};
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::Value;
 
-use crate::domain::digest::Digest;
-use crate::domain::party::{Key, PersonId};
-use crate::domain::send::{Address, CALLBACK_MEMBER, MAX_CALLBACK_CHARS};
 use crate::ingest::{Mode, screen};
 use crate::store::locks::Lock;
 use crate::store::sends::{self, NewSend};

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
+use bustia_rules::send::{Address, Standing};
+
 use super::call::Job;
 use super::{Sender, journal};
 use crate::broker::{self, Broker};
-use crate::domain::send::{Address, Standing};
 use crate::ingest::screen;
 use crate::store::claims::Claim;
 use crate::store::dispatch::{self, Claimed, Recipient};

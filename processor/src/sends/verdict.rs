@@ -3,11 +3,11 @@
 
 use std::time::Duration;
 
+use bustia_rules::meta_error::Action;
+use bustia_rules::send::{Address, State};
 use serde_json::Value;
 
 use super::call::{Ending, Job};
-use crate::domain::meta_error::Action;
-use crate::domain::send::{Address, State};
 use crate::store::dispatch::Settlement;
 use crate::store::senders::Trouble;
 use crate::whatsapp::json::Lenient;

@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use bustia_rules::message::Rank;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::profile::Source;
 use chrono::{DateTime, Utc};
 use diesel::dsl::sql;
 use diesel::prelude::*;
@@ -12,9 +15,6 @@ use super::functions::coalesce;
 use super::schema::{leads, media, message_rows, send_rows, tokens};
 use super::statement::statement;
 use super::{Conn, pipeline};
-use crate::domain::message::Rank;
-use crate::domain::party::{Key, PersonId};
-use crate::domain::profile::Source;
 use crate::whatsapp::recorded::Recorded;
 
 #[derive(Queryable)]

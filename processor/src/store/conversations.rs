@@ -1,6 +1,7 @@
 //! The table `conversations`. Its rows are always worked out afresh from the messages, by the function
 //! `conversation_of`, so neither order nor a merge needs a rule of its own.
 
+use bustia_rules::party::{Key, PersonId};
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -10,7 +11,6 @@ use utoipa::ToSchema;
 use super::Conn;
 use super::schema::conversations;
 use super::statement::statement;
-use crate::domain::party::{Key, PersonId};
 
 #[derive(Queryable, Selectable, Serialize, ToSchema)]
 pub struct Conversation {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use bustia_rules::party::{Key, PersonId};
 use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -10,7 +11,6 @@ use super::Conn;
 use super::functions::coalesce;
 use super::schema::{identities, leads};
 use super::statement::statement;
-use crate::domain::party::{Key, PersonId};
 
 #[derive(Clone, Default)]
 pub struct CrmFields {

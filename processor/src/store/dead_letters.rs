@@ -1,5 +1,6 @@
 //! Items that could not be applied.
 
+use bustia_rules::item::{DeadLetter, Item};
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -10,7 +11,6 @@ use super::functions::{length_of_bytes, part_of_bytes};
 use super::schema::dead_letter_rows::{
     self as letters, digest, id, mentions, occurred_at, parked_at, raw, reason, stream_seq,
 };
-use crate::domain::item::{DeadLetter, Item};
 
 /// PostgreSQL takes at most 65,535 parameters, and each letter has six.
 const LETTERS_PER_INSERT: usize = 5000;

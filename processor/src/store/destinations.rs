@@ -1,5 +1,7 @@
 //! Where events go. Kept in the database, so that every processor agrees.
 
+use bustia_rules::destination_health::DestinationHealth;
+use bustia_rules::event::FORWARDED;
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -10,8 +12,6 @@ use super::locks::Lock;
 use super::schema::destinations::{self, is_gone, name, types};
 use super::schema::outbox;
 use super::{Conn, End, in_order, transaction};
-use crate::domain::destination_health::DestinationHealth;
-use crate::domain::event::FORWARDED;
 
 #[derive(Insertable, AsChangeset, Queryable, Selectable)]
 #[diesel(treat_none_as_null = true)]

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::send::State;
+use bustia_rules::time::Time;
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::dsl::{exists, now};
 use diesel::prelude::*;
@@ -16,9 +19,6 @@ use super::locks::Lock;
 use super::schema::{send_rows, senders};
 use super::statement::statement;
 use super::{Conn, in_order};
-use crate::domain::party::{Key, PersonId};
-use crate::domain::send::State;
-use crate::domain::time::Time;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = send_rows)]

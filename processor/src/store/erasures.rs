@@ -1,5 +1,8 @@
 //! The database's copy of the erasure log.
 
+use bustia_rules::erasure::{Erasure, StoredKey};
+use bustia_rules::party::PersonId;
+use bustia_rules::time::Period;
 use diesel::dsl::exists;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -9,9 +12,6 @@ use super::Conn;
 use super::schema::{erased_marks, erasure_keys, erasures};
 use super::statement::statement;
 use super::types::to_json;
-use crate::domain::erasure::{Erasure, StoredKey};
-use crate::domain::party::PersonId;
-use crate::domain::time::Period;
 
 pub async fn save(mut conn: &Conn, erasure: &Erasure) -> QueryResult<usize> {
     let marks: Vec<_> = erasure.marks().collect();

@@ -1,14 +1,14 @@
 //! A group member's statuses: a row for each one reached, so there is no order to guard.
 
+use bustia_rules::item::MemberStatus;
+use bustia_rules::party::Key;
+use bustia_rules::time::Time;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::Conn;
 use super::schema::group_status_rows;
 use super::statement::statement;
-use crate::domain::item::MemberStatus;
-use crate::domain::party::Key;
-use crate::domain::time::Time;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = group_status_rows)]

@@ -1,5 +1,9 @@
 //! Identities and their profiles. Callers have locked the people whom they change.
 
+use bustia_rules::holders::{Holding, Identity};
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::profile::Profile;
+use bustia_rules::time::{Period, Time};
 use chrono::{DateTime, Utc};
 use diesel::dsl::max;
 use diesel::prelude::*;
@@ -10,10 +14,6 @@ use super::schema::identities;
 use super::statement::statement;
 use super::types::{Json, to_json};
 use super::{Conn, pipeline};
-use crate::domain::holders::{Holding, Identity};
-use crate::domain::party::{Key, PersonId};
-use crate::domain::profile::Profile;
-use crate::domain::time::{Period, Time};
 
 /// Stored in place of the person of an identity whose holder was erased.
 pub const ERASED: PersonId = PersonId(-1);

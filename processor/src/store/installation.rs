@@ -1,5 +1,7 @@
 //! What holds for the whole database.
 
+use bustia_rules::erasure::StoredKey;
+use bustia_rules::time::Time;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
@@ -7,8 +9,6 @@ use super::schema::installation::{
     horizon as purged_before, namespace as owner, nats_alarm_raised, table as installation,
 };
 use super::{Conn, destinations, erasures, in_order};
-use crate::domain::erasure::StoredKey;
-use crate::domain::time::Time;
 
 /// What every ingest transaction must respect.
 pub struct Rules {

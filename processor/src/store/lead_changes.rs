@@ -1,5 +1,6 @@
 //! Changes to leads that are yet to be announced. A trigger notes them, so that those made in SQL count too.
 
+use bustia_rules::party::PersonId;
 use diesel::dsl::exists;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -7,7 +8,6 @@ use diesel_async::RunQueryDsl;
 use super::Conn;
 use super::functions::set_config;
 use super::schema::{lead_changes, leads};
-use crate::domain::party::PersonId;
 
 /// Holds for the changes that the transaction makes from here on.
 pub async fn set_muted(mut conn: &Conn, is_muted: bool) -> QueryResult<()> {

@@ -1,12 +1,12 @@
 //! Leads whose phone was set in SQL. A trigger notes them here, for a processor to follow.
 
+use bustia_rules::party::PersonId;
 use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::Conn;
 use super::schema::{lead_edits, leads};
-use crate::domain::party::PersonId;
 
 pub async fn after(mut conn: &Conn, id: PersonId, limit: i64) -> QueryResult<Vec<PersonId>> {
     use lead_edits::{lead_id, table};

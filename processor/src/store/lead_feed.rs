@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use bustia_rules::party::PersonId;
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -10,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use super::Conn;
 use super::schema::leads;
 use super::statement::statement;
-use crate::domain::party::PersonId;
 
 #[derive(QueryableByName, Serialize, Deserialize)]
 #[diesel(table_name = leads)]

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::people::Person;
+use bustia_rules::profile::{Dated, Source};
+use bustia_rules::time::Time;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::Conn;
 use super::schema::{identities, leads};
 use super::statement::statement;
-use crate::domain::party::{Key, PersonId};
-use crate::domain::people::Person;
-use crate::domain::profile::{Dated, Source};
-use crate::domain::time::Time;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = leads)]

@@ -1,15 +1,15 @@
 //! The evidence about who is who. Callers have locked the people whom they change.
 
+use bustia_rules::link::{End, Evidence, Link};
+use bustia_rules::link_set::LinkChanges;
+use bustia_rules::party::Key;
+use bustia_rules::time::Time;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::Conn;
 use super::schema::{identities, links};
 use super::statement::statement;
-use crate::domain::link::{End, Evidence, Link};
-use crate::domain::link_set::LinkChanges;
-use crate::domain::party::Key;
-use crate::domain::time::Time;
 
 #[derive(Queryable, Selectable)]
 #[diesel(table_name = links)]

@@ -2,24 +2,25 @@
 
 use std::collections::{HashMap, HashSet};
 
+use bustia_rules::delivery_status::DeliveryStatus;
+use bustia_rules::link::GRACE_DAYS;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::time::Time;
+use bustia_rules::wamid::Anatomy;
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Conn;
 use super::conversations::{self, Conversation};
 use super::functions::coalesce;
+use super::identities::ERASED;
 use super::leads::IdRow;
 use super::rows::{LeadRow, Message};
 use super::schema::{identities, leads, message_rows, messages};
 use super::statement::statement;
-use super::{Conn, identities::ERASED};
-use crate::domain::delivery_status::DeliveryStatus;
-use crate::domain::link::GRACE_DAYS;
-use crate::domain::party::{Key, PersonId};
-use crate::domain::time::Time;
-use crate::domain::wamid::Anatomy;
 
 #[derive(Serialize, ToSchema)]
 pub struct Lead {

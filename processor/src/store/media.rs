@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use bustia_rules::digest::Digest;
+use bustia_rules::event::MediaInfo;
+use bustia_rules::message::{Media, Merged, MessageItem};
 use chrono::{DateTime, Utc};
 use diesel::data_types::PgInterval;
 use diesel::dsl::{exists, now};
@@ -12,9 +15,6 @@ use super::Conn;
 use super::claims::{Claim, DEPTH_COUNTED, Depth, WAKE_CHANNEL};
 use super::schema::{media, media_trash};
 use super::statement::statement;
-use crate::domain::digest::Digest;
-use crate::domain::event::MediaInfo;
-use crate::domain::message::{Media, Merged, MessageItem};
 
 /// The one reason for giving up that raises no alarm, since the operator chose it.
 pub const TOO_LARGE: &str = "the file is over BUSTIA_MEDIA_MAX_BYTES";

@@ -1,5 +1,9 @@
 //! Merging one lead's row into another's, the journal of that, and undoing it.
 
+use bustia_rules::holders::Holding;
+use bustia_rules::party::PersonId;
+use bustia_rules::people::{Absorbed, Rival};
+use bustia_rules::profile::Source;
 use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -8,10 +12,6 @@ use super::schema::{leads, merges};
 use super::statement::statement;
 use super::types::{Json, to_json};
 use super::{Conn, in_order};
-use crate::domain::holders::Holding;
-use crate::domain::party::PersonId;
-use crate::domain::people::{Absorbed, Rival};
-use crate::domain::profile::Source;
 
 /// A merge that stands.
 #[derive(Queryable, Selectable)]

@@ -1,16 +1,16 @@
 //! One sorted upsert for every wamid of a batch. It takes the row locks in one order, so that batches cannot
 //! deadlock. It never changes the status of an existing row: that is `status_guard.rs`.
 
+use bustia_rules::delivery_status::DeliveryStatus::{self, Delivered, Failed, Played, Read, Sent};
+use bustia_rules::message::{Direction, Merged};
+use bustia_rules::party::Key;
+use bustia_rules::wamid::Anatomy;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::Conn;
 use super::schema::message_rows;
 use super::statement::statement;
-use crate::domain::delivery_status::DeliveryStatus::{self, Delivered, Failed, Played, Read, Sent};
-use crate::domain::message::{Direction, Merged};
-use crate::domain::party::Key;
-use crate::domain::wamid::Anatomy;
 
 /// What the upsert did to a row that it changed.
 #[derive(Clone, Copy)]

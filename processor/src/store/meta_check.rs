@@ -1,5 +1,6 @@
 //! The latest check of the set-up at Meta, and whose turn the next is.
 
+use bustia_rules::finding::Finding;
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::dsl::now;
 use diesel::prelude::*;
@@ -9,7 +10,6 @@ use serde::Serialize;
 use super::Conn;
 use super::schema::meta_check::{checked_at, due_at, findings, table};
 use super::types::Json;
-use crate::domain::finding::Finding;
 
 /// An older one is from before the check was turned off.
 const COUNTS_FOR: TimeDelta = TimeDelta::minutes(15);

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use bustia_rules::item::{Item, Notice};
+use bustia_rules::time::Period;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
@@ -9,8 +11,6 @@ use super::Conn;
 use super::schema::notices;
 use super::statement::statement;
 use super::types::to_json;
-use crate::domain::item::{Item, Notice};
-use crate::domain::time::Period;
 
 /// A notice, and the first and last time at which a batch saw it.
 pub struct Seen<'a> {

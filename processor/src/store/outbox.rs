@@ -1,5 +1,7 @@
 //! Events waiting for delivery. They are written in the transaction that caused them.
 
+use bustia_rules::item::Arrival;
+use bustia_rules::party::{Key, PersonId};
 use chrono::{DateTime, Utc};
 use diesel::dsl::now;
 use diesel::pg::Pg;
@@ -13,8 +15,6 @@ use super::claims::{DEPTH_COUNTED, Depth, WAKE_CHANNEL};
 use super::schema::outbox;
 use super::statement::{Statement, statement};
 use super::types::to_json;
-use crate::domain::item::Arrival;
-use crate::domain::party::{Key, PersonId};
 
 /// Starts the order key of each replayed event.
 const REPLAYED: &str = "replay ";

@@ -1,5 +1,6 @@
 //! Figures for `status`, the alarms and the console. Each query reads only the part of an index that it counts.
 
+use bustia_rules::item::AccountNotice;
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::dsl::max;
 use diesel::prelude::*;
@@ -8,8 +9,6 @@ use serde::Serialize;
 
 use super::Conn;
 use super::schema::{dead_letter_rows as letters, media, message_rows, notices, outbox};
-
-use crate::domain::item::AccountNotice;
 
 /// A file that has failed this often has waited through the short retries.
 const ATTEMPTS_TO_WORRY: i32 = 3;

@@ -1,6 +1,8 @@
 //! Locks on single people, so that processors store different people's webhooks side by side. The function
 //! `lock_people`, in its migration, says how they are held.
 
+use bustia_rules::new_ids::LANES;
+use bustia_rules::party::Key;
 use diesel::prelude::*;
 use diesel::sql_types::BigInt;
 use diesel_async::RunQueryDsl;
@@ -8,8 +10,6 @@ use diesel_async::RunQueryDsl;
 use super::locks::{Lock, OWNER_OF_ID_LANES};
 use super::statement::{Statement, statement};
 use super::{Conn, in_order};
-use crate::domain::new_ids::LANES;
-use crate::domain::party::Key;
 
 #[derive(QueryableByName)]
 struct Lane {

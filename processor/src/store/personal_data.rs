@@ -3,6 +3,9 @@
 
 use std::collections::BTreeMap;
 
+use bustia_rules::link::GRACE_DAYS;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::time::{Period, Time};
 use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel::sql_types::{self, Array, BigInt, Bool, Text};
@@ -16,9 +19,6 @@ use super::identities::ERASED;
 use super::leads::{IdRow, KeyRow};
 use super::schema::{leads, notices};
 use super::statement::{Statement, statement};
-use crate::domain::link::GRACE_DAYS;
-use crate::domain::party::{Key, PersonId};
-use crate::domain::time::{Period, Time};
 
 /// An export has each of these, if only as an empty list.
 pub const PLACES: [&str; 14] = [

@@ -1,6 +1,11 @@
 //! The log of what was learnt under a phone alone. If the phone proves to have changed hands, this says what
 //! belongs to each holder. Sightings of one day that differ only in their time share a row.
 
+use bustia_rules::digest::Digest;
+use bustia_rules::party::Key;
+use bustia_rules::profile::Profile;
+use bustia_rules::sighting::Sighting;
+use bustia_rules::time::{Period, Time};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
@@ -8,11 +13,6 @@ use super::Conn;
 use super::schema::phone_sightings as log;
 use super::statement::statement;
 use super::types::{Json, to_json};
-use crate::domain::digest::Digest;
-use crate::domain::party::Key;
-use crate::domain::profile::Profile;
-use crate::domain::sighting::Sighting;
-use crate::domain::time::{Period, Time};
 
 pub async fn add(mut conn: &Conn, sightings: &[&Sighting]) -> QueryResult<usize> {
     let rows: Vec<_> = sightings.iter().filter(|sighting| sighting.key.is_phone()).collect();

@@ -3,6 +3,7 @@
 
 use std::ops::Bound;
 
+use bustia_rules::sequences::{self, Sequences};
 use chrono::{DateTime, SubsecRound, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -10,7 +11,6 @@ use diesel_async::RunQueryDsl;
 use super::Conn;
 use super::schema::stream_progress::{self as progress, applied, landmark_at, landmark_seq};
 use super::statement::statement;
-use crate::domain::sequences::{self, Sequences};
 
 #[derive(Default, PartialEq)]
 pub struct Progress {

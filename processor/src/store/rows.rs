@@ -1,5 +1,6 @@
 //! A lead and a message as the API and the events show them. A column shows only once it is named here.
 
+use bustia_rules::party::PersonId;
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use serde::Serialize;
@@ -7,7 +8,6 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::schema::{leads, messages};
-use crate::domain::party::PersonId;
 
 #[derive(Clone, Default, Queryable, Selectable, Serialize, ToSchema)]
 #[diesel(table_name = leads)]

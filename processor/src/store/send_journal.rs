@@ -1,5 +1,6 @@
 //! The database's place in the journal of calls, and what follows when the two disagree.
 
+use bustia_rules::send::State;
 use chrono::{TimeDelta, Utc};
 use diesel::dsl::now;
 use diesel::prelude::*;
@@ -8,7 +9,6 @@ use diesel_async::RunQueryDsl;
 use super::Conn;
 use super::schema::{send_journal, send_rows};
 use super::statement::statement;
-use crate::domain::send::State;
 
 /// So that looking for sends is not always a write.
 const NOTED_EVERY: TimeDelta = TimeDelta::seconds(5);
@@ -28,7 +28,7 @@ pub async fn place(mut conn: &Conn) -> QueryResult<Place> {
 
 pub async fn advance(mut conn: &Conn, from: &Place, to: &Place) -> QueryResult<usize> {
     let noted_before =
-        if from == to { Utc::now() - NOTED_EVERY } else { crate::domain::time::Time::END.utc() };
+        if from == to { Utc::now() - NOTED_EVERY } else { bustia_rules::time::Time::END.utc() };
     let stale = send_journal::table.filter(send_journal::read_at.lt(noted_before));
     diesel::update(stale).set((to, send_journal::read_at.eq(now))).execute(&mut conn).await
 }

@@ -1,5 +1,11 @@
 //! Sends, as callers and ingest see them. `dispatch.rs` has the processors' side.
 
+use bustia_rules::delivery_status::DeliveryStatus;
+use bustia_rules::digest::Digest;
+use bustia_rules::message::MessageItem;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::send::{Address, SendInfo, State};
+use bustia_rules::time::Time;
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::dsl::count_star;
 use diesel::prelude::*;
@@ -11,12 +17,6 @@ use super::claims::{self, WAKE_CHANNEL};
 use super::leads::KeyRow;
 use super::schema::{send_rows, sends};
 use super::statement::statement;
-use crate::domain::delivery_status::DeliveryStatus;
-use crate::domain::digest::Digest;
-use crate::domain::message::MessageItem;
-use crate::domain::party::{Key, PersonId};
-use crate::domain::send::{Address, SendInfo, State};
-use crate::domain::time::Time;
 
 pub struct NewSend<'a> {
     pub id: &'a str,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bustia_rules::party::{Key, PersonId};
 use diesel::prelude::*;
 use diesel::sql_types::{BigInt, Jsonb, Nullable, Text};
 use diesel_async::RunQueryDsl;
@@ -10,7 +11,6 @@ use serde_json::{Map, Value};
 
 use super::Conn;
 use super::statement::statement;
-use crate::domain::party::{Key, PersonId};
 
 pub type Columns = Map<String, Value>;
 

@@ -1,12 +1,12 @@
 //! The status guard. It is the `WHERE` of an update: nothing reads a status, decides, and writes.
 
+use bustia_rules::delivery_status::DeliveryStatus;
 use diesel::prelude::{BoolExpressionMethods, ExpressionMethods, QueryDsl, QueryResult};
 use diesel_async::RunQueryDsl;
 
 use super::Conn;
 use super::schema::message_rows;
 use super::statement::PreparedOnce;
-use crate::domain::delivery_status::DeliveryStatus;
 
 /// Returns the wamids that moved to `new`. The caller must already hold their row locks, since an
 /// update takes them in no set order.

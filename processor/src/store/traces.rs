@@ -1,5 +1,7 @@
 //! What is held under some keys beside their messages, for the console's look-up.
 
+use bustia_rules::party::Key;
+use bustia_rules::time::Period;
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -9,8 +11,6 @@ use super::identities::ERASED;
 use super::leads::KeyRow;
 use super::schema::{dead_letter_rows as letters, group_status_rows as members, notices};
 use super::statement::statement;
-use crate::domain::party::Key;
-use crate::domain::time::Period;
 
 /// Of each kind, for each key.
 pub const LATEST: i64 = 20;

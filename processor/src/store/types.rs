@@ -1,14 +1,13 @@
 //! The SQL types of a statement's parameters, and columns of JSON.
 
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::time::Time;
 use chrono::{DateTime, Utc};
 use diesel::deserialize::{self, FromSql, FromSqlRow};
 use diesel::pg::{Pg, PgValue};
 use diesel::prelude::*;
 use diesel::sql_types as sql;
 use serde::de::DeserializeOwned;
-
-use crate::domain::party::{Key, PersonId};
-use crate::domain::time::Time;
 
 /// The SQL type under which a parameter of a statement travels.
 pub trait Typed {

@@ -1,15 +1,15 @@
 //! The `calls` field. It is kept as a notice and creates no lead, but a customer who calls, or who accepts a
 //! call, opens the reply window.
 
+use bustia_rules::item::Item;
+use bustia_rules::party::Party;
+use bustia_rules::profile::Trust;
+use bustia_rules::sighting::Sighting;
 use serde_json::Value;
 
 use super::json::Lenient;
 use super::notice;
 use super::part::Part;
-use crate::domain::item::Item;
-use crate::domain::party::Party;
-use crate::domain::profile::Trust;
-use crate::domain::sighting::Sighting;
 
 pub fn read(part: &Part, json: &Value) -> Item {
     let mut item = notice::read(part, json);

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use bustia_rules::item::AccountNotice;
+use bustia_rules::time::Time;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::json::{Lenient, as_text};
-use crate::domain::item::AccountNotice;
-use crate::domain::time::Time;
 
 pub const FIELDS: [&str; 4] = [
     "account_update",

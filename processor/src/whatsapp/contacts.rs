@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use bustia_rules::party::{Key, Party};
+use bustia_rules::phone::Phone;
 use serde_json::Value;
 
 use super::json::Lenient;
 use super::mentions;
-use crate::domain::party::{Key, Party};
-use crate::domain::phone::Phone;
 
 #[derive(Default)]
 pub struct Contacts {

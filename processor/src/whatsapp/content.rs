@@ -1,10 +1,10 @@
 //! What a message says: its type, readable text, target and file.
 
+use bustia_rules::digest::Digest;
+use bustia_rules::message::{Content, Direction, Media, Rank};
 use serde_json::Value;
 
 use super::json::{Lenient, as_text};
-use crate::domain::digest::Digest;
-use crate::domain::message::{Content, Direction, Media, Rank};
 
 const MEDIA: [&str; 5] = ["image", "video", "document", "audio", "sticker"];
 const PLACEHOLDERS: [&str; 4] = ["unsupported", "unknown", "media_placeholder", "errors"];

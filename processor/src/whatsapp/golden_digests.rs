@@ -1,10 +1,11 @@
 //! Digests that are stored. Were one of these to change, a redelivery would be stored twice. The members of
 //! each item are out of order on purpose.
 
+use bustia_rules::item::Record;
+use bustia_rules::time::Time;
+use bustia_rules::wamid::Anatomy;
+
 use super::parse;
-use crate::domain::item::Record;
-use crate::domain::time::Time;
-use crate::domain::wamid::Anatomy;
 
 fn record(field: &str, value: &str) -> Record {
     let body =

@@ -1,11 +1,10 @@
 //! Lenient reading: a number serves for a string, and an empty string means absent.
 
+use bustia_rules::party::{Key, Party, is_user_id};
+use bustia_rules::phone::Phone;
+use bustia_rules::time::Time;
 use icu_properties::props::{BinaryProperty, DefaultIgnorableCodePoint};
 use serde_json::Value;
-
-use crate::domain::party::{Key, Party, is_user_id};
-use crate::domain::phone::Phone;
-use crate::domain::time::Time;
 
 const MAX_USER_ID_BYTES: usize = 256;
 /// Year 5138 in seconds, and 1973 in milliseconds.

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::domain::party::{Key, is_user_id};
-use crate::domain::phone::Phone;
-use crate::domain::wamid::Anatomy;
+use bustia_rules::party::{Key, is_user_id};
+use bustia_rules::phone::Phone;
+use bustia_rules::wamid::Anatomy;
 
 pub fn find(text: &str) -> Vec<Key> {
     // A whole string may be a number with spaces in it; a word may be anything.

@@ -1,20 +1,20 @@
 //! A message: from a customer, echoed from the Business app, or out of history.
 
+use bustia_rules::delivery_status::DeliveryStatus;
+use bustia_rules::item::{Item, Record};
+use bustia_rules::link::Evidence;
+use bustia_rules::message::{Delivery, Direction, MessageItem};
+use bustia_rules::party::{Key, Party};
+use bustia_rules::phone::Phone;
+use bustia_rules::profile::{Ad, Dated, Source, Trust};
+use bustia_rules::sighting::Sighting;
+use bustia_rules::time::Time;
 use serde_json::Value;
 
 use super::contacts::Contact;
 use super::json::Lenient;
 use super::part::{List, Part};
 use super::{content, number_change};
-use crate::domain::delivery_status::DeliveryStatus;
-use crate::domain::item::{Item, Record};
-use crate::domain::link::Evidence;
-use crate::domain::message::{Delivery, Direction, MessageItem};
-use crate::domain::party::{Key, Party};
-use crate::domain::phone::Phone;
-use crate::domain::profile::{Ad, Dated, Source, Trust};
-use crate::domain::sighting::Sighting;
-use crate::domain::time::Time;
 
 pub fn read(part: &Part, json: &Value) -> Result<Item, String> {
     let wamid = json.text("id").filter(|id| !id.trim().is_empty()).ok_or("the message has no id")?;

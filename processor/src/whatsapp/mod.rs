@@ -23,12 +23,13 @@ pub mod template;
 mod tests;
 mod webhook;
 
+use bustia_rules::digest::Digest;
+use bustia_rules::item::{DeadLetter, Item, Record};
+use bustia_rules::time::Time;
+
 use self::part::{List, Part};
 pub use self::repair::repair;
 pub use self::webhook::Webhook;
-use crate::domain::digest::Digest;
-use crate::domain::item::{DeadLetter, Item, Record};
-use crate::domain::time::Time;
 
 /// `received_at` stands in for an item that carries no time of its own.
 pub fn parse(body: &[u8], received_at: Time) -> Vec<Item> {

@@ -1,11 +1,11 @@
 //! Anything that is kept as JSON: account, template and call fields, errors, and what is unknown.
 
+use bustia_rules::item::{Item, Notice, Record};
 use serde_json::Value;
 
 use super::json::Lenient;
 use super::mentions;
 use super::part::{List, Part};
-use crate::domain::item::{Item, Notice, Record};
 
 const ACCOUNT_FIELDS: [&str; 8] = [
     "account_",

@@ -1,12 +1,12 @@
 //! `system` messages that move a person to a new number or user id.
 
+use bustia_rules::link::{Evidence, GRACE_DAYS, Link};
+use bustia_rules::party::{Key, Party};
+use bustia_rules::profile::Trust;
+use bustia_rules::sighting::Sighting;
 use serde_json::Value;
 
 use super::json::Lenient;
-use crate::domain::link::{Evidence, GRACE_DAYS, Link};
-use crate::domain::party::{Key, Party};
-use crate::domain::profile::Trust;
-use crate::domain::sighting::Sighting;
 
 /// Who the person was. The message itself is filed under them.
 pub fn before(sender: Party, json: &Value) -> Party {

@@ -1,15 +1,15 @@
 //! One unparsed item, with the context that it needs to be read, or to be parked and retried.
 
+use bustia_rules::digest::Digest;
+use bustia_rules::item::{DeadLetter, Item, Record};
+use bustia_rules::party::Key;
+use bustia_rules::phone::Phone;
+use bustia_rules::time::Time;
 use serde_json::{Value, json};
 
 use super::contacts::Contacts;
 use super::json::Lenient;
 use super::mentions;
-use crate::domain::digest::Digest;
-use crate::domain::item::{DeadLetter, Item, Record};
-use crate::domain::party::Key;
-use crate::domain::phone::Phone;
-use crate::domain::time::Time;
 
 /// Far more than any real id has, and few enough for an index.
 const MAX_ACCOUNT_CHARS: usize = 64;

@@ -1,14 +1,14 @@
 //! What is said about a person outside any conversation. It is kept as a notice, joins their profile,
 //! and creates no lead.
 
+use bustia_rules::item::Item;
+use bustia_rules::profile::{Dated, Trust};
+use bustia_rules::sighting::Sighting;
 use serde_json::Value;
 
 use super::json::Lenient;
 use super::notice;
 use super::part::Part;
-use crate::domain::item::Item;
-use crate::domain::profile::{Dated, Trust};
-use crate::domain::sighting::Sighting;
 
 pub fn marketing(part: &Part, json: &Value) -> Result<Item, String> {
     let mut item = notice::read(part, json);

@@ -1,15 +1,15 @@
 //! A message that the business sent, as an item. Meta's webhooks give only its statuses.
 
+use bustia_rules::item::{Arrival, Item, Record};
+use bustia_rules::message::{Content, Delivery, Direction, MessageItem, Rank};
+use bustia_rules::party::Party;
+use bustia_rules::profile::Trust;
+use bustia_rules::sighting::Sighting;
+use bustia_rules::time::Time;
 use chrono::Utc;
 use serde_json::Value;
 
 use super::content;
-use crate::domain::item::{Arrival, Item, Record};
-use crate::domain::message::{Content, Delivery, Direction, MessageItem, Rank};
-use crate::domain::party::Party;
-use crate::domain::profile::Trust;
-use crate::domain::sighting::Sighting;
-use crate::domain::time::Time;
 
 #[derive(Clone)]
 pub struct Recorded {

@@ -1,5 +1,14 @@
 //! An entry of `statuses`: a delivery status, a group member's, or something else that shares the list.
 
+use bustia_rules::delivery_status::DeliveryStatus;
+use bustia_rules::item::{Item, MemberStatus, Record};
+use bustia_rules::message::{Delivery, Errors, MessageItem};
+use bustia_rules::meta_error::OPTED_OUT;
+use bustia_rules::party::Party;
+use bustia_rules::profile::{Dated, Trust};
+use bustia_rules::send;
+use bustia_rules::sighting::Sighting;
+use bustia_rules::time::Time;
 use serde_json::Value;
 
 use super::contacts::Contact;
@@ -7,15 +16,6 @@ use super::error::MetaError;
 use super::json::Lenient;
 use super::part::Part;
 use super::{content, notice};
-use crate::domain::delivery_status::DeliveryStatus;
-use crate::domain::item::{Item, MemberStatus, Record};
-use crate::domain::message::{Delivery, Errors, MessageItem};
-use crate::domain::meta_error::OPTED_OUT;
-use crate::domain::party::Party;
-use crate::domain::profile::{Dated, Trust};
-use crate::domain::send;
-use crate::domain::sighting::Sighting;
-use crate::domain::time::Time;
 
 pub fn read(part: &Part, json: &Value, items: &mut Vec<Item>) -> Result<(), String> {
     let wamid = json.text("id").filter(|id| !id.trim().is_empty()).ok_or("the status has no id")?;

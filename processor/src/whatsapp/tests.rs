@@ -1,12 +1,12 @@
 //! The parser as a whole.
 
+use bustia_rules::message::MessageItem;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::domain::message::MessageItem;
 
 const NOW: Time = Time(1_800_000_000);
 
@@ -190,7 +190,7 @@ fn no_mutation_makes_the_parser_panic_or_yield_nul() {
             );
         }
         for item in parse(&bytes, NOW).into_iter().chain(take_apart(&bytes, NOW)) {
-            assert!(crate::domain::time::Period::ALWAYS.contains(item.at));
+            assert!(bustia_rules::time::Period::ALWAYS.contains(item.at));
             if let Record::Message(message) = item.record {
                 assert!(
                     !message.wamid.contains('\0')

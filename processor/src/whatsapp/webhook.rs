@@ -1,9 +1,8 @@
 //! One body as Meta sent it, and the items in it.
 
+use bustia_rules::item::{Arrival, Item};
 use bytes::Bytes;
 use chrono::{DateTime, TimeDelta, Utc};
-
-use crate::domain::item::{Arrival, Item};
 
 pub struct Webhook {
     pub stream_seq: Option<i64>,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bustia_rules::event::{EventType, FORWARDED};
 use bustia_shared::settings::BadSetting;
 use bustia_shared::stream::parse_age;
 use bustia_shared::{bad_setting, secret_setting};
@@ -11,7 +12,6 @@ use serde_json::json;
 
 use super::format_of;
 use crate::cli::output::Output;
-use crate::domain::event::{EventType, FORWARDED};
 use crate::events::{MOST_IN_FLIGHT, signing};
 use crate::store::Conn;
 use crate::store::destinations::{self, Destination};

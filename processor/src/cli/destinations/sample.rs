@@ -1,6 +1,7 @@
 //! `destinations test`
 
 use anyhow::Context;
+use bustia_rules::event::{self, EventType};
 use bustia_shared::secret_setting;
 use chrono::Utc;
 use hmac::{Hmac, KeyInit, Mac};
@@ -9,7 +10,6 @@ use serde_json::json;
 use sha2::Sha256;
 
 use crate::cli::output::Output;
-use crate::domain::event::{self, EventType};
 use crate::events::{post, sample};
 use crate::store::destinations::Destination;
 

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use bustia_rules::item::Record;
+
 use super::{Failures, REST, SHRINK, Worklist};
-use crate::domain::item::Record;
 use crate::ingest::blame::{Evidence, Suspicion};
 use crate::ingest::commit::locked_people;
 use crate::ingest::lot::Lot;

@@ -1,8 +1,9 @@
 //! Alarms from the repeated check of the set-up at Meta. Each finding brings its own remedy.
 
+use bustia_rules::finding::{Check, Finding, Outcome};
+
 use super::Rule;
 use super::Severity::{Critical, Warning};
-use crate::domain::finding::{Check, Finding, Outcome};
 use crate::monitor::snapshot::Snapshot;
 
 const SHOWN: usize = 3;

@@ -1,10 +1,11 @@
 //! What the Graph token can tell: its own scopes and expiry, and each account's subscription and numbers.
 
+use bustia_rules::finding::Check::{Number, Token, Webhook};
+use bustia_rules::finding::Finding;
+use bustia_rules::finding::Outcome::{Fault, Skipped, Warning};
+use bustia_rules::time::Time;
+
 use super::{CONNECT, Report, is_same_url, shown};
-use crate::domain::finding::Check::{Number, Token, Webhook};
-use crate::domain::finding::Finding;
-use crate::domain::finding::Outcome::{Fault, Skipped, Warning};
-use crate::domain::time::Time;
 use crate::graph::setup::{self, NumberHealth, SCOPES, TokenInfo};
 use crate::graph::{Failure, Graph};
 

@@ -1,13 +1,13 @@
 //! What the app's id and secret can tell: whether the secret is current, and where the app's webhooks go.
 
+use bustia_rules::finding::Check::{Secret, Webhook};
+use bustia_rules::finding::Finding;
+use bustia_rules::finding::Outcome::{Fault, Skipped, Warning};
 use bustia_shared::roll_call::{self, GatewayReport};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::{CONNECT, Report, is_same_url, shown};
-use crate::domain::finding::Check::{Secret, Webhook};
-use crate::domain::finding::Finding;
-use crate::domain::finding::Outcome::{Fault, Skipped, Warning};
 use crate::graph::setup::{App, Subscription};
 use crate::graph::{Failure, Graph};
 

@@ -5,12 +5,12 @@ pub mod app;
 pub mod connect;
 pub mod repeat;
 
+use bustia_rules::finding::{Check, Finding, Outcome};
+use bustia_rules::meta_error::Action;
 use bustia_shared::roll_call::{self, Answer, GatewayReport};
 use url::Url;
 
 use crate::broker::{self, Nats};
-use crate::domain::finding::{Check, Finding, Outcome};
-use crate::domain::meta_error::Action;
 use crate::graph::{Failure, Graph};
 
 const CONNECT: &str = "Run `bustia-processor meta connect`.";

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use bustia_rules::finding::Outcome;
 use chrono::{TimeDelta, Utc};
 
-use crate::domain::finding::Outcome;
 use crate::graph::Graph;
 use crate::monitor::snapshot::Sources;
 use crate::store::meta_check;

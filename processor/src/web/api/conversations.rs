@@ -1,11 +1,11 @@
 //! The inbox: conversations, the latest first.
 
 use actix_web::web;
+use bustia_rules::party::PersonId;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::paging::{PageSize, read_cursor, storable, write_cursor};
-use crate::domain::party::PersonId;
 use crate::store::conversations::{self, Conversation, Place};
 use crate::store::rows::{LeadRow, Message};
 use crate::store::{in_order, lookup};

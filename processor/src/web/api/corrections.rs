@@ -1,13 +1,13 @@
 //! Changing a lead, merging two, and splitting one.
 
 use actix_web::web;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::typed_phone;
 use serde::Deserialize;
 use serde_with::rust::double_option;
 use utoipa::ToSchema;
 
 use super::{Body, json, leads};
-use crate::domain::party::{Key, PersonId};
-use crate::domain::typed_phone;
 use crate::ingest::decisions::{self, Part};
 use crate::ingest::edit::{self, Edit};
 use crate::store::crm::CrmFields;

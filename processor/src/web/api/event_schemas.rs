@@ -1,8 +1,7 @@
 //! The `webhooks` part of the OpenAPI document, which utoipa cannot write: one for each type of event.
 
+use bustia_rules::event::EventType;
 use serde_json::{Map, Value, json};
-
-use crate::domain::event::EventType;
 
 /// Also adds the schema `Event`, which is any of them, told apart by `type`.
 pub fn add_to(document: &mut Value) {

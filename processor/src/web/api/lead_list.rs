@@ -1,12 +1,12 @@
 //! Leads by a CRM's id, or in the order that they changed.
 
 use actix_web::web;
+use bustia_rules::party::PersonId;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::paging::{PageSize, read_cursor, storable, write_cursor};
-use crate::domain::party::PersonId;
 use crate::store::lead_feed::{self, Change};
 use crate::store::lookup::{self, Lead};
 use crate::store::rows::LeadRow;

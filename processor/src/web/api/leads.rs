@@ -2,14 +2,14 @@
 
 use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::phone::Phone;
+use bustia_rules::profile::Source;
+use bustia_rules::typed_phone;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{Body, json};
-use crate::domain::party::{Key, PersonId};
-use crate::domain::phone::Phone;
-use crate::domain::profile::Source;
-use crate::domain::typed_phone;
 use crate::ingest::crm::{self, CrmLead, Upserted};
 use crate::store::crm::{CrmFields, MAX_FIELD_CHARS};
 use crate::store::lookup::{self, Lead};

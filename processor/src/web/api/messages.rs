@@ -2,22 +2,21 @@
 
 use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
+use bustia_rules::event::MediaInfo;
+use bustia_rules::item::Item;
+use bustia_rules::message::Direction;
+use bustia_rules::party::{Key, Party, is_user_id};
+use bustia_rules::phone::Phone;
+use bustia_rules::time::Time;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::{Body, json};
-use crate::domain::event::MediaInfo;
-use crate::domain::item::Item;
-use crate::domain::message::Direction;
-use crate::domain::party::{Key, Party, is_user_id};
-use crate::domain::phone::Phone;
-use crate::domain::time::Time;
 use crate::ingest;
-use crate::store::lookup;
 use crate::store::rows::Message;
-use crate::store::{Conn, media};
+use crate::store::{Conn, lookup, media};
 use crate::web::problem::Problem;
 use crate::web::{State, without_nul};
 use crate::whatsapp::recorded::Recorded;

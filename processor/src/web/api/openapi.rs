@@ -1,6 +1,7 @@
 //! The OpenAPI document, generated from the handlers.
 
 use actix_web::HttpResponse;
+use bustia_rules::event::{Farewell, Member, Merge, OptOut, ReceivedNotice, Split};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder};
 use utoipa::{Modify, OpenApi};
@@ -8,7 +9,6 @@ use utoipa::{Modify, OpenApi};
 use super::{
     conversations, corrections, event_schemas, lead_list, leads, media, messages, privacy, sends, timeline,
 };
-use crate::domain::event::{Farewell, Member, Merge, OptOut, ReceivedNotice, Split};
 use crate::web::problem::ProblemBody;
 
 #[derive(OpenApi)]

@@ -1,11 +1,11 @@
 //! What every list shares: a limit, and a cursor that names the last row of the page before.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use bustia_rules::time::Time;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::domain::time::Time;
 use crate::web::problem::Problem;
 
 pub struct PageSize(pub usize);

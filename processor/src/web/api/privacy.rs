@@ -1,9 +1,9 @@
 //! Export and erase.
 
 use actix_web::{HttpResponse, web};
+use bustia_rules::party::PersonId;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::domain::party::PersonId;
 use crate::history::served;
 use crate::privacy::everywhere::{Eraser, Report};
 use crate::privacy::export;

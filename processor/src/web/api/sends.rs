@@ -1,15 +1,15 @@
 //! Sending a message, following and cancelling a send, and marking a message read.
 
 use actix_web::{HttpRequest, HttpResponse, web};
+use bustia_rules::message::Direction;
+use bustia_rules::party::{PersonId, is_user_id};
+use bustia_rules::send::{self, Address, SendInfo};
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::{Body, json, leads};
-use crate::domain::message::Direction;
-use crate::domain::party::{PersonId, is_user_id};
-use crate::domain::send::{self, Address, SendInfo};
 use crate::graph::Graph;
 use crate::graph::settings::parse_id;
 use crate::history::served;

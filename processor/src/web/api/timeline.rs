@@ -2,14 +2,14 @@
 
 use actix_web::web;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use bustia_rules::party::PersonId;
+use bustia_rules::time::Time;
 use chrono::DateTime;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::messages::{self, MessageDetail};
 use super::paging::{PageSize, foreign_cursor, storable};
-use crate::domain::party::PersonId;
-use crate::domain::time::Time;
 use crate::store::lookup::{self, Only, Position};
 use crate::store::rows::Message;
 use crate::web::problem::Problem;

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use actix_web::HttpRequest;
 use actix_web::cookie::{Cookie, SameSite, time};
+use bustia_rules::time::Time;
 use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
 use super::Holder;
-use crate::domain::time::Time;
 use crate::store::sessions;
 use crate::web::State;
 

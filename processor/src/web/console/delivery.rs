@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use bustia_rules::delivery_status::DeliveryStatus::{self, Delivered, Failed, Read, Sent};
+use bustia_rules::meta_error;
 use maud::{Markup, html};
 use serde_json::Value;
 
 use super::layout::count;
-use crate::domain::delivery_status::DeliveryStatus::{self, Delivered, Failed, Read, Sent};
-use crate::domain::meta_error;
 use crate::store::last_day::Messages;
 use crate::whatsapp::error::MetaError;
 

@@ -1,11 +1,11 @@
 //! The leads that were merged into one: when, on what evidence, and how to undo it.
 
+use bustia_rules::holders::Identity;
+use bustia_rules::link::{Evidence, Link};
+use bustia_rules::party::Key;
 use maud::{Markup, html};
 
 use super::layout::absolute;
-use crate::domain::holders::Identity;
-use crate::domain::link::{Evidence, Link};
-use crate::domain::party::Key;
 use crate::store::lookup::{self, Lead};
 use crate::store::merges::{self, Entry};
 use crate::store::{Conn, links};

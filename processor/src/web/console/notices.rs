@@ -1,12 +1,12 @@
 //! `/notices`: what Meta has said about the account, its numbers and its templates, in words.
 
 use actix_web::{HttpResponse, web};
+use bustia_rules::item::AccountNotice;
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::layout::{self, relative};
-use crate::domain::item::AccountNotice;
 use crate::monitor::snapshot::{self, Reached};
 use crate::store::{Conn, overview};
 use crate::web::State;

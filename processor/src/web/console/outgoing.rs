@@ -1,11 +1,11 @@
 //! The parts of the overview that exist only once they are set up: destinations, sends, the archive and Meta's check.
 
+use bustia_rules::finding::Outcome;
 use bytesize::ByteSize;
 use chrono::Utc;
 use maud::{Markup, html};
 
 use super::layout::{count, relative, with_code};
-use crate::domain::finding::Outcome;
 use crate::monitor::snapshot::DatabaseState;
 use crate::store::{Conn, destinations, sends};
 

@@ -1,5 +1,9 @@
 //! All that is held on one person, whether or not they have a lead.
 
+use bustia_rules::holders::Identity;
+use bustia_rules::party::Key;
+use bustia_rules::profile::{Dated, Profile};
+use bustia_rules::time::Time;
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 
@@ -7,10 +11,6 @@ use super::layout::absolute;
 use super::search::Someone;
 use super::timeline::{self, Whose};
 use super::{merges, traces};
-use crate::domain::holders::Identity;
-use crate::domain::party::Key;
-use crate::domain::profile::{Dated, Profile};
-use crate::domain::time::Time;
 use crate::store::lookup::{self, Lead, Position};
 use crate::store::rows::LeadRow;
 use crate::store::{Conn, identities};

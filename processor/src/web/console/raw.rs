@@ -1,13 +1,13 @@
 //! `/raw`: the webhook behind a message, from the stream or the archive.
 
 use actix_web::{HttpResponse, web};
+use bustia_rules::delivery_status::DeliveryStatus;
+use bustia_rules::item::{Item, Record};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::layout;
 use crate::archive::index::Stretch;
-use crate::domain::delivery_status::DeliveryStatus;
-use crate::domain::item::{Item, Record};
 use crate::history::reader::{ALWAYS, History, Read};
 use crate::ingest::screen;
 use crate::monitor::snapshot::Reached;

@@ -1,8 +1,9 @@
 //! Everyone whom a typed text could mean.
 
-use crate::domain::party::{Key, PersonId, is_user_id};
-use crate::domain::phone::Phone;
-use crate::domain::typed_phone;
+use bustia_rules::party::{Key, PersonId, is_user_id};
+use bustia_rules::phone::Phone;
+use bustia_rules::typed_phone;
+
 use crate::store::{Conn, crm, lookup, traces};
 
 const MOST_CHOICES: usize = 20;

@@ -1,12 +1,12 @@
 //! A person's messages, each with its statuses, errors, edits and media.
 
+use bustia_rules::party::{Key, PersonId};
 use bytesize::ByteSize;
 use maud::{Markup, html};
 use serde_json::Value;
 
 use super::delivery;
 use super::layout::{absolute, escaped};
-use crate::domain::party::{Key, PersonId};
 use crate::store::Conn;
 use crate::store::lookup::{self, Only, Position};
 use crate::store::media::{self, MediaRow};

@@ -1,10 +1,10 @@
 //! What is held on a person and is not in their timeline.
 
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::time::Period;
 use maud::{Markup, html};
 
 use super::layout::{absolute, escaped};
-use crate::domain::party::{Key, PersonId};
-use crate::domain::time::Period;
 use crate::store::{Conn, sends, traces};
 use crate::whatsapp::concerns::in_words;
 use crate::whatsapp::content;

@@ -3,11 +3,11 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{redelivered, seeded, word};
-use crate::domain::delivery_status::DeliveryStatus;
-use crate::domain::item::Arrival;
-use crate::domain::message::{Content, Delivery, Direction, Errors, Merged, MessageItem, Rank};
-use crate::domain::party::Key;
-use crate::domain::time::Time;
+use crate::delivery_status::DeliveryStatus;
+use crate::item::Arrival;
+use crate::message::{Content, Delivery, Direction, Errors, Merged, MessageItem, Rank};
+use crate::party::Key;
+use crate::time::Time;
 
 prop_compose! {
     fn content()(rank in select(&[Rank::LivePlaceholder, Rank::History, Rank::Live][..]), digest in 0..3i64) -> Content {

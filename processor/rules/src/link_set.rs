@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::link::Link;
-use super::party::Key;
+use crate::link::Link;
+use crate::party::Key;
 
 /// Each link is filed under the key of its own end.
 #[derive(Default)]

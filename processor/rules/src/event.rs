@@ -6,11 +6,11 @@ use serde_json::Value;
 use strum::{IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
-use super::digest::Digest;
-use super::item::Item;
-use super::party::{Key, PersonId};
-use super::send::SendInfo;
-use super::time::Time;
+use crate::digest::Digest;
+use crate::item::Item;
+use crate::party::{Key, PersonId};
+use crate::send::SendInfo;
+use crate::time::Time;
 
 /// The one type of a destination that gets Meta's own webhooks.
 pub const FORWARDED: &str = "meta.webhook";

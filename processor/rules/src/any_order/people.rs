@@ -3,17 +3,17 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{redelivered, seeded, word};
-use crate::domain::decision::{self, Heir};
-use crate::domain::holders::{Holders, Identity};
-use crate::domain::link::{Evidence, Link};
-use crate::domain::link_set::LinkSet;
-use crate::domain::new_ids::NewIds;
-use crate::domain::party::{Key, Party, PersonId};
-use crate::domain::people;
-use crate::domain::phone::Phone;
-use crate::domain::profile::{Dated, Profile, Source, Trust};
-use crate::domain::sighting::Sighting;
-use crate::domain::time::Time;
+use crate::decision::{self, Heir};
+use crate::holders::{Holders, Identity};
+use crate::link::{Evidence, Link};
+use crate::link_set::LinkSet;
+use crate::new_ids::NewIds;
+use crate::party::{Key, Party, PersonId};
+use crate::people;
+use crate::phone::Phone;
+use crate::profile::{Dated, Profile, Source, Trust};
+use crate::sighting::Sighting;
+use crate::time::Time;
 
 /// The tables, read and written as ingest does.
 #[derive(Default)]

@@ -1,9 +1,9 @@
 //! What one item tells about one person.
 
-use super::link::{Evidence, Link};
-use super::party::{Key, Party};
-use super::profile::{Dated, Profile, Source, Trust};
-use super::time::Time;
+use crate::link::{Evidence, Link};
+use crate::party::{Key, Party};
+use crate::profile::{Dated, Profile, Source, Trust};
+use crate::time::Time;
 
 /// It is about whoever held `key` at the time.
 #[derive(Clone, Debug, PartialEq)]

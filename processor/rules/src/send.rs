@@ -5,10 +5,10 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::digest::Digest;
-use super::meta_error::{OPTED_OUT, WINDOW_CLOSED};
-use super::party::{Key, Party, PersonId, is_user_id};
-use super::phone::Phone;
+use crate::digest::Digest;
+use crate::meta_error::{OPTED_OUT, WINDOW_CLOSED};
+use crate::party::{Key, Party, PersonId, is_user_id};
+use crate::phone::Phone;
 
 pub const CALLBACK_MEMBER: &str = "biz_opaque_callback_data";
 pub const MAX_CALLBACK_CHARS: usize = 512;

@@ -2,9 +2,9 @@
 
 use petgraph::unionfind::UnionFind;
 
-use super::holders::Holders;
-use super::link::{Evidence, Link};
-use super::tenure::Tenures;
+use crate::holders::Holders;
+use crate::link::{Evidence, Link};
+use crate::tenure::Tenures;
 
 /// A label for each holder, which is the same for the holders of one person. Only links that `count` join.
 pub fn labels(holders: &Holders, count: impl Fn(&Link) -> bool) -> Vec<usize> {

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::link::{End, Evidence};
-use super::link_set::LinkSet;
-use super::party::{Key, PersonId};
-use super::profile::{Dated, Profile};
-use super::sighting::Sighting;
-use super::tenure::Tenures;
-use super::time::{Period, Time};
+use crate::link::{End, Evidence};
+use crate::link_set::LinkSet;
+use crate::party::{Key, PersonId};
+use crate::profile::{Dated, Profile};
+use crate::sighting::Sighting;
+use crate::tenure::Tenures;
+use crate::time::{Period, Time};
 
 /// One holder's time with one key, as stored. The periods of a key cover all time, without overlap.
 #[derive(Clone, Debug, PartialEq)]

@@ -2,12 +2,12 @@
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use super::delivery_status::DeliveryStatus;
-use super::digest::Digest;
-use super::message::MessageItem;
-use super::party::Key;
-use super::sighting::Sighting;
-use super::time::Time;
+use crate::delivery_status::DeliveryStatus;
+use crate::digest::Digest;
+use crate::message::MessageItem;
+use crate::party::Key;
+use crate::sighting::Sighting;
+use crate::time::Time;
 
 #[derive(Clone, Debug)]
 pub struct Item {

@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::link::{Evidence, GRACE_DAYS, Link};
-use super::time::{Period, Time};
+use crate::link::{Evidence, GRACE_DAYS, Link};
+use crate::time::{Period, Time};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ending {
@@ -101,7 +101,7 @@ fn is_heir(used: &Link, current: &[&Link], all: &[Link]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::party::Key;
+    use crate::party::Key;
 
     const DAY: i64 = 86_400;
 

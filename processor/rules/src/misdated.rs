@@ -1,8 +1,8 @@
 //! An item that is dated in the future is kept, as of its receipt, and wins nothing.
 
-use super::item::{Item, Record};
-use super::message::Rank;
-use super::time::Time;
+use crate::item::{Item, Record};
+use crate::message::Rank;
+use crate::time::Time;
 
 impl Item {
     pub fn distrust_future(&mut self, received_at: Time) {

@@ -4,8 +4,8 @@ use diesel::deserialize::FromSqlRow;
 use diesel::expression::AsExpression;
 use serde::{Deserialize, Serialize};
 
-use super::phone::Phone;
-use super::renumbering;
+use crate::phone::Phone;
+use crate::renumbering;
 
 /// One identity. `user:` sorts after `phone:`, so the greatest key is the one least likely to change hands.
 #[derive(

@@ -1,6 +1,6 @@
 //! Ids for new people. They start from the clock rather than a sequence, which a restore would wind back.
 
-use super::party::PersonId;
+use crate::party::PersonId;
 
 /// So many transactions can give out ids at once.
 pub const LANES: i64 = 32;

@@ -1,12 +1,12 @@
 //! Which of a person's phones is the one to reach them on, and how it is spelt.
 
-use super::holders::Identity;
-use super::link_set::LinkSet;
-use super::party::Key;
-use super::phone::Phone;
-use super::profile::{Dated, Trust};
-use super::tenure::{Ending, Tenures};
-use super::time::Time;
+use crate::holders::Identity;
+use crate::link_set::LinkSet;
+use crate::party::Key;
+use crate::phone::Phone;
+use crate::profile::{Dated, Trust};
+use crate::tenure::{Ending, Tenures};
+use crate::time::Time;
 
 /// The greatest wins.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

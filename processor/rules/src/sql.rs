@@ -7,9 +7,9 @@ use diesel::pg::{Pg, PgValue};
 use diesel::serialize::{self, Output, ToSql};
 use diesel::sql_types as sql;
 
-use super::link::Evidence;
-use super::party::{Key, PersonId};
-use super::time::Time;
+use crate::link::Evidence;
+use crate::party::{Key, PersonId};
+use crate::time::Time;
 
 /// For a newtype that is stored as what it wraps.
 macro_rules! stored_as_inner {

@@ -3,8 +3,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{redelivered, seeded, word};
-use crate::domain::profile::{Ad, Dated, Profile, Source, Trust};
-use crate::domain::time::Time;
+use crate::profile::{Ad, Dated, Profile, Source, Trust};
+use crate::time::Time;
 
 fn time() -> impl Strategy<Value = Time> {
     (1..4i64).prop_map(Time)

@@ -2,10 +2,10 @@
 
 use chrono::{DateTime, Utc};
 
-use super::delivery_status::DeliveryStatus;
-use super::item::Arrival;
-use super::party::Key;
-use super::time::{Time, earliest};
+use crate::delivery_status::DeliveryStatus;
+use crate::item::Arrival;
+use crate::party::Key;
+use crate::time::{Time, earliest};
 
 #[derive(Clone, Debug)]
 pub struct MessageItem {

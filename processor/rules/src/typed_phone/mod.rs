@@ -10,8 +10,8 @@ use rlibphonenumber::{PHONE_NUMBER_UTIL, PhoneNumber, PhoneNumberFormat};
 
 use self::spelling::{digit_count, plain};
 pub use self::spelling::{is_rounded, without_zero_decimals};
-use super::party::Key;
-use super::phone::Phone;
+use crate::party::Key;
+use crate::phone::Phone;
 
 /// No national number is this long, so digits of this length can be tried with a `+`.
 const INTERNATIONAL_DIGITS: usize = 11;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::phone::Phone;
-use super::time::{Period, Time, earliest};
+use crate::phone::Phone;
+use crate::time::{Period, Time, earliest};
 
 /// Stored as JSON: add fields freely, but never rename one.
 #[serde_with::skip_serializing_none]

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::party::PersonId;
-use super::time::{Period, Time};
+use crate::party::PersonId;
+use crate::time::{Period, Time};
 
 #[derive(Clone, Deserialize, Serialize, PartialEq, diesel::Queryable)]
 pub struct StoredKey {

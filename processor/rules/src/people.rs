@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::holders::{Holder, Holders, Holding, Identity};
-use super::link_set::LinkSet;
-use super::new_ids::NewIds;
-use super::party::{Key, PersonId};
-use super::profile::{Dated, Profile};
-use super::time::Time;
-use super::{current_phone, kinship};
+use crate::holders::{Holder, Holders, Holding, Identity};
+use crate::link_set::LinkSet;
+use crate::new_ids::NewIds;
+use crate::party::{Key, PersonId};
+use crate::profile::{Dated, Profile};
+use crate::time::Time;
+use crate::{current_phone, kinship};
 
 /// Linked identities, and the stored ids that are theirs to keep.
 #[derive(Default)]

@@ -1,11 +1,11 @@
 //! What a person decides about who is who. Each decision becomes links that outrank Meta's, so no redelivery
 //! or replay undoes it.
 
-use super::holders::{Holders, Identity};
-use super::kinship;
-use super::link::{End, Evidence, Link};
-use super::party::PersonId;
-use super::time::Time;
+use crate::holders::{Holders, Identity};
+use crate::kinship;
+use crate::link::{End, Evidence, Link};
+use crate::party::PersonId;
+use crate::time::Time;
 
 /// Whose the identities that leave a lead become.
 #[derive(Clone, Copy)]

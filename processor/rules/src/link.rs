@@ -2,8 +2,8 @@
 
 use diesel::deserialize::FromSqlRow;
 
-use super::party::Key;
-use super::time::Time;
+use crate::party::Key;
+use crate::time::Time;
 
 /// A number that was given up, or is no longer used, still means its last holder for this long.
 pub const GRACE_DAYS: i64 = 30;

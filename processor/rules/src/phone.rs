@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::renumbering;
+use crate::renumbering;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Phone(String);

@@ -4,9 +4,9 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
-use super::digest::Digest;
-use super::party::Key;
-use super::phone::Phone;
+use crate::digest::Digest;
+use crate::party::Key;
+use crate::phone::Phone;
 
 const PHONE_FORM: u8 = 0x02;
 const USER_FORM: u8 = 0x14;
