@@ -25,6 +25,5 @@ mod run;
 mod sends;
 mod store;
 mod web;
-mod whatsapp;
 
 pub use cli::Cli;

@@ -5,14 +5,13 @@ use std::io::{BufRead, BufReader, BufWriter, Write};
 
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bustia_whatsapp::Webhook;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
-
-use crate::whatsapp::Webhook;
 
 const FORMAT: &str = "bustia-archive";
 const VERSION: u32 = 1;

@@ -20,9 +20,9 @@ use async_nats::jetstream::{self, message::StreamMessage};
 use bustia_shared::namespace::Namespace;
 use bustia_shared::nats::NatsSettings;
 use bustia_shared::stream;
+use bustia_whatsapp::Webhook;
 
 pub use self::nats::Nats;
-use crate::whatsapp::Webhook;
 
 pub const SIDE_STREAMS: [&str; 4] =
     [announcements::PURPOSE, erasure_log::PURPOSE, records::PURPOSE, send_journal::PURPOSE];

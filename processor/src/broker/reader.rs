@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
 use async_nats::jetstream::stream::Stream;
+use bustia_whatsapp::Webhook;
 use chrono::{DateTime, Utc};
 use futures_util::StreamExt;
 use tokio::sync::mpsc;
 
 use super::{PULL_BYTES, PULL_WEBHOOKS};
-use crate::whatsapp::Webhook;
 
 /// NATS removes the consumer this long after its reader is killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);

@@ -2,17 +2,16 @@
 
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bustia_whatsapp::Webhook;
 use serde_json::json;
 
 use super::open;
 use super::output::{self, Output, table};
 use crate::config::Settings;
 use crate::ingest::Worklist;
-use crate::store::Conn;
-use crate::store::End;
 use crate::store::connect::Purpose;
 use crate::store::dead_letters::{self, Parked};
-use crate::whatsapp::Webhook;
+use crate::store::{Conn, End};
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use async_nats::jetstream::AckKind;
 use async_nats::{Client, Subject};
+use bustia_whatsapp::Webhook;
 use bytes::Bytes;
 use tokio::sync::Notify;
 
 use crate::broker::{PULL_BYTES, PULL_WEBHOOKS};
-use crate::whatsapp::Webhook;
 
 /// Well inside the ack wait.
 const PROGRESS_EVERY: Duration = Duration::from_secs(3);

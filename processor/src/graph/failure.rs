@@ -1,9 +1,8 @@
 //! How a call to Meta fails. The text never holds a token or a URL.
 
 use bustia_rules::meta_error::{self, Action};
+use bustia_whatsapp::error::MetaError;
 use serde_json::Value;
-
-use crate::whatsapp::error::MetaError;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use bustia_whatsapp::json::Lenient;
 use reqwest::{Response, StatusCode};
 use secrecy::ExposeSecret;
 use url::Url;
 
 use super::{Failure, Graph};
-use crate::whatsapp::json::Lenient;
 
 pub const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(240);
 const META_DOMAINS: [&str; 4] = ["facebook.com", "fbsbx.com", "fbcdn.net", "whatsapp.net"];

@@ -1,10 +1,10 @@
 //! Sending a message, marking one read, and reading the templates.
 
+use bustia_whatsapp::json::Lenient;
+use bustia_whatsapp::template::Template;
 use serde_json::{Value, json};
 
 use super::{Failure, Graph};
-use crate::whatsapp::json::Lenient;
-use crate::whatsapp::template::Template;
 
 pub struct Accepted {
     pub wamid: String,

@@ -8,6 +8,7 @@ pub mod setup;
 
 use std::time::Duration;
 
+use bustia_whatsapp::json::Lenient;
 use reqwest::{RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -15,7 +16,6 @@ use url::Url;
 
 pub use self::failure::Failure;
 use self::settings::GraphSettings;
-use crate::whatsapp::json::Lenient;
 
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_ANSWER_BYTES: usize = 4 * 1024 * 1024;
@@ -91,5 +91,5 @@ async fn read_json(mut response: Response) -> Result<Value, Failure> {
     while let Some(chunk) = response.chunk().await?.filter(|_| bytes.len() < MAX_ANSWER_BYTES) {
         bytes.extend_from_slice(&chunk);
     }
-    Ok(serde_json::from_str(&crate::whatsapp::repair(&bytes)).unwrap_or_default())
+    Ok(serde_json::from_str(&bustia_whatsapp::repair(&bytes)).unwrap_or_default())
 }

@@ -1,11 +1,11 @@
 //! Reading and changing what Meta knows of the app, the token, the accounts and their numbers.
 
 use bustia_rules::time::Time;
+use bustia_whatsapp::json::{Lenient, as_text};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
 use super::{Failure, Graph, call};
-use crate::whatsapp::json::{Lenient, as_text};
 
 const OBJECT: &str = "whatsapp_business_account";
 pub const SCOPES: [&str; 2] = ["whatsapp_business_messaging", "whatsapp_business_management"];

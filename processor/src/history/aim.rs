@@ -3,8 +3,7 @@
 use bustia_rules::item::Item;
 use bustia_rules::party::Key;
 use bustia_rules::time::Period;
-
-use crate::whatsapp::{self, Webhook};
+use bustia_whatsapp::Webhook;
 
 /// An item must meet each condition that is given.
 #[derive(Default)]
@@ -29,7 +28,7 @@ impl Aim {
             if items.is_empty() {
                 continue;
             }
-            let origins = whatsapp::origins(body);
+            let origins = bustia_whatsapp::origins(body);
             items.retain(|item| {
                 let origin = origins.get(item.place);
                 allows(&self.fields, origin.map(|origin| &origin.field))

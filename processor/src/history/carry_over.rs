@@ -10,13 +10,13 @@ use bustia_rules::party::PersonId;
 use bustia_rules::profile::{Profile, Source, Trust};
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
+use bustia_whatsapp::recorded::Recorded;
 use serde::Serialize;
 
 use crate::ingest::{self, Mode};
 use crate::store::carried::{self, OldLead};
 use crate::store::locks::Lock;
 use crate::store::{Conn, End as Ending, destinations, identities, links, lookup, transaction};
-use crate::whatsapp::recorded::Recorded;
 
 const AT_ONCE: i64 = 500;
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use async_nats::jetstream::stream::Stream;
 use bustia_rules::sequences::{self, Sequences};
+use bustia_whatsapp::Webhook;
 use chrono::{DateTime, Utc};
 use tokio::sync::mpsc;
 
@@ -11,7 +12,6 @@ use crate::archive::index::{Index, Listing, Stretch};
 use crate::archive::segment::Segment;
 use crate::archive::{Archive, Damage};
 use crate::broker::{self, PULL_BYTES, PULL_WEBHOOKS, reader};
-use crate::whatsapp::Webhook;
 
 /// Times of receipt.
 pub type Times = Range<DateTime<Utc>>;

@@ -73,7 +73,7 @@ mod tests {
         let change = json!({"field": "messages", "value": {"messages": [message]}});
         let body = json!({"entry": [{"id": "1", "changes": [change]}]}).to_string();
         let [earlier, later] = [1_800_000_000, 1_800_000_001]
-            .map(|seconds| crate::whatsapp::parse(body.as_bytes(), Time(seconds)).remove(0));
+            .map(|seconds| bustia_whatsapp::parse(body.as_bytes(), Time(seconds)).remove(0));
 
         for batch in [[&earlier, &later], [&later, &earlier]] {
             let cause = Causes::among(&batch).of(Fact::Content("wamid.1"));

@@ -2,11 +2,11 @@
 
 use bustia_rules::event::{self, FORWARDED};
 use bustia_rules::item::{Arrival, Item, Record};
+use bustia_whatsapp::Webhook;
 
 use super::{Mode, screen};
 use crate::store::outbox::{self, Outgoing};
 use crate::store::{Conn, installation, progress};
-use crate::whatsapp::Webhook;
 
 /// The caller has locked the people concerned, and has yet to record these webhooks as done.
 pub async fn queue(

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use bustia_rules::item::{Item, Record};
+use bustia_whatsapp::Webhook;
 
 use super::blame::Suspicion;
-use crate::whatsapp::{self, Webhook};
 
 /// A webhook, and how far its items have come.
 pub struct Job {
@@ -154,8 +154,8 @@ impl Lot {
     pub fn into_dead_letters(mut self, reason: &str) -> Self {
         for piece in &mut self.pieces {
             let Job { webhook, letters, .. } = &*piece.job;
-            let letters =
-                letters.get_or_init(|| whatsapp::take_apart(&webhook.body, webhook.received_at.into()));
+            let letters = letters
+                .get_or_init(|| bustia_whatsapp::take_apart(&webhook.body, webhook.received_at.into()));
             let mut letter = piece.items().first().and_then(|item| letters.get(item.place)).cloned();
             if let Some(Item { arrival, record: Record::DeadLetter(letter), .. }) = &mut letter {
                 (arrival.stream_seq, letter.reason) = (webhook.stream_seq, reason.to_owned());

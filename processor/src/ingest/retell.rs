@@ -10,6 +10,7 @@ use bustia_rules::message::Direction;
 use bustia_rules::party::{Key, PersonId};
 use bustia_rules::people::Person;
 use bustia_rules::sighting::Sighting;
+use bustia_whatsapp::Webhook;
 
 use super::payloads::{self, Messages, Telling};
 use super::{Mode, events, forward, people, screen};
@@ -17,7 +18,6 @@ use crate::store::destinations::Destination;
 use crate::store::locks::Lock;
 use crate::store::rows::LeadRow;
 use crate::store::{Conn, installation, lookup, notices, outbox};
-use crate::whatsapp::Webhook;
 
 pub struct Reteller {
     pub destination: Destination,

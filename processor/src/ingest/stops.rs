@@ -6,8 +6,7 @@ use bustia_rules::profile::{Dated, Profile, Trust};
 use bustia_rules::sighting::Sighting;
 use bustia_rules::stop_words::StopWords;
 use bustia_rules::time::Time;
-
-use crate::whatsapp::content;
+use bustia_whatsapp::content;
 
 pub fn among(items: &[&Item], words: &StopWords) -> Vec<Sighting> {
     if words.is_empty() { Vec::new() } else { items.iter().filter_map(|item| stop(item, words)).collect() }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bustia_shared::health::Health;
 use bustia_shared::roll_call::{self, Answer, DatabaseId, GatewayReport, ProcessorReport};
 use bustia_shared::stream::max_payload_problem;
+use bustia_whatsapp::concerns::{self, Concern, Topic};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
@@ -19,7 +20,6 @@ use crate::store::meta_check::{self, MetaCheck};
 use crate::store::overview::{self, Troubles};
 use crate::store::senders::{self, SendingState};
 use crate::store::{Conn, destinations, installation, media, migrations, outbox, whereabouts};
-use crate::whatsapp::concerns::{self, Concern, Topic};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 /// Of each field of notice, and of failing files.

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use bustia_rules::item::Item;
+use bustia_whatsapp::Webhook;
 
 use crate::archive::index::Listing;
 use crate::archive::segment::{Entry, Segment};
@@ -11,7 +12,6 @@ use crate::archive::{Archive, Damage};
 use crate::ingest::{Mode, screen};
 use crate::store::locks::Lock;
 use crate::store::{Conn, End, installation};
-use crate::whatsapp::{self, Webhook};
 
 const SCREENED_TOGETHER: usize = 1000;
 
@@ -34,7 +34,7 @@ pub async fn entries(
         let places: HashSet<_> = erased.map(|item| item.place).collect();
         if !places.is_empty() {
             let at = webhook.received_at.into();
-            entry.redact(whatsapp::keeping(&webhook.body, at, |place| !places.contains(&place)));
+            entry.redact(bustia_whatsapp::keeping(&webhook.body, at, |place| !places.contains(&place)));
             changed += 1;
         }
     }

@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use bustia_rules::send::{self, Address, CALLBACK_MEMBER, Kind, Objection, Standing};
+use bustia_whatsapp::json::Lenient;
 use serde_json::Value;
 
 use super::Sender;
 use crate::graph::Failure;
 use crate::graph::messages::Accepted;
 use crate::store::dispatch::Claimed;
-use crate::whatsapp::json::Lenient;
 
 /// After this the checks are stale, and the call could outlast the claim.
 pub const BEGIN_WITHIN: Duration = Duration::from_secs(8);

@@ -10,6 +10,8 @@ use bustia_rules::profile::Trust;
 use bustia_rules::send::{Address, SendInfo, State};
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
+use bustia_whatsapp::json::Lenient;
+use bustia_whatsapp::recorded::Recorded;
 use chrono::TimeDelta;
 
 use super::Sender;
@@ -19,8 +21,6 @@ use crate::store::fault::Fault;
 use crate::store::locks::Lock;
 use crate::store::senders::{self, Trouble};
 use crate::store::{Conn, End, sends, transaction};
-use crate::whatsapp::json::Lenient;
-use crate::whatsapp::recorded::Recorded;
 
 const AT_ONCE: i64 = 200;
 const RETRY_IN: TimeDelta = TimeDelta::seconds(10);

@@ -3,6 +3,7 @@
 use bustia_rules::digest::Digest;
 use bustia_rules::party::{Key, PersonId};
 use bustia_rules::send::{Address, CALLBACK_MEMBER, MAX_CALLBACK_CHARS};
+use bustia_whatsapp::json::Lenient;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::Value;
 
@@ -10,7 +11,6 @@ use crate::ingest::{Mode, screen};
 use crate::store::locks::Lock;
 use crate::store::sends::{self, NewSend};
 use crate::store::{Conn, conversations, lookup};
-use crate::whatsapp::json::Lenient;
 
 /// As long as Meta itself keeps trying to deliver.
 const LONGEST_WAIT: TimeDelta = TimeDelta::days(30);

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use bustia_whatsapp::template::Template;
 use serde_json::Value;
 
 use crate::graph::{Failure, Graph};
-use crate::whatsapp::template::Template;
 
 /// Meta can change a category.
 const KEPT_FOR: Duration = Duration::from_secs(300);

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use bustia_rules::meta_error::Action;
 use bustia_rules::send::{Address, State};
+use bustia_whatsapp::json::Lenient;
 use serde_json::Value;
 
 use super::call::{Ending, Job};
 use crate::store::dispatch::Settlement;
 use crate::store::senders::Trouble;
-use crate::whatsapp::json::Lenient;
 
 /// Meta fetches a file before it sends it, so a text that followed at once would arrive first. Likewise for a call
 /// that Meta may still be working on.

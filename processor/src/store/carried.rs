@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use bustia_rules::message::Rank;
 use bustia_rules::party::{Key, PersonId};
 use bustia_rules::profile::Source;
+use bustia_whatsapp::recorded::Recorded;
 use chrono::{DateTime, Utc};
 use diesel::dsl::sql;
 use diesel::prelude::*;
@@ -15,7 +16,6 @@ use super::functions::coalesce;
 use super::schema::{leads, media, message_rows, send_rows, tokens};
 use super::statement::statement;
 use super::{Conn, pipeline};
-use crate::whatsapp::recorded::Recorded;
 
 #[derive(Queryable)]
 pub struct OldLead {

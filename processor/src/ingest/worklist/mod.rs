@@ -10,12 +10,13 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bustia_whatsapp::Webhook;
+
 use super::commit::commit;
 use super::lot::{Job, Lot};
 use super::{Locking, Mode, Outcome};
 use crate::store::fault::Fault;
 use crate::store::{Conn, connect, traffic};
-use crate::whatsapp::Webhook;
 
 const MAX_ITEMS: usize = 2000;
 /// After a time-out lots shrink by this factor. They double again while a full one commits in [`QUICK`].

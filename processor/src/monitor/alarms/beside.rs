@@ -1,5 +1,6 @@
 //! Alarms about what the database records: losses, refused items, queues, and what Meta has said.
 
+use bustia_whatsapp::concerns::Topic;
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::Rule;
@@ -7,7 +8,6 @@ use super::Severity::{Critical, Warning};
 use crate::monitor::elapsed::span;
 use crate::monitor::snapshot::{DatabaseState, Snapshot};
 use crate::store::incidents::{Extent, IncidentKind};
-use crate::whatsapp::concerns::Topic;
 
 const DETAILS_SHOWN: usize = 3;
 

@@ -8,6 +8,7 @@ use bustia_rules::message::Direction;
 use bustia_rules::party::{Key, Party, is_user_id};
 use bustia_rules::phone::Phone;
 use bustia_rules::time::Time;
+use bustia_whatsapp::recorded::Recorded;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -19,7 +20,6 @@ use crate::store::rows::Message;
 use crate::store::{Conn, lookup, media};
 use crate::web::problem::Problem;
 use crate::web::{State, without_nul};
-use crate::whatsapp::recorded::Recorded;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

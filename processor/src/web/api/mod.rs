@@ -52,7 +52,7 @@ type Body = Result<web::Bytes, actix_web::Error>;
 fn json<T: DeserializeOwned>(body: Body) -> Result<T, Problem> {
     let body = body.map_err(|_| Problem::TooLarge)?;
     // Through a map, since serde would also take an array for a struct.
-    let object = serde_json::from_str::<serde_json::Map<_, _>>(&crate::whatsapp::repair(&body));
+    let object = serde_json::from_str::<serde_json::Map<_, _>>(&bustia_whatsapp::repair(&body));
     object
         .and_then(|object| serde_json::from_value(object.into()))
         .map_err(|error| Problem::Malformed(error.to_string()))

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 
 use bustia_rules::delivery_status::DeliveryStatus::{self, Delivered, Failed, Read, Sent};
 use bustia_rules::meta_error;
+use bustia_whatsapp::error::MetaError;
 use maud::{Markup, html};
 use serde_json::Value;
 
 use super::layout::count;
 use crate::store::last_day::Messages;
-use crate::whatsapp::error::MetaError;
 
 /// A later status implies the earlier ones.
 pub fn funnel(messages: &[Messages]) -> Markup {

@@ -2,6 +2,8 @@
 
 use actix_web::{HttpResponse, web};
 use bustia_rules::item::AccountNotice;
+use bustia_whatsapp::concerns::{self, in_words};
+use bustia_whatsapp::json::as_time;
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::Value;
@@ -10,8 +12,6 @@ use super::layout::{self, relative};
 use crate::monitor::snapshot::{self, Reached};
 use crate::store::{Conn, overview};
 use crate::web::State;
-use crate::whatsapp::concerns::{self, in_words};
-use crate::whatsapp::json::as_time;
 
 const ON_OVERVIEW: usize = 5;
 const PAGE_SIZE: usize = 50;

@@ -3,6 +3,7 @@
 use actix_web::{HttpResponse, web};
 use bustia_rules::delivery_status::DeliveryStatus;
 use bustia_rules::item::{Item, Record};
+use bustia_whatsapp::Webhook;
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -13,7 +14,6 @@ use crate::ingest::screen;
 use crate::monitor::snapshot::Reached;
 use crate::store::{installation, lookup};
 use crate::web::{State, without_nul};
-use crate::whatsapp::Webhook;
 
 #[derive(Deserialize)]
 pub struct Which {

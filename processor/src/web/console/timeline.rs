@@ -1,6 +1,8 @@
 //! A person's messages, each with its statuses, errors, edits and media.
 
 use bustia_rules::party::{Key, PersonId};
+use bustia_whatsapp::content;
+use bustia_whatsapp::error::MetaError;
 use bytesize::ByteSize;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -12,8 +14,6 @@ use crate::store::lookup::{self, Only, Position};
 use crate::store::media::{self, MediaRow};
 use crate::store::rows::Message;
 use crate::web::api::cursor_after;
-use crate::whatsapp::content;
-use crate::whatsapp::error::MetaError;
 
 const PAGE_SIZE: usize = 50;
 const BODY_CHARS: usize = 4096;

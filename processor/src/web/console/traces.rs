@@ -2,12 +2,12 @@
 
 use bustia_rules::party::{Key, PersonId};
 use bustia_rules::time::Period;
+use bustia_whatsapp::concerns::in_words;
+use bustia_whatsapp::content;
 use maud::{Markup, html};
 
 use super::layout::{absolute, escaped};
 use crate::store::{Conn, sends, traces};
-use crate::whatsapp::concerns::in_words;
-use crate::whatsapp::content;
 
 pub async fn cards(conn: &Conn, lead: Option<PersonId>, held: &[(Key, Period)]) -> anyhow::Result<Markup> {
     let (found, keys) =

@@ -7,9 +7,9 @@ use bustia_rules::profile::Trust;
 use bustia_rules::sighting::Sighting;
 use serde_json::Value;
 
-use super::json::Lenient;
-use super::notice;
-use super::part::Part;
+use crate::json::Lenient;
+use crate::notice;
+use crate::part::Part;
 
 pub fn read(part: &Part, json: &Value) -> Item {
     let mut item = notice::read(part, json);

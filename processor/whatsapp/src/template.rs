@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::json::Lenient;
+use crate::json::Lenient;
 
 pub struct Template {
     pub name: String,

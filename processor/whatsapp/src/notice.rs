@@ -3,9 +3,9 @@
 use bustia_rules::item::{Item, Notice, Record};
 use serde_json::Value;
 
-use super::json::Lenient;
-use super::mentions;
-use super::part::{List, Part};
+use crate::json::Lenient;
+use crate::mentions;
+use crate::part::{List, Part};
 
 const ACCOUNT_FIELDS: [&str; 8] = [
     "account_",

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::json::Lenient;
+use crate::json::Lenient;
 
 const MAX_REASON_CHARS: usize = 2000;
 

@@ -4,7 +4,7 @@ use bustia_rules::digest::Digest;
 use bustia_rules::message::{Content, Direction, Media, Rank};
 use serde_json::Value;
 
-use super::json::{Lenient, as_text};
+use crate::json::{Lenient, as_text};
 
 const MEDIA: [&str; 5] = ["image", "video", "document", "audio", "sticker"];
 const PLACEHOLDERS: [&str; 4] = ["unsupported", "unknown", "media_placeholder", "errors"];

@@ -6,7 +6,7 @@ use bustia_rules::profile::Trust;
 use bustia_rules::sighting::Sighting;
 use serde_json::Value;
 
-use super::json::Lenient;
+use crate::json::Lenient;
 
 /// Who the person was. The message itself is filed under them.
 pub fn before(sender: Party, json: &Value) -> Party {

@@ -8,7 +8,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::json::{Lenient, as_text};
+use crate::json::{Lenient, as_text};
 
 pub const FIELDS: [&str; 4] = [
     "account_update",

@@ -6,7 +6,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-use super::*;
+use crate::*;
 
 const NOW: Time = Time(1_800_000_000);
 

@@ -15,7 +15,7 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn parse(body: Bytes, stream_seq: Option<i64>, received_at: DateTime<Utc>) -> Self {
-        let mut items = super::parse(&body, received_at.into());
+        let mut items = crate::parse(&body, received_at.into());
         for item in &mut items {
             let received_at = received_at + TimeDelta::microseconds(item.place as i64);
             item.arrival = Arrival { stream_seq, received_at };

@@ -5,7 +5,7 @@ use bustia_rules::item::Record;
 use bustia_rules::time::Time;
 use bustia_rules::wamid::Anatomy;
 
-use super::parse;
+use crate::parse;
 
 fn record(field: &str, value: &str) -> Record {
     let body =

@@ -11,10 +11,10 @@ use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 use serde_json::Value;
 
-use super::contacts::Contact;
-use super::json::Lenient;
-use super::part::{List, Part};
-use super::{content, number_change};
+use crate::contacts::Contact;
+use crate::json::Lenient;
+use crate::part::{List, Part};
+use crate::{content, number_change};
 
 pub fn read(part: &Part, json: &Value) -> Result<Item, String> {
     let wamid = json.text("id").filter(|id| !id.trim().is_empty()).ok_or("the message has no id")?;

@@ -7,9 +7,9 @@ use bustia_rules::phone::Phone;
 use bustia_rules::time::Time;
 use serde_json::{Value, json};
 
-use super::contacts::Contacts;
-use super::json::Lenient;
-use super::mentions;
+use crate::contacts::Contacts;
+use crate::json::Lenient;
+use crate::mentions;
 
 /// Far more than any real id has, and few enough for an index.
 const MAX_ACCOUNT_CHARS: usize = 64;

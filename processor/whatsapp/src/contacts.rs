@@ -6,8 +6,8 @@ use bustia_rules::party::{Key, Party};
 use bustia_rules::phone::Phone;
 use serde_json::Value;
 
-use super::json::Lenient;
-use super::mentions;
+use crate::json::Lenient;
+use crate::mentions;
 
 #[derive(Default)]
 pub struct Contacts {

@@ -27,9 +27,9 @@ use bustia_rules::digest::Digest;
 use bustia_rules::item::{DeadLetter, Item, Record};
 use bustia_rules::time::Time;
 
-use self::part::{List, Part};
-pub use self::repair::repair;
-pub use self::webhook::Webhook;
+use crate::part::{List, Part};
+pub use crate::repair::repair;
+pub use crate::webhook::Webhook;
 
 /// `received_at` stands in for an item that carries no time of its own.
 pub fn parse(body: &[u8], received_at: Time) -> Vec<Item> {

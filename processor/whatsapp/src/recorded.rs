@@ -9,7 +9,7 @@ use bustia_rules::time::Time;
 use chrono::Utc;
 use serde_json::Value;
 
-use super::content;
+use crate::content;
 
 #[derive(Clone)]
 pub struct Recorded {

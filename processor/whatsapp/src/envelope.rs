@@ -11,9 +11,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::contacts::Contacts;
-use super::json::{Lenient, as_text, as_time};
-use super::part::{Change, List, Part};
+use crate::contacts::Contacts;
+use crate::json::{Lenient, as_text, as_time};
+use crate::part::{Change, List, Part};
 
 #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);

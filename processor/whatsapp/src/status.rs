@@ -11,11 +11,11 @@ use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 use serde_json::Value;
 
-use super::contacts::Contact;
-use super::error::MetaError;
-use super::json::Lenient;
-use super::part::Part;
-use super::{content, notice};
+use crate::contacts::Contact;
+use crate::error::MetaError;
+use crate::json::Lenient;
+use crate::part::Part;
+use crate::{content, notice};
 
 pub fn read(part: &Part, json: &Value, items: &mut Vec<Item>) -> Result<(), String> {
     let wamid = json.text("id").filter(|id| !id.trim().is_empty()).ok_or("the status has no id")?;

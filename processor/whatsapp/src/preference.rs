@@ -6,9 +6,9 @@ use bustia_rules::profile::{Dated, Trust};
 use bustia_rules::sighting::Sighting;
 use serde_json::Value;
 
-use super::json::Lenient;
-use super::notice;
-use super::part::Part;
+use crate::json::Lenient;
+use crate::notice;
+use crate::part::Part;
 
 pub fn marketing(part: &Part, json: &Value) -> Result<Item, String> {
     let mut item = notice::read(part, json);
