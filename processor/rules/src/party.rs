@@ -121,3 +121,7 @@ impl Party {
             || users.is_some_and(|(a, b)| a != b)
     }
 }
+
+pub fn parse_user_id(text: &str) -> Result<Key, &'static str> {
+    is_user_id(text).then(|| Key::user(text)).ok_or("a user id looks like ES.1234567890")
+}

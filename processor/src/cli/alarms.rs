@@ -8,7 +8,7 @@ use super::output::Output;
 use crate::config::Settings;
 use crate::monitor::alarms::Acknowledgeable;
 use crate::monitor::snapshot::standing_concerns;
-use crate::store::{claims, incidents};
+use crate::store::{acknowledgements, incidents, wake};
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {
@@ -30,8 +30,8 @@ pub async fn run(
         .map(|concern| concern.cause.as_str())
         .collect();
     let count = incidents::acknowledge(&conn, alarm.incidents()).await?
-        + incidents::acknowledge_causes(&conn, &name, &causes).await?;
-    claims::wake(&conn).await?;
+        + acknowledgements::acknowledge_causes(&conn, &name, &causes).await?;
+    wake::processors(&conn).await?;
     output.show(&json!({"alarm": name, "acknowledged": count}), || match count {
         0 => format!("{name} was not raised."),
         _ => format!("Acknowledged {name}."),

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::open;
 use super::output::{Output, table};
 use crate::config::Settings;
-use crate::store::outbox::{self, Exhausted};
-use crate::store::{claims, destinations};
+use crate::store::backlog::{self, Exhausted};
+use crate::store::{destinations, wake};
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {
@@ -34,7 +34,7 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
     let conn = open::to_inspect(settings).await?;
     match command {
         Command::List { only, limit } => {
-            let events = outbox::exhausted(&conn, only.destination.as_deref(), (*limit).into()).await?;
+            let events = backlog::exhausted(&conn, only.destination.as_deref(), (*limit).into()).await?;
             let row = |event: &Exhausted| {
                 let (created, error) = (
                     event.created_at.format("%F %T").to_string(),
@@ -57,14 +57,14 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
                     hurried += destinations::revive(&conn, &destination.name).await?;
                 }
             }
-            let count = outbox::retry_exhausted(&conn, only.destination.as_deref()).await?;
-            claims::wake(&conn).await?;
+            let count = backlog::retry_exhausted(&conn, only.destination.as_deref()).await?;
+            wake::processors(&conn).await?;
             output.show(&json!({"queued": count, "hurried": hurried}), || {
                 format!("Queued {count} again, and hurried {hurried} that were waiting.")
             })?;
         }
         Command::Discard(only) => {
-            let count = outbox::discard_exhausted(&conn, only.destination.as_deref()).await?;
+            let count = backlog::discard_exhausted(&conn, only.destination.as_deref()).await?;
             output.show(&json!({"discarded": count}), || format!("Discarded {count}."))?;
         }
     }

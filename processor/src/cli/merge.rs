@@ -1,11 +1,10 @@
 //! `merge` and `split`
 
-use bustia_rules::party::{Key, PersonId};
+use bustia_rules::party::{Key, PersonId, parse_user_id};
 use bustia_rules::typed_phone;
 
 use super::open;
 use super::output::Output;
-use super::whom::parse_user_id;
 use crate::config::Settings;
 use crate::ingest::decisions::{self, Part, Refused};
 use crate::store::connect::Purpose;

@@ -1,6 +1,6 @@
 //! How `export` and `erase` are told whom they are about.
 
-use bustia_rules::party::{Key, PersonId, is_user_id};
+use bustia_rules::party::{Key, PersonId, parse_user_id};
 use bustia_rules::typed_phone;
 
 use crate::privacy::subject::Name;
@@ -26,8 +26,4 @@ impl Whom {
             .or_else(|| self.user_id.clone())
             .map_or(Name::Lead(PersonId(self.lead.unwrap_or_default())), Name::Key)
     }
-}
-
-pub fn parse_user_id(text: &str) -> Result<Key, &'static str> {
-    is_user_id(text).then(|| Key::user(text)).ok_or("a user id looks like ES.1234567890")
 }

@@ -17,7 +17,7 @@ use crate::queue::{Jobs, POLL_EVERY};
 use crate::store::claims::Claim;
 use crate::store::deliveries::{self, Awaited, Failed};
 use crate::store::destinations::{self, Locked};
-use crate::store::{Conn, End, in_order, outbox, progress, transaction};
+use crate::store::{Conn, End, backlog, in_order, progress, transaction};
 
 /// While events are claimed ahead, those that end within this time are settled together.
 const GATHER_FOR: Duration = Duration::from_millis(25);
@@ -57,7 +57,7 @@ impl Jobs for Lane {
     }
 
     async fn has_waiting(&self, conn: &Conn) -> QueryResult<bool> {
-        outbox::has_waiting(conn, &self.name).await
+        backlog::has_waiting(conn, &self.name).await
     }
 
     async fn claim(&self, conn: &mut Conn, claim: Claim, _: i64) -> anyhow::Result<Vec<Attempt>> {
@@ -146,7 +146,7 @@ impl Lane {
             destinations::set_health(conn, &self.name, &after).await?;
         }
         if (health.is_down() && !after.is_down()) || !former.is_empty() {
-            outbox::hurry(conn, &self.name).await?;
+            backlog::hurry(conn, &self.name).await?;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::ingest::{Mode, Worklist};
 use crate::store::incidents::{self, Extent, IncidentKind};
 use crate::store::locks::Lock;
 use crate::store::progress::{self, Progress};
-use crate::store::{Conn, installation};
+use crate::store::{Conn, policy};
 
 /// NATS's ack floor can run ahead of messages that still await their ack (nats-server#5727), and catching
 /// up would mute their events. So it is believed only if more are missing below it than are waiting.
@@ -100,7 +100,7 @@ async fn note_muted_events(
     range: &Sequences,
     webhooks: i64,
 ) -> anyhow::Result<()> {
-    if installation::rules(conn).await?.wanted_events.is_empty() {
+    if policy::read(conn).await?.wanted_events.is_empty() {
         return Ok(());
     }
     let time_of = async |sequence: i64| {

@@ -16,7 +16,7 @@ use crate::ingest::{Done, Mode, Worklist};
 use crate::store::incidents::{self, Extent, IncidentKind};
 use crate::store::locks::Lock;
 use crate::store::progress::{self, Progress};
-use crate::store::{Conn, installation};
+use crate::store::{Conn, policy};
 
 const INDEX_DEADLINE: Duration = Duration::from_secs(3);
 const SEGMENT_DEADLINE: Duration = Duration::from_secs(20);
@@ -130,7 +130,7 @@ struct Muted(Option<(i64, Extent)>);
 impl Muted {
     async fn note(&mut self, conn: &Conn, done: &Done) -> anyhow::Result<()> {
         // A stream that went back leaves webhooks in the archive that are already stored.
-        if !done.outcome.has_news() || installation::rules(conn).await?.wanted_events.is_empty() {
+        if !done.outcome.has_news() || policy::read(conn).await?.wanted_events.is_empty() {
             return Ok(());
         }
         let (id, extent) = match &mut self.0 {

@@ -8,43 +8,43 @@ use super::batch::Batch;
 use super::outcome::{Outcome, Written};
 use super::payloads::{self, Messages};
 use super::{Mode, events, locking, screen, stops};
-use crate::store::installation::{self, Rules};
 use crate::store::locks::Lock;
+use crate::store::policy::{self, Policy};
 use crate::store::{
-    Conn, connect, dead_letters, group_statuses, in_order, lead_changes, media, messages, notices, outbox,
-    pipeline, sends, status_guard,
+    Conn, connect, group_statuses, in_order, lead_changes, media_offers, messages, notices, outbox, parking,
+    pipeline, send_statuses, status_guard,
 };
 
 /// The caller opens the transaction. The locks that this takes are held until it ends.
 pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<Outcome> {
-    under(conn, rules(conn).await?, items, mode).await
+    under(conn, read_policy(conn).await?, items, mode).await
 }
 
 /// Nobody is erased between this and the commit.
-pub(super) async fn rules(conn: &Conn) -> diesel::QueryResult<Rules> {
-    Ok(in_order!(Lock::Erasure.share_until_commit(conn), installation::rules(conn))?.1)
+pub(super) async fn read_policy(conn: &Conn) -> diesel::QueryResult<Policy> {
+    Ok(in_order!(Lock::Erasure.share_until_commit(conn), policy::read(conn))?.1)
 }
 
 pub(super) async fn under(
     conn: &Conn,
-    rules: Rules,
+    policy: Policy,
     items: &[&Item],
     mode: &Mode,
 ) -> anyhow::Result<Outcome> {
     // 1. Drop what must not come back.
-    let screened = screen::screen(conn, items, &rules, mode).await?;
+    let screened = screen::screen(conn, items, &policy, mode).await?;
     let stops = stops::among(&screened.kept, &mode.stop_words);
-    let batch = Batch::new(&screened.kept, &stops, rules.purged_before);
+    let batch = Batch::new(&screened.kept, &stops, policy.purged_before);
 
     // 2. Store the facts. Each statement is sorted and always comes in this place, so batches that
     //    overlap wait for each other and never deadlock.
     let (_, changed, new_member_statuses, _, new_notices, parked) = in_order!(
-        sends::note_statuses(conn, &batch.of_sends),
+        send_statuses::note_statuses(conn, &batch.of_sends),
         messages::upsert(conn, &batch.messages, mode.rewrites),
         group_statuses::upsert(conn, &batch.member_statuses),
-        media::enqueue(conn, &batch.media),
+        media_offers::enqueue(conn, &batch.media),
         notices::upsert(conn, &batch.notices),
-        dead_letters::park(conn, &batch.dead_letters),
+        parking::park(conn, &batch.dead_letters),
     )?;
     let mut written = Written::new(&batch, changed, new_member_statuses, new_notices);
 
@@ -54,7 +54,7 @@ pub(super) async fn under(
 
     // 3. Run the guarded updates, on rows that are now locked, and read what events will show of those rows.
     //    Then, last, lock the people concerned, and decide who is who.
-    let wanted_events = if mode.emits_events { rules.wanted_events.as_slice() } else { &[] };
+    let wanted_events = if mode.emits_events { policy.wanted_events.as_slice() } else { &[] };
     let guarded =
         DeliveryStatus::ALL.map(|status| status_guard::advance(conn, status, written.awaiting(status)));
     let (advanced, shown, mut decided) = in_order!(
@@ -65,7 +65,7 @@ pub(super) async fn under(
     written.advanced(advanced.concat());
 
     // 4. Create, update and merge leads, bring their conversations up to date, and tell whoever asked.
-    if !mode.emits_events && EventType::LeadUpdated.is_among(&rules.wanted_events) {
+    if !mode.emits_events && EventType::LeadUpdated.is_among(&policy.wanted_events) {
         lead_changes::set_muted(conn, true).await?;
     }
     let touched = written.touched_conversations(&screened.kept);

@@ -5,7 +5,7 @@ use bustia_rules::message::{Merged, MessageItem};
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::{Period, Time};
 
-use crate::store::media::Offered;
+use crate::store::media_offers::Offered;
 use crate::store::notices::Seen;
 
 #[derive(Default)]

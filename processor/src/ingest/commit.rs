@@ -24,8 +24,8 @@ pub async fn commit(conn: &mut Conn, lot: &Lot, mode: &Mode) -> anyhow::Result<O
 }
 
 async fn store(conn: &Conn, lot: &Lot, items: &[&Item], mode: &Mode) -> anyhow::Result<Outcome> {
-    let ((), rules) = in_order!(pipeline::begin(conn), apply::rules(conn))?;
-    let outcome = apply::under(conn, rules, items, mode).await?;
+    let ((), policy) = in_order!(pipeline::begin(conn), apply::read_policy(conn))?;
+    let outcome = apply::under(conn, policy, items, mode).await?;
     let Some(stream) = &mode.stream else { return Ok(pipeline::commit(conn).await.map(|()| outcome)?) };
     if outcome.is_forwarded && mode.is_live {
         forward::queue(conn, stream, lot.completes().collect(), mode).await?;

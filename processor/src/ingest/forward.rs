@@ -6,7 +6,7 @@ use bustia_whatsapp::Webhook;
 
 use super::{Mode, screen};
 use crate::store::outbox::{self, Outgoing};
-use crate::store::{Conn, installation, progress};
+use crate::store::{Conn, policy, progress};
 
 /// The caller has locked the people concerned, and has yet to record these webhooks as done.
 pub async fn queue(
@@ -29,7 +29,7 @@ pub async fn without_erased<'a>(
     mode: &Mode,
 ) -> anyhow::Result<Vec<&'a Webhook>> {
     let items: Vec<_> = webhooks.iter().flat_map(|webhook| &webhook.items).collect();
-    let is_erased = screen::screen(conn, &items, &installation::rules(conn).await?, mode).await?.is_erased;
+    let is_erased = screen::screen(conn, &items, &policy::read(conn).await?, mode).await?.is_erased;
     let erased = items.iter().zip(is_erased).filter(|(_, is_erased)| *is_erased);
     let withheld: Vec<_> = erased.map(|(item, _)| item.arrival.stream_seq).collect();
     webhooks.retain(|webhook| !withheld.contains(&webhook.stream_seq));

@@ -17,7 +17,7 @@ use super::{Mode, events, forward, people, screen};
 use crate::store::destinations::Destination;
 use crate::store::locks::Lock;
 use crate::store::rows::LeadRow;
-use crate::store::{Conn, installation, lookup, notices, outbox};
+use crate::store::{Conn, lookup, notices, outbox, policy};
 
 pub struct Reteller {
     pub destination: Destination,
@@ -45,7 +45,7 @@ impl Reteller {
             return self.forward(conn, webhooks, mode).await;
         }
         let items: Vec<_> = webhooks.iter().flat_map(|webhook| &webhook.items).collect();
-        let items = screen::screen(conn, &items, &installation::rules(conn).await?, mode).await?.kept;
+        let items = screen::screen(conn, &items, &policy::read(conn).await?, mode).await?.kept;
         let Stored { people, merged, messages, notice_ids } = Stored::read(conn, &items).await?;
 
         let mut told = Vec::new();

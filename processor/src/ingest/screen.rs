@@ -8,7 +8,7 @@ use bustia_rules::time::Period;
 
 use super::Mode;
 use super::marker::Marker;
-use crate::store::installation::Rules;
+use crate::store::policy::Policy;
 use crate::store::{Conn, erasures};
 
 #[derive(Default)]
@@ -39,13 +39,13 @@ impl Marks {
 pub async fn screen<'a>(
     conn: &Conn,
     items: &[&'a Item],
-    rules: &Rules,
+    policy: &Policy,
     mode: &Mode,
 ) -> anyhow::Result<Screened<'a>> {
-    if rules.erasure_keys.is_empty() {
+    if policy.erasure_keys.is_empty() {
         return Ok(Screened { kept: items.to_vec(), ..Screened::default() });
     }
-    let markers = Marker::open_all(&rules.erasure_keys, mode.erasure_secret.as_ref())?;
+    let markers = Marker::open_all(&policy.erasure_keys, mode.erasure_secret.as_ref())?;
     let hashes: Vec<Vec<_>> =
         items.iter().map(|item| markers.iter().flat_map(|marker| marker.hashes_of(item)).collect()).collect();
     let marks = Marks::from_iter(

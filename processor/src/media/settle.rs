@@ -6,7 +6,7 @@ use bustia_rules::time::Time;
 use crate::ingest::payloads;
 use crate::store::locks::Lock;
 use crate::store::media::{self, Copied, MediaRow, NotCopied};
-use crate::store::{Conn, destinations};
+use crate::store::{Conn, policy};
 
 /// Runs in the caller's transaction.
 pub async fn settle(conn: &Conn, row: &MediaRow, outcome: &Result<Copied, NotCopied>) -> anyhow::Result<()> {
@@ -17,7 +17,7 @@ pub async fn settle(conn: &Conn, row: &MediaRow, outcome: &Result<Copied, NotCop
             (media::postpone(conn, row, failure).await? && failure.retry_in.is_none(), EventType::MediaFailed)
         }
     };
-    if !is_settled || !kind.is_among(&destinations::wanted_types(conn).await?) {
+    if !is_settled || !kind.is_among(&policy::wanted_types(conn).await?) {
         return Ok(());
     }
     Lock::People.hold_until_commit(conn).await?;

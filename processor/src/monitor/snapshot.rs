@@ -19,7 +19,9 @@ use crate::store::incidents::{self, Incident};
 use crate::store::meta_check::{self, MetaCheck};
 use crate::store::overview::{self, Troubles};
 use crate::store::senders::{self, SendingState};
-use crate::store::{Conn, destinations, installation, media, migrations, outbox, whereabouts};
+use crate::store::{
+    Conn, acknowledgements, backlog, destinations, installation, media, migrations, whereabouts,
+};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 /// Of each field of notice, and of failing files.
@@ -219,7 +221,7 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
     state.destinations = destinations::all(&conn).await?.into_iter().map(|one| one.name).collect();
     state.archive = archive_state::find(&conn).await?;
     state.queues =
-        BTreeMap::from([("events", outbox::depth(&conn).await?), ("media", media::depth(&conn).await?)]);
+        BTreeMap::from([("events", backlog::depth(&conn).await?), ("media", media::depth(&conn).await?)]);
     state.meta_check = meta_check::latest(&conn).await?;
     let sending = state.sending.insert(senders::state(&conn).await?);
     state.queues.insert("sends", Depth { waiting: sending.waiting, oldest: sending.oldest });
@@ -250,7 +252,7 @@ pub async fn standing_concerns(conn: &Conn) -> diesel::QueryResult<Vec<Concern>>
         standing.push(Concern { topic: Topic::Archive, text, cause: format!("segment {damage}") });
     }
     if !standing.is_empty() {
-        let seen = incidents::acknowledged_among(
+        let seen = acknowledgements::acknowledged_among(
             conn,
             standing.iter().map(|concern| concern.cause.as_str()).collect(),
         )

@@ -16,7 +16,7 @@ use crate::ingest::screen::Marks;
 use crate::ingest::{Mode, payloads};
 use crate::store::locks::{self, Lock};
 use crate::store::personal_data::Subject;
-use crate::store::{Conn, End, erasures, installation, lookup, transaction};
+use crate::store::{Conn, End, erasures, lookup, policy, transaction};
 
 /// Keeps an entry of the log well under NATS's default `max_payload`.
 const ITEMS_PER_ENTRY: usize = 10_000;
@@ -129,7 +129,7 @@ async fn some_messages(
 }
 
 async fn marker(conn: &Conn, mode: &Mode) -> anyhow::Result<Marker> {
-    Marker::for_new_erasure(&installation::rules(conn).await?.erasure_keys, mode.erasure_secret.as_ref())
+    Marker::for_new_erasure(&policy::read(conn).await?.erasure_keys, mode.erasure_secret.as_ref())
 }
 
 /// The caller holds [`Lock::Erasure`].

@@ -16,7 +16,7 @@ use crate::files::Storage;
 use crate::ingest::Mode;
 use crate::ingest::decisions::Refused;
 use crate::store::connect::Database;
-use crate::store::{Conn, End, archive_state, erasures, lookup, media};
+use crate::store::{Conn, End, archive_state, erasures, lookup, media_trash};
 
 /// The caller has checked that the stream serves this database.
 pub struct Eraser<'a> {
@@ -79,7 +79,7 @@ impl Eraser<'_> {
             _ if dry_run => {}
             Some(storage) => while retention::delete_some_trash(conn, storage).await? > 0 {},
             None => anyhow::ensure!(
-                media::trash(conn, 1).await?.is_empty(),
+                media_trash::trash(conn, 1).await?.is_empty(),
                 "all but media files are erased: set BUSTIA_MEDIA_STORE and run this again"
             ),
         }

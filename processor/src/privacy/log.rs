@@ -13,7 +13,7 @@ use crate::ingest::marker::Marker;
 use crate::store::connect::{Database, Purpose};
 use crate::store::locks::Lock;
 use crate::store::personal_data::{self, Subject};
-use crate::store::{Conn, End, erasures, installation, migrations, transaction};
+use crate::store::{Conn, End, erasures, migrations, policy, transaction};
 
 /// Keeps the two copies the same. It remembers what it has read, so that a check with no news costs two
 /// small queries.
@@ -65,7 +65,7 @@ impl Mirror {
             apply(&mut self.database.connect(Purpose::Command).await?, self.secret.as_ref(), forgotten)
                 .await?;
         }
-        Marker::open_all(&installation::rules(conn).await?.erasure_keys, self.secret.as_ref())?;
+        Marker::open_all(&policy::read(conn).await?.erasure_keys, self.secret.as_ref())?;
         self.agreed_count = Some(in_database.len());
         Ok(())
     }

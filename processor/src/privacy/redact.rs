@@ -11,7 +11,7 @@ use crate::archive::segment::{Entry, Segment};
 use crate::archive::{Archive, Damage};
 use crate::ingest::{Mode, screen};
 use crate::store::locks::Lock;
-use crate::store::{Conn, End, installation};
+use crate::store::{Conn, End, policy};
 
 const SCREENED_TOGETHER: usize = 1000;
 
@@ -27,7 +27,7 @@ pub async fn entries(
     also_erased: AlsoErased<'_>,
 ) -> anyhow::Result<usize> {
     let items: Vec<_> = webhooks.iter().flat_map(|webhook| &webhook.items).collect();
-    let on_record = screen::screen(conn, &items, &installation::rules(conn).await?, mode).await?.is_erased;
+    let on_record = screen::screen(conn, &items, &policy::read(conn).await?, mode).await?.is_erased;
     let (mut on_record, mut changed) = (on_record.into_iter(), 0);
     for (webhook, entry) in webhooks.iter().zip(entries) {
         let erased = webhook.items.iter().filter(|item| on_record.next() == Some(true) || also_erased(item));

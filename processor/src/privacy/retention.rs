@@ -10,7 +10,7 @@ use crate::queue::activity::Activity;
 use crate::queue::clearance::Clearance;
 use crate::store::connect::Database;
 use crate::store::setup::Setup;
-use crate::store::{Conn, locks, media, retention, traffic};
+use crate::store::{Conn, locks, media_trash, retention, traffic};
 
 const EVERY: Duration = Duration::from_secs(5);
 const ROUNDS_WHILE_IDLE: usize = 7;
@@ -72,9 +72,9 @@ impl Housekeeper<'_> {
 
 /// Deletes files whose rows were erased or purged, and returns how many. Call it until that is 0.
 pub async fn delete_some_trash(conn: &Conn, storage: &Storage) -> anyhow::Result<usize> {
-    let paths = media::trash(conn, FILES_AT_ONCE).await?;
+    let paths = media_trash::trash(conn, FILES_AT_ONCE).await?;
     for path in &paths {
         storage.delete(path).await?;
     }
-    Ok(if paths.is_empty() { 0 } else { media::forget_trash(conn, paths).await? })
+    Ok(if paths.is_empty() { 0 } else { media_trash::forget_trash(conn, paths).await? })
 }

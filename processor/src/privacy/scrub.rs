@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::broker::{Broker, reader};
 use crate::ingest::{Mode, screen};
-use crate::store::{Conn, End, installation};
+use crate::store::{Conn, End, policy};
 
 #[derive(Default, Serialize, utoipa::ToSchema)]
 pub struct Scrubbed {
@@ -29,14 +29,14 @@ pub async fn run(
     mut on_progress: impl FnMut(usize),
 ) -> anyhow::Result<Scrubbed> {
     let info = stream.get_info().await?;
-    let rules = installation::rules(conn).await?;
+    let policy = policy::read(conn).await?;
 
     let mut scrubbed = Scrubbed::default();
     let mut batches = reader::read(stream, 1..i64::try_from(info.state.last_sequence)? + 1);
     while let Some(webhooks) = batches.recv().await.transpose()? {
         let others: Vec<_> =
             webhooks.iter().flat_map(|webhook| &webhook.items).filter(|item| !is_theirs(item)).collect();
-        let kept = screen::screen(conn, &others, &rules, mode).await?.kept;
+        let kept = screen::screen(conn, &others, &policy, mode).await?.kept;
         let mut doomed = Vec::new();
         for webhook in webhooks.iter().filter(|webhook| !webhook.items.is_empty()) {
             if kept.binary_search_by_key(&webhook.stream_seq, |item| item.arrival.stream_seq).is_err() {

@@ -3,14 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use diesel_async::RunQueryDsl;
 use serde::Serialize;
-
-use super::Conn;
-use super::functions::pg_notify;
-
-/// A statement that queues work notifies this channel, and PostgreSQL passes that on at the commit.
-pub const WAKE_CHANNEL: &str = "bustia_queue";
 
 /// A claim moves the job's time forward by `length`, so that it comes due again if its worker dies. It also
 /// stamps the job with `number`, so that a worker which outlasted its claim cannot settle another's.
@@ -27,9 +20,4 @@ pub const DEPTH_COUNTED: i64 = 100_000;
 pub struct Depth {
     pub waiting: i64,
     pub oldest: Option<DateTime<Utc>>,
-}
-
-/// For work that came due in some other way than by being queued.
-pub async fn wake(mut conn: &Conn) -> diesel::QueryResult<()> {
-    diesel::select(pg_notify(WAKE_CHANNEL, "")).execute(&mut conn).await.map(drop)
 }

@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use super::functions::{clock_timestamp, set_config};
 use super::locks::Lock;
-use super::schema::destinations::{self, is_gone, name, types};
+use super::schema::destinations::{self, is_gone, name};
 use super::schema::outbox;
-use super::{Conn, End, in_order, transaction};
+use super::{Conn, End, backlog, in_order, transaction};
 
 #[derive(Insertable, AsChangeset, Queryable, Selectable)]
 #[diesel(treat_none_as_null = true)]
@@ -99,17 +99,12 @@ pub async fn set_health(mut conn: &Conn, of: &str, health: &DestinationHealth) -
 /// An operator's word that it works again. Returns how many events that hurried.
 pub async fn revive(conn: &Conn, mended: &str) -> QueryResult<usize> {
     set_health(conn, mended, &DestinationHealth::default()).await?;
-    super::outbox::hurry(conn, mended).await
+    backlog::hurry(conn, mended).await
 }
 
 /// The names of those that answered 410.
 pub async fn gone(mut conn: &Conn) -> QueryResult<Vec<String>> {
     destinations::table.filter(is_gone).order(name).select(name).load(&mut conn).await
-}
-
-/// Every type of event that some destination wants.
-pub async fn wanted_types(mut conn: &Conn) -> QueryResult<Vec<String>> {
-    Ok(destinations::table.select(types).load::<Vec<String>>(&mut conn).await?.concat())
 }
 
 pub async fn save(mut conn: &Conn, destination: &Destination) -> QueryResult<usize> {

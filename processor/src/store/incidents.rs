@@ -7,8 +7,8 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
-use super::Conn;
-use super::schema::{acknowledgements, incidents};
+use super::schema::incidents;
+use super::{Conn, wake};
 
 const STANDING_READ: i64 = 1000;
 
@@ -60,7 +60,7 @@ pub async fn record(mut conn: &Conn, kind: IncidentKind, extent: Extent) -> Quer
     let row = diesel::insert_into(incidents::table).values((incidents::kind.eq(kind.name()), extent));
     let id = row.returning(incidents::id).get_result(&mut conn).await?;
     // So that idle processors judge their alarms again.
-    super::claims::wake(conn).await.map(|()| id)
+    wake::processors(conn).await.map(|()| id)
 }
 
 pub async fn widen(mut conn: &Conn, id: i64, extent: Extent) -> QueryResult<usize> {
@@ -90,22 +90,6 @@ pub async fn standing(mut conn: &Conn) -> QueryResult<Vec<Incident>> {
 pub async fn acknowledge(mut conn: &Conn, kinds: &[IncidentKind]) -> QueryResult<usize> {
     let open = incidents::table.filter(has_kind(kinds)).filter(incidents::acknowledged_at.is_null());
     diesel::update(open).set(incidents::acknowledged_at.eq(now)).execute(&mut conn).await
-}
-
-/// For alarms whose cause goes on after it is acknowledged, such as a restriction by Meta.
-pub async fn acknowledge_causes(mut conn: &Conn, alarm: &str, causes: &[&str]) -> QueryResult<usize> {
-    let row = |cause| (acknowledgements::alarm.eq(alarm), acknowledgements::cause.eq(cause));
-    let rows: Vec<_> = causes.iter().map(row).collect();
-    diesel::insert_into(acknowledgements::table)
-        .values(rows)
-        .on_conflict_do_nothing()
-        .execute(&mut conn)
-        .await
-}
-
-pub async fn acknowledged_among(mut conn: &Conn, causes: Vec<&str>) -> QueryResult<Vec<String>> {
-    let rows = acknowledgements::table.filter(acknowledgements::cause.eq_any(causes));
-    rows.select(acknowledgements::cause).load(&mut conn).await
 }
 
 fn has_kind(kinds: &[IncidentKind]) -> diesel::dsl::EqAny<incidents::kind, Vec<&'static str>> {

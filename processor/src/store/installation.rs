@@ -1,27 +1,13 @@
 //! What holds for the whole database.
 
-use bustia_rules::erasure::StoredKey;
 use bustia_rules::time::Time;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
+use super::Conn;
 use super::schema::installation::{
     horizon as purged_before, namespace as owner, nats_alarm_raised, table as installation,
 };
-use super::{Conn, destinations, erasures, in_order};
-
-/// What every ingest transaction must respect.
-pub struct Rules {
-    pub purged_before: Option<Time>,
-    pub wanted_events: Vec<String>,
-    pub erasure_keys: Vec<StoredKey>,
-}
-
-pub async fn rules(conn: &Conn) -> QueryResult<Rules> {
-    let (horizon, wanted_events, erasure_keys) =
-        in_order!(horizon(conn), destinations::wanted_types(conn), erasures::keys(conn))?;
-    Ok(Rules { purged_before: horizon, wanted_events, erasure_keys })
-}
 
 pub async fn horizon(mut conn: &Conn) -> QueryResult<Option<Time>> {
     installation.select(purged_before).get_result(&mut conn).await

@@ -15,13 +15,13 @@ use super::statement::statement;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = leads)]
-pub(super) struct IdRow {
+pub struct IdRow {
     pub id: PersonId,
 }
 
 #[derive(QueryableByName)]
 #[diesel(table_name = identities)]
-pub(super) struct KeyRow {
+pub struct KeyRow {
     pub key: Key,
 }
 

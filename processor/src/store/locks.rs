@@ -15,7 +15,7 @@ const OWNER: i32 = 0x6275_7374;
 
 /// The next number is that of the lock in the trigger `stamp_change`.
 const OWNER_OF_DESTINATIONS: i32 = OWNER + 2;
-pub(super) const OWNER_OF_ID_LANES: i32 = OWNER + 3;
+pub const OWNER_OF_ID_LANES: i32 = OWNER + 3;
 const STUCK_AFTER: Duration = Duration::from_secs(16);
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 pub const REQUEST_PATIENCE: Duration = Duration::from_secs(10);

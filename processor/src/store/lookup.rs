@@ -56,7 +56,7 @@ pub struct Only<'a> {
 
 #[derive(QueryableByName)]
 #[diesel(table_name = message_rows)]
-pub(super) struct WamidRow {
+pub struct WamidRow {
     pub wamid: String,
 }
 

@@ -1,10 +1,8 @@
-//! The queue of files to copy from Meta, and of files to delete.
+//! The queue of files to copy from Meta.
 
 use std::time::Duration;
 
-use bustia_rules::digest::Digest;
 use bustia_rules::event::MediaInfo;
-use bustia_rules::message::{Media, Merged, MessageItem};
 use chrono::{DateTime, Utc};
 use diesel::data_types::PgInterval;
 use diesel::dsl::{exists, now};
@@ -12,28 +10,13 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::Conn;
-use super::claims::{Claim, DEPTH_COUNTED, Depth, WAKE_CHANNEL};
+use super::claims::{Claim, DEPTH_COUNTED, Depth};
 use super::schema::{media, media_trash};
 use super::statement::statement;
+use super::wake::{self};
 
 /// The one reason for giving up that raises no alarm, since the operator chose it.
 pub const TOO_LARGE: &str = "the file is over BUSTIA_MEDIA_MAX_BYTES";
-
-/// A file that a webhook names.
-pub struct Offered<'a> {
-    message: &'a MessageItem,
-    position: i16,
-    file: &'a Media,
-    at: DateTime<Utc>,
-}
-
-impl<'a> Offered<'a> {
-    pub fn by(row: &Merged<'a>) -> impl Iterator<Item = Self> + use<'a> {
-        let (message, at) = (row.best, row.received_at);
-        let files = row.content().into_iter().flat_map(|content| &content.media);
-        files.zip(0..).map(move |(file, position)| Self { message, position, file, at })
-    }
-}
 
 #[derive(Clone, Queryable, QueryableByName, Selectable, serde::Serialize)]
 #[diesel(table_name = media)]
@@ -76,33 +59,6 @@ impl From<MediaRow> for MediaInfo {
     ) -> Self {
         Self { position, state, mime_type, filename, size, sha256, last_error }
     }
-}
-
-/// Nothing that a sender chose becomes a path, and the same file always has the same one.
-fn path_of(wamid: &str, position: i16) -> String {
-    let mut path = hex::encode(Digest::of(&[wamid.as_bytes()]).0);
-    path.insert(2, '/');
-    if position == 0 { path } else { format!("{path}-{position}") }
-}
-
-/// `rows` must be sorted by wamid.
-pub async fn enqueue(mut conn: &Conn, rows: &[Offered<'_>]) -> QueryResult<usize> {
-    if rows.is_empty() {
-        return Ok(0);
-    }
-    statement!("add_media")
-        .column("wamid", rows, |row| row.message.wamid.as_str())
-        .column("position", rows, |row| row.position)
-        .column("path", rows, |row| path_of(&row.message.wamid, row.position))
-        .column("occurred_at", rows, |row| row.message.occurred_at)
-        .column("offered_at", rows, |row| row.at)
-        .column("media_id", rows, |row| row.file.id.as_str())
-        .column("mime_type", rows, |row| row.file.mime_type.as_deref())
-        .column("filename", rows, |row| row.file.filename.as_deref())
-        .column("checksum", rows, |row| row.file.sha256.as_deref())
-        .bind("channel", WAKE_CHANNEL)
-        .execute(&mut conn)
-        .await
 }
 
 pub async fn claim(mut conn: &Conn, claim: Claim, limit: i64) -> QueryResult<Vec<MediaRow>> {
@@ -192,14 +148,6 @@ pub async fn retry(mut conn: &Conn, wamids: Option<&[String]>) -> QueryResult<us
         .set((state.eq("pending"), attempts.eq(0), next_attempt_at.eq(now)))
         .execute(&mut conn)
         .await?;
-    super::claims::wake(conn).await?;
+    wake::processors(conn).await?;
     Ok(count)
-}
-
-pub async fn trash(mut conn: &Conn, limit: i64) -> QueryResult<Vec<String>> {
-    media_trash::table.select(media_trash::path).limit(limit).load(&mut conn).await
-}
-
-pub async fn forget_trash(mut conn: &Conn, paths: Vec<String>) -> QueryResult<usize> {
-    diesel::delete(media_trash::table.filter(media_trash::path.eq_any(paths))).execute(&mut conn).await
 }

@@ -1,7 +1,9 @@
 //! The only door to PostgreSQL. Plain queries use diesel's DSL over `schema.rs`; what that cannot say is in
 //! `sql/`. Functions borrow the caller's connection, so that a change commits with its cause.
 
+pub mod acknowledgements;
 pub mod archive_state;
+pub mod backlog;
 pub mod carried;
 pub mod claims;
 pub mod connect;
@@ -27,6 +29,8 @@ pub mod links;
 pub mod locks;
 pub mod lookup;
 pub mod media;
+pub mod media_offers;
+pub mod media_trash;
 pub mod merges;
 pub mod messages;
 pub mod meta_check;
@@ -34,15 +38,18 @@ pub mod migrations;
 pub mod notices;
 pub mod outbox;
 pub mod overview;
+pub mod parking;
 pub mod person_locks;
 pub mod personal_data;
 pub mod phone_sightings;
 pub mod pipeline;
+pub mod policy;
 pub mod progress;
 pub mod retention;
 pub mod rows;
 mod schema;
 pub mod send_journal;
+pub mod send_statuses;
 pub mod senders;
 pub mod sends;
 pub mod server_check;
@@ -56,6 +63,7 @@ pub mod tokens;
 pub mod traces;
 pub mod traffic;
 mod types;
+pub mod wake;
 mod watchdog;
 pub mod whereabouts;
 

@@ -1,8 +1,6 @@
 //! Sends, as callers and ingest see them. `dispatch.rs` has the processors' side.
 
-use bustia_rules::delivery_status::DeliveryStatus;
 use bustia_rules::digest::Digest;
-use bustia_rules::message::MessageItem;
 use bustia_rules::party::{Key, PersonId};
 use bustia_rules::send::{Address, SendInfo, State};
 use bustia_rules::time::Time;
@@ -13,10 +11,10 @@ use diesel_async::RunQueryDsl;
 use serde_json::Value;
 
 use super::Conn;
-use super::claims::{self, WAKE_CHANNEL};
 use super::leads::KeyRow;
 use super::schema::{send_rows, sends};
 use super::statement::statement;
+use super::wake::{self, WAKE_CHANNEL};
 
 pub struct NewSend<'a> {
     pub id: &'a str,
@@ -96,7 +94,7 @@ pub async fn cancel(mut conn: &Conn, id: &str) -> QueryResult<()> {
     let waiting = table.find(id).filter(state.eq(State::Queued.name())).filter(claim.is_null());
     diesel::update(waiting).set(state.eq(State::Cancelled.name())).execute(&mut conn).await?;
     // The recipient's next send may be due now.
-    claims::wake(conn).await
+    wake::processors(conn).await
 }
 
 pub async fn reachable_as(mut conn: &Conn, person: PersonId) -> QueryResult<Vec<Key>> {
@@ -109,27 +107,4 @@ pub async fn of_last_day(mut conn: &Conn) -> QueryResult<Vec<(String, i64)>> {
     use send_rows::{created_at, state, table};
     let recent = table.filter(created_at.gt(Utc::now() - TimeDelta::days(1)));
     recent.group_by(state).order(state).select((state, count_star())).load(&mut conn).await
-}
-
-/// `statuses` must be sorted by the id of their send, each once.
-pub async fn note_statuses(mut conn: &Conn, statuses: &[&MessageItem]) -> QueryResult<usize> {
-    if statuses.is_empty() {
-        return Ok(0);
-    }
-    let state = |status: &&MessageItem| match status.delivery.status {
-        Some(DeliveryStatus::Failed) => State::Failed.name(),
-        _ => State::Accepted.name(),
-    };
-    statement!("note_send_statuses")
-        .column("id", statuses, |status| status.delivery.send_id.as_deref())
-        .column("state", statuses, state)
-        .column("wamid", statuses, |status| status.wamid.as_str())
-        .column("party", statuses, |status| status.party.as_ref())
-        .column("phone_number_id", statuses, |status| status.phone_number_id.as_deref())
-        .column("at", statuses, |status| status.occurred_at)
-        .column("error_code", statuses, |status| status.delivery.errors.as_ref()?.first_code)
-        .column("reason", statuses, |status| Some(status.delivery.errors.as_ref()?.first_reason.as_str()))
-        .bind("channel", WAKE_CHANNEL)
-        .execute(&mut conn)
-        .await
 }

@@ -19,7 +19,7 @@ macro_rules! statement {
         $crate::store::statement::Statement::new(include_str!(concat!("sql/", $name, ".sql")))
     };
 }
-pub(super) use statement;
+pub(crate) use statement;
 
 pub struct Statement<'a> {
     text: &'static str,

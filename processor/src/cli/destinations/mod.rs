@@ -12,7 +12,7 @@ use super::output::Output;
 use crate::config::Settings;
 use crate::store::connect::Purpose;
 use crate::store::destinations::{self, Destination};
-use crate::store::{Conn, End, claims};
+use crate::store::{Conn, End, wake};
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {
@@ -52,7 +52,7 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
     }
     // An idle processor does not look for itself.
     if !matches!(command, Command::List) {
-        claims::wake(&conn).await?;
+        wake::processors(&conn).await?;
     }
     Ok(true)
 }

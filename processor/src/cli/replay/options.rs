@@ -1,13 +1,13 @@
 //! The flags of `replay`, and what part of history they choose.
 
-use bustia_rules::party::Key;
+use bustia_rules::party::{Key, parse_user_id};
 use bustia_rules::sequences::Sequences;
 use bustia_rules::typed_phone;
 use bustia_shared::bad_setting;
 use chrono::{DateTime, NaiveDate, Utc};
 
 use crate::archive::index::Stretch;
-use crate::cli::whom::{Whom, parse_user_id};
+use crate::cli::whom::Whom;
 use crate::history::aim::Aim;
 use crate::history::reader::{ALWAYS, History, Times};
 use crate::privacy::subject;

@@ -12,7 +12,7 @@ use crate::archive::index::Stretch;
 use crate::history::reader::{ALWAYS, History, Read};
 use crate::ingest::screen;
 use crate::monitor::snapshot::Reached;
-use crate::store::{installation, lookup};
+use crate::store::{lookup, policy};
 use crate::web::{State, without_nul};
 
 #[derive(Deserialize)]
@@ -39,8 +39,8 @@ async fn webhook(state: &State, wamid: &str, status: Option<DeliveryStatus>) -> 
     let Some(webhook) = find(state, sequence, |item| is_it(item, wamid, status)).await? else {
         return Ok(gone);
     };
-    let (items, rules) = (Vec::from_iter(&webhook.items), installation::rules(&conn).await?);
-    if screen::screen(&conn, &items, &rules, &state.quiet).await?.is_erased.contains(&true) {
+    let (items, policy) = (Vec::from_iter(&webhook.items), policy::read(&conn).await?);
+    if screen::screen(&conn, &items, &policy, &state.quiet).await?.is_erased.contains(&true) {
         return Ok(
             html! { p.card { "It is not shown, because it also holds data of a person who was erased." } },
         );

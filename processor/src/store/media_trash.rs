@@ -1,0 +1,15 @@
+//! Files whose rows were erased or purged, and that are still to be deleted from the media store.
+
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
+
+use super::Conn;
+use super::schema::media_trash;
+
+pub async fn trash(mut conn: &Conn, limit: i64) -> QueryResult<Vec<String>> {
+    media_trash::table.select(media_trash::path).limit(limit).load(&mut conn).await
+}
+
+pub async fn forget_trash(mut conn: &Conn, paths: Vec<String>) -> QueryResult<usize> {
+    diesel::delete(media_trash::table.filter(media_trash::path.eq_any(paths))).execute(&mut conn).await
+}

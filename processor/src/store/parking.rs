@@ -1,0 +1,31 @@
+//! Parks the items that cannot be stored, as dead letters.
+
+use bustia_rules::item::{DeadLetter, Item};
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
+
+use super::Conn;
+use super::schema::dead_letter_rows::{
+    self as letters, digest, mentions, occurred_at, raw, reason, stream_seq,
+};
+
+/// PostgreSQL takes at most 65,535 parameters, and each letter has six.
+const LETTERS_PER_INSERT: usize = 5000;
+
+/// `rows` must be sorted by digest. Returns the stream sequence of each that is new.
+pub async fn park(mut conn: &Conn, rows: &[(&Item, &DeadLetter)]) -> QueryResult<Vec<Option<i64>>> {
+    let mut new = Vec::new();
+    for rows in rows.chunks(LETTERS_PER_INSERT) {
+        let values = rows.iter().map(|(item, letter)| {
+            let about =
+                (stream_seq.eq(item.arrival.stream_seq), occurred_at.eq(item.at), mentions.eq(&item.keys));
+            (digest.eq(letter.digest.0.as_slice()), reason.eq(&letter.reason), raw.eq(&letter.raw), about)
+        });
+        let insert = diesel::insert_into(letters::table)
+            .values(values.collect::<Vec<_>>())
+            .on_conflict(digest)
+            .do_nothing();
+        new.extend(insert.returning(stream_seq).load::<Option<i64>>(&mut conn).await?);
+    }
+    Ok(new)
+}

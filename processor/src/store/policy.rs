@@ -1,0 +1,26 @@
+//! What every ingest transaction must respect: retention, erasures, and the events that are wanted.
+
+use bustia_rules::erasure::StoredKey;
+use bustia_rules::time::Time;
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
+
+use super::schema::destinations;
+use super::{Conn, erasures, in_order, installation};
+
+pub struct Policy {
+    pub purged_before: Option<Time>,
+    pub wanted_events: Vec<String>,
+    pub erasure_keys: Vec<StoredKey>,
+}
+
+pub async fn read(conn: &Conn) -> QueryResult<Policy> {
+    let (horizon, wanted_events, erasure_keys) =
+        in_order!(installation::horizon(conn), wanted_types(conn), erasures::keys(conn))?;
+    Ok(Policy { purged_before: horizon, wanted_events, erasure_keys })
+}
+
+/// Every type of event that some destination wants.
+pub async fn wanted_types(mut conn: &Conn) -> QueryResult<Vec<String>> {
+    Ok(destinations::table.select(destinations::types).load::<Vec<String>>(&mut conn).await?.concat())
+}
