@@ -26,4 +26,4 @@ mod sends;
 mod store;
 mod web;
 
-pub use cli::Cli;
+pub use self::cli::Cli;

@@ -4,8 +4,9 @@ use bustia_rules::party::{Key, PersonId};
 use bustia_rules::phone::Phone;
 
 use super::correction::correct_phone;
+use super::crm::{ERASED, read_phone};
 use super::decisions::{self, Refused};
-use super::{Mode, crm as crm_leads, screen};
+use super::{Mode, screen};
 use crate::store::crm::{self, CrmFields, Overwrite};
 use crate::store::rows::LeadRow;
 use crate::store::{Conn, lead_edits};
@@ -54,7 +55,7 @@ pub async fn follow(conn: &Conn, id: PersonId, mode: &Mode) -> anyhow::Result<Op
     }
     let mut refusal = None;
     if let Some(typed) = lead_edits::pinned_phone(conn, id).await?
-        && let Ok(phone) = crm_leads::read_phone(conn, &typed, None).await?
+        && let Ok(phone) = read_phone(conn, &typed, None).await?
     {
         match set_phone(conn, &decisions::living(conn, id).await?, &phone, false, mode).await {
             Ok(()) => return Ok(None),
@@ -77,7 +78,7 @@ async fn set_phone(
     let key = [Key::phone(phone)];
     let has_no_lead = crm::current_leads(conn, key.iter().collect()).await?.is_empty();
     if has_no_lead && !consented_again && !screen::erased_among(conn, &key, mode).await?.is_empty() {
-        return Err(Refused::Conflict(crm_leads::ERASED).into());
+        return Err(Refused::Conflict(ERASED).into());
     }
     correct_phone(conn, lead, phone).await
 }

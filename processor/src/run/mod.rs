@@ -10,7 +10,7 @@ use prometheus_client::registry::Registry;
 
 use crate::config::Settings;
 use crate::graph::Graph;
-use crate::monitor::meta;
+use crate::monitor::meta::repeat;
 use crate::monitor::snapshot::Sources;
 use crate::monitor::watch::{WatchSettings, Watcher};
 
@@ -28,7 +28,7 @@ async fn check_meta(settings: &Settings, sources: &Sources, watcher: &Watcher) -
         return std::future::pending().await;
     }
     settings.graph.app_secret.required()?;
-    meta::repeat::run(&Graph::new(&settings.graph)?, sources, || watcher.stir()).await
+    repeat::run(&Graph::new(&settings.graph)?, sources, || watcher.stir()).await
 }
 
 impl Base {

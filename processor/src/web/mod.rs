@@ -4,6 +4,7 @@ mod api;
 pub mod auth;
 mod console;
 mod problem;
+mod request;
 pub mod scope;
 
 use std::net::TcpListener;
@@ -45,7 +46,7 @@ pub struct State {
 
 impl State {
     /// One transaction. While a CRM has the lead locked it is tried again, holding nothing in between.
-    async fn write<T>(&self, work: impl AsyncFn(&Conn) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    pub async fn write<T>(&self, work: impl AsyncFn(&Conn) -> anyhow::Result<T>) -> anyhow::Result<T> {
         let attempt = async || transaction(&mut *self.database.pooled().await?, End::Commit, &work).await;
         locks::until_free(locks::REQUEST_PATIENCE, attempt).await
     }
@@ -80,9 +81,4 @@ pub async fn serve(state: State, listener: TcpListener, shutdown: CancellationTo
         .listen(listener)?
         .run()
         .await?)
-}
-
-/// PostgreSQL cannot hold NUL, so ingest stores U+FFFD, and a search must ask for the same.
-fn without_nul(text: &str) -> String {
-    text.replace('\0', "\u{fffd}")
 }

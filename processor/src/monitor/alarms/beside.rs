@@ -46,7 +46,7 @@ impl Acknowledgeable {
         }
     }
 
-    pub(super) fn check(self, now: &Snapshot) -> Option<Option<String>> {
+    pub fn check(self, now: &Snapshot) -> Option<Option<String>> {
         let records = now.records()?;
         let incidents = self.incidents().iter().filter_map(|kind| {
             let of_kind = records.incidents.iter().filter(|incident| incident.kind == kind.name());

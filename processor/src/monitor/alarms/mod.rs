@@ -22,10 +22,10 @@ pub const NATS_DOWN: &str = "nats_down";
 pub struct Thresholds {
     /// Raise an alarm when a webhook or an event has waited this long
     #[arg(long, env = "BUSTIA_ALARM_BACKLOG_AGE", default_value = "60s", value_parser = parse_age)]
-    alarm_backlog_age: Duration,
+    pub alarm_backlog_age: Duration,
     /// Raise an alarm when no webhook has come for this long; off when unset
     #[arg(long, env = "BUSTIA_ALARM_SILENCE", value_parser = parse_age)]
-    alarm_silence: Option<Duration>,
+    pub alarm_silence: Option<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -76,7 +76,7 @@ pub fn is_well(alarms: &[Alarm]) -> bool {
     alarms.iter().all(|alarm| alarm.severity == Severity::Warning)
 }
 
-fn sentence(clause: &str) -> String {
+pub fn sentence(clause: &str) -> String {
     let mut letters = clause.trim_end_matches('.').chars();
     format!("{}{}.", letters.next().unwrap_or_default().to_uppercase(), letters.as_str())
 }

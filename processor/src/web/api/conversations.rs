@@ -9,8 +9,9 @@ use super::paging::{PageSize, read_cursor, storable, write_cursor};
 use crate::store::conversations::{self, Conversation, Place};
 use crate::store::rows::{LeadRow, Message};
 use crate::store::{in_order, lookup};
+use crate::web::State;
 use crate::web::problem::Problem;
-use crate::web::{State, without_nul};
+use crate::web::request::without_nul;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

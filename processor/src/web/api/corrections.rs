@@ -7,13 +7,14 @@ use serde::Deserialize;
 use serde_with::rust::double_option;
 use utoipa::ToSchema;
 
-use super::{Body, json, leads};
+use super::leads;
 use crate::ingest::decisions::{self, Part};
 use crate::ingest::edit::{self, Edit};
 use crate::store::crm::CrmFields;
 use crate::store::lookup::{self, Lead};
 use crate::web::State;
 use crate::web::problem::Problem;
+use crate::web::request::{Body, json};
 
 /// What is absent stays as it is.
 #[derive(Deserialize, ToSchema)]

@@ -11,8 +11,9 @@ use crate::store::lead_feed::{self, Change};
 use crate::store::lookup::{self, Lead};
 use crate::store::rows::LeadRow;
 use crate::store::{Conn, crm, in_order, pipeline};
+use crate::web::State;
 use crate::web::problem::Problem;
-use crate::web::{State, without_nul};
+use crate::web::request::without_nul;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

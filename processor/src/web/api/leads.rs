@@ -9,12 +9,12 @@ use bustia_rules::typed_phone;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{Body, json};
 use crate::ingest::crm::{self, CrmLead, Upserted};
 use crate::store::crm::{CrmFields, MAX_FIELD_CHARS};
 use crate::store::lookup::{self, Lead};
+use crate::web::State;
 use crate::web::problem::Problem;
-use crate::web::{State, without_nul};
+use crate::web::request::{Body, json, without_nul};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

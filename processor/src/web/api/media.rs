@@ -6,8 +6,9 @@ use actix_web::http::header::{
 use actix_web::{HttpResponse, web};
 
 use crate::store::media;
+use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
-use crate::web::{State, without_nul};
+use crate::web::request::without_nul;
 
 /// A browser shows or plays these, and runs nothing in them. SVG is not among them.
 pub const SAFE_TYPES: [&str; 9] = [

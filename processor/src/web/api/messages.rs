@@ -14,12 +14,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::{Body, json};
 use crate::ingest;
 use crate::store::rows::Message;
 use crate::store::{Conn, lookup, media};
+use crate::web::State;
 use crate::web::problem::Problem;
-use crate::web::{State, without_nul};
+use crate::web::request::{Body, json, without_nul};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::timeline::{cursor_after, parse_cursor};
 use super::problem::Problem;
+use super::request::only;
 
 pub fn routes(config: &mut web::ServiceConfig) {
     config
@@ -39,21 +40,4 @@ pub fn routes(config: &mut web::ServiceConfig) {
         .service(only("POST", "/v1/messages").post(messages::record))
         .service(only("GET", "/v1/messages/{wamid}").get(messages::read))
         .service(only("GET", "/v1/messages/{wamid}/media").get(media::download));
-}
-
-fn only(method: &'static str, path: &str) -> Resource {
-    web::resource(path)
-        .default_service(web::to(move || async move { Err::<String, _>(Problem::WrongMethod(method)) }))
-}
-
-type Body = Result<web::Bytes, actix_web::Error>;
-
-/// Text is repaired as in a webhook, so that PostgreSQL can hold it.
-fn json<T: DeserializeOwned>(body: Body) -> Result<T, Problem> {
-    let body = body.map_err(|_| Problem::TooLarge)?;
-    // Through a map, since serde would also take an array for a struct.
-    let object = serde_json::from_str::<serde_json::Map<_, _>>(&bustia_whatsapp::repair(&body));
-    object
-        .and_then(|object| serde_json::from_value(object.into()))
-        .map_err(|error| Problem::Malformed(error.to_string()))
 }

@@ -9,14 +9,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::{Body, json, leads};
+use super::leads;
 use crate::graph::Graph;
 use crate::graph::settings::parse_id;
 use crate::history::served;
 use crate::sends::request::{Request, To};
 use crate::store::{lookup, sends};
+use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
-use crate::web::{State, without_nul};
+use crate::web::request::{Body, json, without_nul};
 
 const MAX_KEY_BYTES: usize = 255;
 

@@ -12,8 +12,9 @@ use super::messages::{self, MessageDetail};
 use super::paging::{PageSize, foreign_cursor, storable};
 use crate::store::lookup::{self, Only, Position};
 use crate::store::rows::Message;
+use crate::web::State;
 use crate::web::problem::Problem;
-use crate::web::{State, without_nul};
+use crate::web::request::without_nul;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

@@ -10,9 +10,10 @@ use super::{person, timeline};
 use crate::monitor::snapshot::Reached;
 use crate::store::Conn;
 use crate::store::lookup::{self, Position};
+use crate::web::State;
 use crate::web::api::parse_cursor;
 use crate::web::problem::Problem;
-use crate::web::{State, without_nul};
+use crate::web::request::without_nul;
 
 const WHAT_TO_TYPE: &str = "Phone, user id, wamid, lead id or CRM id";
 

@@ -13,7 +13,8 @@ use crate::history::reader::{ALWAYS, History, Read};
 use crate::ingest::screen;
 use crate::monitor::snapshot::Reached;
 use crate::store::{lookup, policy};
-use crate::web::{State, without_nul};
+use crate::web::State;
+use crate::web::request::without_nul;
 
 #[derive(Deserialize)]
 pub struct Which {

@@ -1,0 +1,29 @@
+//! What the API's handlers share: a route, and a body of JSON.
+
+use actix_web::{Resource, web};
+use serde::de::DeserializeOwned;
+
+use super::problem::Problem;
+
+/// A route that answers any other method with 405.
+pub fn only(method: &'static str, path: &str) -> Resource {
+    web::resource(path)
+        .default_service(web::to(move || async move { Err::<String, _>(Problem::WrongMethod(method)) }))
+}
+
+pub type Body = Result<web::Bytes, actix_web::Error>;
+
+/// Text is repaired as in a webhook, so that PostgreSQL can hold it.
+pub fn json<T: DeserializeOwned>(body: Body) -> Result<T, Problem> {
+    let body = body.map_err(|_| Problem::TooLarge)?;
+    // Through a map, since serde would also take an array for a struct.
+    let object = serde_json::from_str::<serde_json::Map<_, _>>(&bustia_whatsapp::repair(&body));
+    object
+        .and_then(|object| serde_json::from_value(object.into()))
+        .map_err(|error| Problem::Malformed(error.to_string()))
+}
+
+/// PostgreSQL cannot hold NUL, so ingest stores U+FFFD, and a search must ask for the same.
+pub fn without_nul(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
