@@ -6,9 +6,9 @@ use bustia_rules::party::PersonId;
 use bustia_shared::throttle::Throttle;
 
 use crate::ingest::{Mode, edit};
+use crate::postgres::fault::Fault;
+use crate::postgres::{End, lead_edits, transaction};
 use crate::queue::Queue;
-use crate::store::fault::Fault;
-use crate::store::{End, lead_edits, transaction};
 
 const EVERY: Duration = Duration::from_millis(400);
 const PAGE: i64 = 100;

@@ -4,9 +4,7 @@
 //! → [`store`] (SQL), by the rules in [`domain`]. Everything else stands beside it.
 
 mod archive;
-mod broker;
 mod cli;
-mod config;
 mod consumer;
 mod edits;
 mod events;
@@ -19,11 +17,13 @@ mod ingest;
 mod media;
 mod metrics;
 mod monitor;
+mod nats;
+mod postgres;
 mod privacy;
 mod queue;
 mod run;
 mod sends;
-mod store;
+mod settings;
 mod web;
 
 pub use self::cli::Cli;

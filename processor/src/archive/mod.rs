@@ -1,5 +1,5 @@
 //! The archive's files: numbered segments, and an index of them. Whoever changes them holds
-//! [`Lock::Archive`](crate::store::locks::Lock::Archive). `history/archivist.rs` fills it.
+//! [`Lock::Archive`](crate::postgres::locks::Lock::Archive). `history/archivist.rs` fills it.
 
 pub mod index;
 pub mod inspect;

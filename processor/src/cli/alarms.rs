@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::open;
 use super::output::Output;
-use crate::config::Settings;
 use crate::monitor::alarms::Acknowledgeable;
 use crate::monitor::snapshot::standing_concerns;
-use crate::store::{acknowledgements, incidents, wake};
+use crate::postgres::{acknowledgements, incidents, wake};
+use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {

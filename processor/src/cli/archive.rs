@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::open;
 use super::output::{self, Output};
-use crate::config::Settings;
 use crate::monitor::elapsed::ago;
-use crate::store::archive_state::{self, ArchiveState};
+use crate::postgres::archive_state::{self, ArchiveState};
+use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {

@@ -4,10 +4,10 @@ use bustia_shared::{bad_setting, secret_setting};
 
 use super::open;
 use super::output::{self, Output};
-use crate::config::Settings;
 use crate::history::carry_over::{self, Carried};
-use crate::store::connect::{Database, Purpose};
-use crate::store::{End, carried, whereabouts};
+use crate::postgres::connect::{Database, Purpose};
+use crate::postgres::{End, carried, whereabouts};
+use crate::settings::Settings;
 
 secret_setting!(OldDatabaseUrl, "old-database-url", "BUSTIA_OLD_DATABASE_URL", "The database to read from");
 

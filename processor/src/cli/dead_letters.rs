@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::open;
 use super::output::{self, Output, table};
-use crate::config::Settings;
 use crate::ingest::Worklist;
-use crate::store::connect::Purpose;
-use crate::store::dead_letters::{self, Parked};
-use crate::store::{Conn, End};
+use crate::postgres::connect::Purpose;
+use crate::postgres::dead_letters::{self, Parked};
+use crate::postgres::{Conn, End};
+use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {

@@ -8,12 +8,12 @@ use bustia_shared::bad_setting;
 use super::open;
 use super::output::{self, Output};
 use super::whom::Whom;
-use crate::config::Settings;
 use crate::history::served;
+use crate::postgres::archive_state;
+use crate::postgres::connect::Purpose;
 use crate::privacy::erase;
 use crate::privacy::everywhere::{Eraser, Report};
-use crate::store::archive_state;
-use crate::store::connect::Purpose;
+use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::open;
 use super::output::{Output, table};
-use crate::config::Settings;
-use crate::store::backlog::{self, Exhausted};
-use crate::store::{destinations, wake};
+use crate::postgres::backlog::{self, Exhausted};
+use crate::postgres::{destinations, wake};
+use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {

@@ -9,8 +9,8 @@ use anyhow::Context;
 
 use super::open;
 use super::whom::Whom;
-use crate::config::Settings;
 use crate::privacy::export;
+use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {

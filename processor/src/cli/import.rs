@@ -10,9 +10,9 @@ use encoding_rs::Encoding;
 
 use super::open;
 use super::output::{self, Output};
-use crate::config::Settings;
 use crate::import::{self, Headers, Report};
-use crate::store::connect::Purpose;
+use crate::postgres::connect::Purpose;
+use crate::settings::Settings;
 
 const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
 

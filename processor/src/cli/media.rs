@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::open;
 use super::output::{Output, table};
-use crate::config::Settings;
-use crate::store::media::{self, MediaRow};
+use crate::postgres::media::{self, MediaRow};
+use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {

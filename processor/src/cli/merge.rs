@@ -5,11 +5,11 @@ use bustia_rules::typed_phone;
 
 use super::open;
 use super::output::Output;
-use crate::config::Settings;
 use crate::ingest::decisions::{self, Part, Refused};
-use crate::store::connect::Purpose;
-use crate::store::lookup::{self, Lead};
-use crate::store::{Conn, End, locks, transaction};
+use crate::postgres::connect::Purpose;
+use crate::postgres::lookup::{self, Lead};
+use crate::postgres::{Conn, End, locks, transaction};
+use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
 pub struct MergeOptions {

@@ -8,10 +8,10 @@ use bustia_shared::{bad_setting, secret_setting};
 use serde_json::json;
 
 use super::output::{self, Output};
-use crate::config::Settings;
 use crate::graph::Graph;
 use crate::monitor::meta::connect::{Plan, Wanted};
 use crate::monitor::meta::{self, app};
+use crate::settings::Settings;
 
 secret_setting!(
     VerifyToken,

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::output::Output;
-use crate::config::Settings;
-use crate::store::connect::Purpose;
-use crate::store::migrations;
+use crate::postgres::connect::Purpose;
+use crate::postgres::migrations;
+use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {

@@ -24,8 +24,8 @@ mod whom;
 use std::process::ExitCode;
 
 use self::output::Output;
-use crate::config::Settings;
 use crate::run::{processor, serve, watch};
+use crate::settings::Settings;
 
 /// Turns WhatsApp webhooks from NATS JetStream into leads, messages and activities in PostgreSQL.
 ///

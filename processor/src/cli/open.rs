@@ -1,8 +1,8 @@
 //! How a command gets its connection to the database.
 
-use crate::config::Settings;
-use crate::store::connect::Purpose;
-use crate::store::{Conn, End};
+use crate::postgres::connect::Purpose;
+use crate::postgres::{Conn, End};
+use crate::settings::Settings;
 
 /// For a command that stores things. A dry run migrates nothing.
 pub async fn to_write(settings: &Settings, purpose: Purpose, end: End) -> anyhow::Result<Conn> {

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::output::{Output, table};
-use crate::config::Settings;
 use crate::monitor::alarms::{self, Alarm, Severity, Thresholds};
 use crate::monitor::elapsed::ago;
 use crate::monitor::snapshot::{NatsState, Reached, Snapshot, Sources};
+use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {

@@ -10,14 +10,14 @@ use chrono::Utc;
 use serde::Serialize;
 
 use super::output::{self, Output};
-use crate::broker::doomed::{self, Doomed};
-use crate::broker::state::{GroupCommit, StreamState};
-use crate::broker::{self, Broker, SIDE_STREAMS};
-use crate::config::Settings;
 use crate::history::served;
 use crate::monitor::elapsed::{ago, span};
-use crate::store::connect::Database;
-use crate::store::{archive_state, whereabouts};
+use crate::nats::doomed::{self, Doomed};
+use crate::nats::state::{GroupCommit, StreamState};
+use crate::nats::{self, Broker, SIDE_STREAMS};
+use crate::postgres::connect::Database;
+use crate::postgres::{archive_state, whereabouts};
+use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
@@ -126,7 +126,7 @@ impl Options {
 async fn warn_of(doomed: &Doomed, stream: &Stream, database: Option<&Database>) -> anyhow::Result<String> {
     let archive = async { archive_state::find(&*database?.pooled().await.ok()?).await.ok()? }.await;
     let consequence =
-        match archive.map(|archive| archive.copied_below(&broker::identity(stream)) > doomed.to_seq) {
+        match archive.map(|archive| archive.copied_below(&nats::identity(stream)) > doomed.to_seq) {
             Some(true) => "The archive keeps them",
             Some(false) => anyhow::bail!(
                 "that limit would delete webhooks that are not archived yet; let the archive catch up first"

@@ -4,10 +4,10 @@ use serde_json::json;
 
 use super::open;
 use super::output::{Output, table};
-use crate::config::Settings;
-use crate::store::End;
-use crate::store::connect::Purpose;
-use crate::store::tokens::{self, Token};
+use crate::postgres::End;
+use crate::postgres::connect::Purpose;
+use crate::postgres::tokens::{self, Token};
+use crate::settings::Settings;
 use crate::web::auth::NAMED_TOKEN_PREFIX;
 use crate::web::scope::Scope;
 

@@ -12,7 +12,7 @@ use futures_util::{FutureExt, StreamExt};
 use tokio_util::sync::CancellationToken;
 
 use super::inbox::Inbox;
-use crate::broker::{self, Broker, PULL_BYTES};
+use crate::nats::{self, Broker, PULL_BYTES};
 
 /// An open pull cannot be withdrawn, so this is also how long a shutdown waits for one.
 const PULL_EXPIRES: Duration = Duration::from_millis(500);
@@ -50,7 +50,7 @@ async fn pull(broker: &Broker, consumer: &PullConsumer, room: usize, inbox: &Inb
     {
         let Some(status) = message.status else {
             let message = jetstream::Message { message, context: broker.jetstream.clone() };
-            inbox.put(broker::parse(&message)?, message.message.reply);
+            inbox.put(nats::parse(&message)?, message.message.reply);
             received += 1;
             continue;
         };

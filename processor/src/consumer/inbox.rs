@@ -10,7 +10,7 @@ use bustia_whatsapp::Webhook;
 use bytes::Bytes;
 use tokio::sync::Notify;
 
-use crate::broker::{PULL_BYTES, PULL_WEBHOOKS};
+use crate::nats::{PULL_BYTES, PULL_WEBHOOKS};
 
 /// Well inside the ack wait.
 const PROGRESS_EVERY: Duration = Duration::from_secs(3);

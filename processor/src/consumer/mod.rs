@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use async_nats::jetstream::AckKind;
+use bustia_shared::health::Health;
 use bustia_shared::settings::BadSetting;
 use bustia_shared::stream::StreamLimits;
 use tokio_util::sync::CancellationToken;
@@ -22,14 +23,13 @@ use self::metrics::Metrics;
 use self::session::Session;
 use self::trim::Trimmer;
 use crate::archive::Archive;
-use crate::broker::Nats;
 use crate::history::served::Claim;
 use crate::ingest::{Mode, Worklist};
+use crate::nats::Nats;
+use crate::postgres::connect::Database;
+use crate::postgres::setup::Setup;
 use crate::queue::activity::Activity;
 use crate::queue::clearance::Clearance;
-use crate::store::connect::Database;
-use crate::store::setup::Setup;
-use bustia_shared::health::Health;
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 /// After the signal to stop, what is not committed in this time is handed back.

@@ -4,19 +4,18 @@ use std::time::{Duration, Instant};
 
 use async_nats::jetstream::consumer::PullConsumer;
 use bustia_shared::{bad_setting, stream};
-
 use diesel_async::pooled_connection::PoolableConnection;
 
 use super::Consumer;
-use crate::broker::{self, Broker};
 use crate::history::audit::Audit;
 use crate::history::served::TurnedAway;
 use crate::ingest::Mode;
+use crate::nats::{self, Broker};
+use crate::postgres::connect::Purpose;
+use crate::postgres::server_check::POOLER_ADVICE;
+use crate::postgres::{Conn, whereabouts};
 use crate::privacy::log::Mirror;
 use crate::queue::activity::Activity;
-use crate::store::connect::Purpose;
-use crate::store::server_check::POOLER_ADVICE;
-use crate::store::{Conn, whereabouts};
 
 /// A restore need not break a connection, so the checks are repeated.
 const CHECK_EVERY: Duration = Duration::from_secs(2);
@@ -36,7 +35,7 @@ pub struct Session {
 
 impl Session {
     pub async fn open(consumer: &Consumer) -> anyhow::Result<Self> {
-        let reach_nats = broker::in_time(async {
+        let reach_nats = nats::in_time(async {
             let broker = consumer.nats.broker().await?.clone();
             let connection = broker.connection_number();
             Ok((
@@ -58,7 +57,7 @@ impl Session {
         let (conn, quiet) = (consumer.database.connect(Purpose::Ingest).await?, consumer.quiet.clone());
         Ok(Self {
             mode: Mode {
-                stream: Some(broker::identity(&stream)),
+                stream: Some(nats::identity(&stream)),
                 is_live: true,
                 ..quiet.clone().with_events()
             },
@@ -85,7 +84,7 @@ impl Session {
         anyhow::ensure!(!found.is_read_only, "the database is read-only");
 
         condition.reached(found.id.clone());
-        let claimed = broker::in_time(consumer.claim.make(&self.broker, &found.id)).await;
+        let claimed = nats::in_time(consumer.claim.make(&self.broker, &found.id)).await;
         if claimed.as_ref().err().is_none_or(|error| error.is::<TurnedAway>()) {
             condition.set_turned_away(claimed.is_err());
             consumer.clearance.set_served(claimed.is_ok());

@@ -8,9 +8,9 @@ use bustia_shared::throttle::Throttle;
 use tokio::sync::Notify;
 
 use super::Consumer;
-use crate::broker;
-use crate::broker::doomed::{TRIM_ABOVE_PERCENT, TRIM_TO_PERCENT};
-use crate::store::{archive_state, progress};
+use crate::nats;
+use crate::nats::doomed::{TRIM_ABOVE_PERCENT, TRIM_TO_PERCENT};
+use crate::postgres::{archive_state, progress};
 
 /// A small stream can fill between two ticks, so each hundredth of its size also prompts a look.
 const LOOKS_PER_FILL: u64 = 100;
@@ -68,7 +68,7 @@ impl Trimmer {
             if !consumer.clearance.is_served() {
                 continue;
             }
-            if let Err(error) = broker::in_time(self.trim(consumer, &mut committed)).await {
+            if let Err(error) = nats::in_time(self.trim(consumer, &mut committed)).await {
                 // The consumer reports an outage, and the `stream_limits` alarm any other cause.
                 tracing::debug!("cannot trim the stream: {error:#}");
             }
@@ -83,12 +83,12 @@ impl Trimmer {
         self.bytes_until_look.store(limit / LOOKS_PER_FILL, Ordering::Relaxed);
         let has_room = state.bytes <= limit / 100 * TRIM_ABOVE_PERCENT;
         if !has_room || !consumer.activity.is_idle() {
-            committed.refresh(consumer, broker::identity(&stream)).await;
+            committed.refresh(consumer, nats::identity(&stream)).await;
         }
         if has_room {
             return Ok(());
         }
-        let Some(durable) = broker::consumer_info(&stream).await? else { return Ok(()) };
+        let Some(durable) = nats::consumer_info(&stream).await? else { return Ok(()) };
         let excess =
             (state.bytes - limit / 100 * TRIM_TO_PERCENT).div_ceil(state.bytes / state.messages.max(1));
         let processed_below = committed.below.min(durable.ack_floor.stream_sequence + 1);

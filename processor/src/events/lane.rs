@@ -12,12 +12,12 @@ use super::pace::Pace;
 use super::post::{self, Refusal};
 use super::slots::{Attempt, Turn};
 use crate::metrics::Counters;
+use crate::postgres::claims::Claim;
+use crate::postgres::deliveries::{self, Awaited, Failed};
+use crate::postgres::destinations::{self, Locked};
+use crate::postgres::{Conn, End, backlog, in_order, progress, transaction};
 use crate::queue::retry::RetryPolicy;
 use crate::queue::{Jobs, POLL_EVERY};
-use crate::store::claims::Claim;
-use crate::store::deliveries::{self, Awaited, Failed};
-use crate::store::destinations::{self, Locked};
-use crate::store::{Conn, End, backlog, in_order, progress, transaction};
 
 /// While events are claimed ahead, those that end within this time are settled together.
 const GATHER_FOR: Duration = Duration::from_millis(25);

@@ -5,9 +5,9 @@ use bustia_rules::time::Time;
 use tokio_util::sync::CancellationToken;
 
 use crate::ingest::payloads;
+use crate::postgres::locks::Lock;
+use crate::postgres::{End, in_order, lead_changes, transaction};
 use crate::queue::{POLL_EVERY, Queue};
-use crate::store::locks::Lock;
-use crate::store::{End, in_order, lead_changes, transaction};
 
 /// Few enough that ingest does not notice the wait for the lock.
 const AT_ONCE: i64 = 500;

@@ -21,9 +21,9 @@ use tokio_util::sync::CancellationToken;
 
 use self::lane::Lane;
 use crate::metrics::Counters;
+use crate::postgres::destinations;
 use crate::queue::Queue;
 use crate::queue::retry::RetryPolicy;
-use crate::store::destinations;
 
 /// The highest limit that a destination can be given.
 pub const MOST_IN_FLIGHT: u16 = 1000;

@@ -10,7 +10,7 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode};
 
 use super::signing;
 use crate::http;
-use crate::store::destinations::Destination;
+use crate::postgres::destinations::Destination;
 
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 /// For a 429 that names no time.

@@ -7,10 +7,10 @@ use diesel::QueryResult;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::pace::START_WITHIN;
-use crate::store::Conn;
-use crate::store::claims::Claim;
-use crate::store::deliveries::{self, Awaited, Chosen, Delivery, SlotsInUse};
-use crate::store::destinations::Destination;
+use crate::postgres::Conn;
+use crate::postgres::claims::Claim;
+use crate::postgres::deliveries::{self, Awaited, Chosen, Delivery, SlotsInUse};
+use crate::postgres::destinations::Destination;
 
 /// Of the events that a claim holds beyond one for each slot.
 const MOST_BYTES_AHEAD: i32 = 1024 * 1024;

@@ -13,15 +13,15 @@ use crate::archive::Archive;
 use crate::archive::index::{Index, Listing};
 use crate::archive::inspect::Inspector;
 use crate::archive::segment::{self, Entry, Segment};
-use crate::broker::{self, Nats, reader};
 use crate::ingest::Mode;
+use crate::nats::{self, Nats, reader};
+use crate::postgres::archive_state::{self, ArchiveState};
+use crate::postgres::connect::{Database, Purpose};
+use crate::postgres::locks::Lock;
+use crate::postgres::progress::{Landmark, Progress};
+use crate::postgres::{Conn, installation};
 use crate::privacy::redact;
 use crate::queue::clearance::Clearance;
-use crate::store::archive_state::{self, ArchiveState};
-use crate::store::connect::{Database, Purpose};
-use crate::store::locks::Lock;
-use crate::store::progress::{Landmark, Progress};
-use crate::store::{Conn, installation};
 
 /// So this much is at stake if the stream and the database are lost together.
 const EVERY: Duration = Duration::from_secs(5);
@@ -69,9 +69,9 @@ impl Archivist<'_> {
 
     async fn take_turn(&self, inspector: &mut Inspector) -> anyhow::Result<Turn> {
         let state = archive_state::find_or_begin(&*self.database.pooled().await?).await?;
-        let mut stream = broker::in_time(async { self.nats.broker().await?.stream().await }).await?;
+        let mut stream = nats::in_time(async { self.nats.broker().await?.stream().await }).await?;
         let is_inspection_due = state.inspected_at.is_none_or(|at| Utc::now() - at >= INSPECT_EVERY);
-        if !is_inspection_due && state.copied_below(&broker::identity(&stream)) == broker::end_of(&stream) {
+        if !is_inspection_due && state.copied_below(&nats::identity(&stream)) == nats::end_of(&stream) {
             return Ok(Turn::Done);
         }
 
@@ -109,7 +109,7 @@ impl Archivist<'_> {
 
     async fn copy(&self, conn: &Conn, stream: &mut Stream, index: &mut Index) -> anyhow::Result<Turn> {
         find_place(stream, index).await?;
-        let wanted = index.position.next_seq..broker::end_of(stream);
+        let wanted = index.position.next_seq..nats::end_of(stream);
         if wanted.is_empty() {
             return Ok(Turn::Done);
         }
@@ -178,7 +178,7 @@ enum Turn {
 
 /// Moves the index's position back, if the stream was made anew or has gone back.
 async fn find_place(stream: &mut Stream, index: &mut Index) -> anyhow::Result<()> {
-    let (identity, position) = (broker::identity(stream), index.position.clone());
+    let (identity, position) = (nats::identity(stream), index.position.clone());
     if position.stream != identity {
         index.go_on_from(&identity, 1);
         return Ok(());

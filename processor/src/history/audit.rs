@@ -8,10 +8,10 @@ use super::losses::Losses;
 use super::recovery::Recovery;
 use super::rewind;
 use crate::archive::Archive;
-use crate::broker::{self, Broker, CONSUMER};
 use crate::ingest::Mode;
-use crate::store::incidents::{self, Extent, IncidentKind};
-use crate::store::{Conn, End, progress, transaction};
+use crate::nats::{self, Broker, CONSUMER};
+use crate::postgres::incidents::{self, Extent, IncidentKind};
+use crate::postgres::{Conn, End, progress, transaction};
 
 /// It lasts as long as one connection to each server does.
 pub struct Audit {
@@ -24,7 +24,7 @@ pub struct Audit {
 
 impl Audit {
     pub fn new(stream: Stream, archive: Option<Archive>, quiet: Mode) -> Self {
-        let catch_up = CatchUp::new(Mode { stream: Some(broker::identity(&stream)), ..quiet.clone() });
+        let catch_up = CatchUp::new(Mode { stream: Some(nats::identity(&stream)), ..quiet.clone() });
         let recovery = Recovery::new(archive, quiet);
         Self { stream, catch_up, recovery, losses: Losses::default(), has_run: false }
     }
@@ -37,20 +37,20 @@ impl Audit {
         conn: &mut Conn,
         on_progress: impl Fn(),
     ) -> anyhow::Result<PullConsumer> {
-        let identity = broker::identity(&self.stream);
+        let identity = nats::identity(&self.stream);
         let known = match progress::of(conn, &identity).await? {
             Some(known) => known,
             None => meet_stream(conn, &self.stream).await.map(|()| Default::default())?,
         };
         self.stream = broker.stream().await?;
-        anyhow::ensure!(broker::identity(&self.stream) == identity, "the stream was recreated");
+        anyhow::ensure!(nats::identity(&self.stream) == identity, "the stream was recreated");
         anyhow::ensure!(
             !rewind::mend(conn, &mut self.stream, &known, !self.has_run).await?,
             "the stream went back"
         );
         self.has_run = true;
 
-        let consumer = broker::durable_consumer(&self.stream, &broker.namespace, known.first_gap()).await?;
+        let consumer = nats::durable_consumer(&self.stream, &broker.namespace, known.first_gap()).await?;
         let delivered = consumer.cached_info().delivered.stream_sequence;
         let is_ahead = |stream: &Stream| delivered > stream.cached_info().state.last_sequence;
         if is_ahead(&self.stream)
@@ -77,7 +77,7 @@ impl Audit {
 
 /// If this database knew another stream, that one is gone, with whatever in it was not yet processed.
 async fn meet_stream(conn: &mut Conn, stream: &Stream) -> anyhow::Result<()> {
-    let identity = broker::identity(stream);
+    let identity = nats::identity(stream);
     transaction(conn, End::Commit, async |conn| {
         let is_first_to_meet_it = progress::begin(conn, &identity).await?;
         if let Some(since) = progress::of_other_streams(conn, &identity)

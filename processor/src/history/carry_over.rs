@@ -14,9 +14,9 @@ use bustia_whatsapp::recorded::Recorded;
 use serde::Serialize;
 
 use crate::ingest::{self, Mode};
-use crate::store::carried::{self, OldLead};
-use crate::store::locks::Lock;
-use crate::store::{Conn, End as Ending, destinations, identities, links, lookup, transaction};
+use crate::postgres::carried::{self, OldLead};
+use crate::postgres::locks::Lock;
+use crate::postgres::{Conn, End as Ending, destinations, identities, links, lookup, transaction};
 
 const AT_ONCE: i64 = 500;
 

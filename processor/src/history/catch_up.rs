@@ -6,12 +6,12 @@ use async_nats::jetstream::stream::Stream;
 use bustia_rules::sequences::{self, Sequences};
 use bustia_shared::throttle::Throttle;
 
-use crate::broker::{self, Broker, reader};
 use crate::ingest::{Mode, Worklist};
-use crate::store::incidents::{self, Extent, IncidentKind};
-use crate::store::locks::Lock;
-use crate::store::progress::{self, Progress};
-use crate::store::{Conn, policy};
+use crate::nats::{self, Broker, reader};
+use crate::postgres::incidents::{self, Extent, IncidentKind};
+use crate::postgres::locks::Lock;
+use crate::postgres::progress::{self, Progress};
+use crate::postgres::{Conn, policy};
 
 /// NATS's ack floor can run ahead of messages that still await their ack (nats-server#5727), and catching
 /// up would mute their events. So it is believed only if more are missing below it than are waiting.
@@ -55,7 +55,7 @@ impl CatchUp {
         }
         // One processor catches up. The others wait, or they would announce old customers as new leads.
         Lock::CatchUp.wait_for(conn, &on_progress).await?;
-        let gaps = progress::of(conn, &broker::identity(stream)).await?.unwrap_or_default().gaps(&acked);
+        let gaps = progress::of(conn, &nats::identity(stream)).await?.unwrap_or_default().gaps(&acked);
         if let Some((first, last)) = gaps.first().zip(gaps.last()) {
             let range = first.start..last.end;
             note_muted_events(conn, stream, &range, sequences::count(&gaps)).await?;
@@ -104,7 +104,7 @@ async fn note_muted_events(
         return Ok(());
     }
     let time_of = async |sequence: i64| {
-        anyhow::Ok(broker::first_from(stream, sequence.unsigned_abs()).await?.map(|found| found.time))
+        anyhow::Ok(nats::first_from(stream, sequence.unsigned_abs()).await?.map(|found| found.time))
     };
     let extent = Extent {
         webhooks: Some(webhooks),

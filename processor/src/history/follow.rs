@@ -9,11 +9,11 @@ use super::replay::Replay;
 use super::{recovery, rewind, served};
 use crate::archive::Archive;
 use crate::archive::index::Stretch;
-use crate::broker::{self, Broker};
 use crate::ingest::Mode;
+use crate::nats::{self, Broker};
+use crate::postgres::connect::{Database, Purpose};
+use crate::postgres::{Conn, End, progress, transaction};
 use crate::privacy::log::Mirror;
-use crate::store::connect::{Database, Purpose};
-use crate::store::{Conn, End, progress, transaction};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const RETRY_EVERY: Duration = Duration::from_secs(2);
@@ -61,9 +61,9 @@ impl Follower<'_> {
         on_stored: &impl Fn(usize),
     ) -> anyhow::Result<Stretch> {
         let mut stream = self.broker.stream().await?;
-        let name = broker::identity(&stream);
+        let name = nats::identity(&stream);
         let acked =
-            broker::consumer_info(&stream).await?.map_or(0, |consumer| consumer.ack_floor.stream_sequence);
+            nats::consumer_info(&stream).await?.map_or(0, |consumer| consumer.ack_floor.stream_sequence);
         let acked = Stretch { stream: name.clone(), sequences: 1..acked.cast_signed() + 1 };
         let earlier = earlier.filter(|earlier| earlier.stream == name);
         let from = earlier.as_ref().map_or(1, |earlier| earlier.sequences.end);

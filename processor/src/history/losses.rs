@@ -6,10 +6,10 @@ use async_nats::jetstream::stream::Stream;
 use bustia_rules::sequences::{self, Sequences};
 use chrono::{DateTime, Utc};
 
-use crate::broker::{self, Broker};
-use crate::store::incidents::{self, Extent, IncidentKind};
-use crate::store::progress::{self, Progress};
-use crate::store::{Conn, End, transaction};
+use crate::nats::{self, Broker};
+use crate::postgres::incidents::{self, Extent, IncidentKind};
+use crate::postgres::progress::{self, Progress};
+use crate::postgres::{Conn, End, transaction};
 
 /// A processor may have had the webhook in hand when it left the stream, and be about to commit it.
 const GRACE: Duration = Duration::from_secs(3);
@@ -36,10 +36,10 @@ impl Losses {
         stream: &Stream,
         known: &Progress,
     ) -> anyhow::Result<Option<i64>> {
-        let end = broker::end_of(stream);
+        let end = nats::end_of(stream);
         let (mut first_held, mut shredded) = (None, None);
         for gap in known.gaps(&(1..end)).into_iter().take(GAPS_PER_LOOK) {
-            let next = broker::first_from(stream, gap.start.unsigned_abs()).await?;
+            let next = nats::first_from(stream, gap.start.unsigned_abs()).await?;
             let held_from = next.as_ref().map_or(end, |next| next.sequence.cast_signed()).min(gap.end);
             first_held = first_held.or((held_from < gap.end).then_some(held_from));
             let is_noted = |absence: &Absence| absence.sequences.contains(&gap.start);
@@ -50,7 +50,7 @@ impl Losses {
                 Some(shredded) => shredded,
                 None => {
                     let all = shredded.insert(broker.shredded(stream).await?);
-                    progress::write_off(conn, &broker::identity(stream), all).await?;
+                    progress::write_off(conn, &nats::identity(stream), all).await?;
                     &*all
                 }
             };
@@ -79,7 +79,7 @@ impl Absence {
         sequences: Sequences,
         until: DateTime<Utc>,
     ) -> anyhow::Result<Self> {
-        let before = broker::first_from(stream, sequences.start.unsigned_abs() - 1).await?;
+        let before = nats::first_from(stream, sequences.start.unsigned_abs() - 1).await?;
         let before = before
             .filter(|before| before.sequence < sequences.start.unsigned_abs())
             .map(|before| before.time);

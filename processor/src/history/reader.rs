@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use crate::archive::index::{Index, Listing, Stretch};
 use crate::archive::segment::Segment;
 use crate::archive::{Archive, Damage};
-use crate::broker::{self, PULL_BYTES, PULL_WEBHOOKS, reader};
+use crate::nats::{self, PULL_BYTES, PULL_WEBHOOKS, reader};
 
 /// Times of receipt.
 pub type Times = Range<DateTime<Utc>>;
@@ -41,14 +41,14 @@ impl History {
 
     /// The name of the present stream; or, if that is lost, of the last one that was archived.
     pub fn present(&self) -> String {
-        self.stream.as_ref().map_or_else(|| self.index.position.stream.clone(), broker::identity)
+        self.stream.as_ref().map_or_else(|| self.index.position.stream.clone(), nats::identity)
     }
 
     /// From the first to the last of the present stream's sequences that can be read.
     pub fn sequences(&self) -> Sequences {
         let (present, copied_below) = (self.present(), self.index.position.next_seq.max(1));
         let held = (self.stream.as_ref())
-            .map_or(copied_below..copied_below, |stream| broker::start_of(stream)..broker::end_of(stream));
+            .map_or(copied_below..copied_below, |stream| nats::start_of(stream)..nats::end_of(stream));
         let first_archived = self.archived(&ALWAYS).find(|stretch| stretch.stream == present);
         first_archived.map_or(held.start, |first| first.sequences.start.min(held.start))..held.end
     }
@@ -135,8 +135,7 @@ impl Reading {
     /// also what is trimmed while this reads.
     async fn stretch(&mut self, Stretch { stream: name, sequences }: &Stretch) -> anyhow::Result<()> {
         let mut next = sequences.start;
-        if let Some(stream) = self.history.stream.as_ref().filter(|stream| broker::identity(stream) == *name)
-        {
+        if let Some(stream) = self.history.stream.as_ref().filter(|stream| nats::identity(stream) == *name) {
             let mut batches = reader::read(stream, sequences.clone());
             while let Some(webhooks) = batches.recv().await.transpose()? {
                 for webhook in webhooks {

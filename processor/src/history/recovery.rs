@@ -11,12 +11,12 @@ use tokio::time::timeout;
 use super::reader::{ALWAYS, History, Read};
 use crate::archive::Archive;
 use crate::archive::index::Stretch;
-use crate::broker;
 use crate::ingest::{Done, Mode, Worklist};
-use crate::store::incidents::{self, Extent, IncidentKind};
-use crate::store::locks::Lock;
-use crate::store::progress::{self, Progress};
-use crate::store::{Conn, policy};
+use crate::nats;
+use crate::postgres::incidents::{self, Extent, IncidentKind};
+use crate::postgres::locks::Lock;
+use crate::postgres::progress::{self, Progress};
+use crate::postgres::{Conn, policy};
 
 const INDEX_DEADLINE: Duration = Duration::from_secs(3);
 const SEGMENT_DEADLINE: Duration = Duration::from_secs(20);
@@ -45,7 +45,7 @@ impl Recovery {
         known: &Progress,
         on_progress: impl Fn(),
     ) -> anyhow::Result<bool> {
-        let lacks_trimmed = known.first_gap() < broker::start_of(stream);
+        let lacks_trimmed = known.first_gap() < nats::start_of(stream);
         match self.due_at {
             _ if self.archive.is_none() => return Ok(true),
             Some(due_at) if due_at > Instant::now() => return Ok(false),
@@ -74,10 +74,10 @@ impl Recovery {
             Ok(history) => history,
             Err(hindrance) => return Ok(Err(hindrance)),
         };
-        let (present, mut missing) = (broker::identity(stream), Vec::new());
+        let (present, mut missing) = (nats::identity(stream), Vec::new());
         let mut archived: Vec<_> = history.archived(&ALWAYS).collect();
         for stretch in archived.iter_mut().filter(|stretch| stretch.stream == present) {
-            stretch.sequences = sequences::common(&stretch.sequences, &(1..broker::start_of(stream)));
+            stretch.sequences = sequences::common(&stretch.sequences, &(1..nats::start_of(stream)));
         }
         for of_one_stream in archived.chunk_by(|a, b| a.stream == b.stream) {
             missing.extend(lacking(conn, of_one_stream).await?);

@@ -4,9 +4,9 @@ use super::aim::Aim;
 use super::reader::{History, Read, Times};
 use crate::archive::Damage;
 use crate::archive::index::Stretch;
-use crate::broker::Broker;
 use crate::ingest::{Done, Mode, Worklist};
-use crate::store::{Conn, End};
+use crate::nats::Broker;
+use crate::postgres::{Conn, End};
 
 pub struct Replay<'a> {
     pub history: &'a History,

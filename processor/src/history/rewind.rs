@@ -6,10 +6,10 @@ use std::time::Duration;
 use async_nats::jetstream::stream::Stream;
 use chrono::{DateTime, Utc};
 
-use crate::broker::{self, CONSUMER};
-use crate::store::incidents::{self, Extent, IncidentKind};
-use crate::store::progress::{self, Landmark, Progress};
-use crate::store::{Conn, End, transaction};
+use crate::nats::{self, CONSUMER};
+use crate::postgres::incidents::{self, Extent, IncidentKind};
+use crate::postgres::progress::{self, Landmark, Progress};
+use crate::postgres::{Conn, End, transaction};
 
 /// A cluster's new leader can lack its latest messages for a moment.
 const CLUSTER_SETTLES: Duration = Duration::from_secs(2);
@@ -24,14 +24,14 @@ pub async fn mend(
     let Some(fork) = find(stream, known, is_thorough).await? else { return Ok(false) };
 
     // A consumer from before may be ahead of the stream. One made since is right, and knows what was acked.
-    if let Some(consumer) = broker::consumer_info(stream).await?
+    if let Some(consumer) = nats::consumer_info(stream).await?
         && known.landmark.is_none_or(|landmark| consumer.created <= landmark.received_at)
     {
         stream.delete_consumer(CONSUMER).await?;
     }
-    let identity = broker::identity(stream);
+    let identity = nats::identity(stream);
     let resumed_at =
-        broker::first_from(stream, fork.unsigned_abs()).await?.map_or_else(Utc::now, |first| first.time);
+        nats::first_from(stream, fork.unsigned_abs()).await?.map_or_else(Utc::now, |first| first.time);
     transaction(conn, End::Commit, async |conn| {
         // Otherwise another processor has mended it.
         if progress::lock(conn, &identity).await? == *known {
@@ -66,10 +66,10 @@ pub async fn find(stream: &mut Stream, known: &Progress, is_thorough: bool) -> a
 }
 
 async fn first_changed(stream: &Stream, known: &Progress, is_thorough: bool) -> anyhow::Result<Option<i64>> {
-    let end = broker::end_of(stream);
+    let end = nats::end_of(stream);
     let is_shorter = end < known.end();
     let Some(landmark) = known.landmark else { return Ok(is_shorter.then_some(end)) };
-    let found = broker::first_from(stream, landmark.sequence.unsigned_abs()).await?;
+    let found = nats::first_from(stream, landmark.sequence.unsigned_abs()).await?;
     match found.filter(|found| found.sequence == landmark.sequence.unsigned_abs()) {
         Some(found) if Landmark::new(landmark.sequence, found.time) == landmark => {
             Ok(is_shorter.then_some(end))
@@ -89,7 +89,7 @@ async fn first_received_after(stream: &Stream, time: DateTime<Utc>, end: i64) ->
     let (mut unsearched, mut first) = (1..end, None);
     while !unsearched.is_empty() {
         let middle = unsearched.start + (unsearched.end - unsearched.start) / 2;
-        let found = broker::first_from(stream, middle.unsigned_abs()).await?;
+        let found = nats::first_from(stream, middle.unsigned_abs()).await?;
         let found = found.map(|found| Landmark::new(found.sequence.cast_signed(), found.time));
         match found.filter(|found| found.sequence < unsearched.end) {
             Some(found) if found.received_at <= time => unsearched.start = found.sequence + 1,

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use bustia_shared::roll_call::{self, Answer, DatabaseId, ProcessorReport};
 
-use crate::broker::Broker;
-use crate::store::connect::Database;
-use crate::store::{Conn, whereabouts};
+use crate::nats::Broker;
+use crate::postgres::connect::Database;
+use crate::postgres::{Conn, whereabouts};
 
 /// A processor that is busy, or is reconnecting to NATS, can miss a roll call. It is gone only if it misses all
 /// in this time.

@@ -8,9 +8,9 @@ use super::batch::Batch;
 use super::outcome::{Outcome, Written};
 use super::payloads::{self, Messages};
 use super::{Mode, events, locking, screen, stops};
-use crate::store::locks::Lock;
-use crate::store::policy::{self, Policy};
-use crate::store::{
+use crate::postgres::locks::Lock;
+use crate::postgres::policy::{self, Policy};
+use crate::postgres::{
     Conn, connect, group_statuses, in_order, lead_changes, media_offers, messages, notices, outbox, parking,
     pipeline, send_statuses, status_guard,
 };

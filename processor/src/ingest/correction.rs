@@ -15,8 +15,8 @@ use bustia_rules::time::Time;
 
 use super::decisions::{self, Refused};
 use super::people;
-use crate::store::rows::LeadRow;
-use crate::store::{Conn, crm, lookup, phone_sightings};
+use crate::postgres::rows::LeadRow;
+use crate::postgres::{Conn, crm, lookup, phone_sightings};
 
 /// The caller has called [`decisions::lock`]. A refusal has changed nothing.
 pub async fn correct_phone(conn: &Conn, lead: &LeadRow, phone: &Phone) -> anyhow::Result<()> {

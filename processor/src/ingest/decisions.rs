@@ -11,9 +11,9 @@ use bustia_rules::time::Time;
 
 use super::people::{self, Known};
 use super::{events, payloads};
-use crate::store::locks::{self, Lock};
-use crate::store::rows::LeadRow;
-use crate::store::{Conn, identities, in_order, lookup, merges, outbox};
+use crate::postgres::locks::{self, Lock};
+use crate::postgres::rows::LeadRow;
+use crate::postgres::{Conn, identities, in_order, lookup, merges, outbox};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refused {

@@ -7,9 +7,9 @@ use super::correction::correct_phone;
 use super::crm::{ERASED, read_phone};
 use super::decisions::{self, Refused};
 use super::{Mode, screen};
-use crate::store::crm::{self, CrmFields, Overwrite};
-use crate::store::rows::LeadRow;
-use crate::store::{Conn, lead_edits};
+use crate::postgres::crm::{self, CrmFields, Overwrite};
+use crate::postgres::rows::LeadRow;
+use crate::postgres::{Conn, lead_edits};
 
 pub struct Edit {
     pub phone: Option<Phone>,

@@ -5,8 +5,8 @@ use bustia_rules::item::{Arrival, Item, Record};
 use bustia_whatsapp::Webhook;
 
 use super::{Mode, screen};
-use crate::store::outbox::{self, Outgoing};
-use crate::store::{Conn, policy, progress};
+use crate::postgres::outbox::{self, Outgoing};
+use crate::postgres::{Conn, policy, progress};
 
 /// The caller has locked the people concerned, and has yet to record these webhooks as done.
 pub async fn queue(

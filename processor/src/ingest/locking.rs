@@ -5,8 +5,8 @@ use bustia_rules::sighting::Sighting;
 use diesel::QueryResult;
 
 use super::people::{self, Decided, Known};
-use crate::store::locks::Lock;
-use crate::store::{Conn, in_order, person_locks};
+use crate::postgres::locks::Lock;
+use crate::postgres::{Conn, in_order, person_locks};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Locking {

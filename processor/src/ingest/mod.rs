@@ -32,7 +32,7 @@ pub use self::apply::apply;
 pub use self::locking::Locking;
 pub use self::outcome::Outcome;
 pub use self::worklist::{Done, Worklist};
-use crate::store::End;
+use crate::postgres::End;
 
 #[derive(Clone)]
 pub struct Mode {

@@ -13,11 +13,11 @@ use bustia_rules::time::Time;
 use super::batch::Batch;
 use super::preview::RowChange;
 use super::screen::Screened;
-use crate::store::conversations::Touched;
-use crate::store::group_statuses::NewStatus;
-use crate::store::messages::{Changed, Effect};
-use crate::store::notices::{NewNotice, Seen};
-use crate::store::traffic::Counts;
+use crate::postgres::conversations::Touched;
+use crate::postgres::group_statuses::NewStatus;
+use crate::postgres::messages::{Changed, Effect};
+use crate::postgres::notices::{NewNotice, Seen};
+use crate::postgres::traffic::Counts;
 
 /// A batch's messages, each with what became of it.
 pub struct Written<'a> {

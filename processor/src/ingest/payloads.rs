@@ -10,9 +10,9 @@ use diesel::QueryResult;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::store::outbox::{self, Outgoing};
-use crate::store::rows::{LeadRow, Message};
-use crate::store::{Conn, in_order, lookup};
+use crate::postgres::outbox::{self, Outgoing};
+use crate::postgres::rows::{LeadRow, Message};
+use crate::postgres::{Conn, in_order, lookup};
 
 #[derive(Serialize)]
 struct Payload<'a> {

@@ -11,8 +11,8 @@ use bustia_rules::people::{self, Group, Person};
 use bustia_rules::sighting::Sighting;
 use diesel::QueryResult;
 
-use crate::store::conversations::{self, Touched};
-use crate::store::{Conn, identities, in_order, leads, links, locks, merges, phone_sightings, pipeline};
+use crate::postgres::conversations::{self, Touched};
+use crate::postgres::{Conn, identities, in_order, leads, links, locks, merges, phone_sightings, pipeline};
 
 pub struct Known {
     pub holders: Holders,

@@ -6,8 +6,8 @@ use bustia_rules::item::{Item, Record};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::store::Conn;
-use crate::store::snapshot::{self, Columns, RowName};
+use crate::postgres::Conn;
+use crate::postgres::snapshot::{self, Columns, RowName};
 
 #[derive(Serialize)]
 pub struct RowChange {

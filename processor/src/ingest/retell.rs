@@ -14,10 +14,10 @@ use bustia_whatsapp::Webhook;
 
 use super::payloads::{self, Messages, Telling};
 use super::{Mode, events, forward, people, screen};
-use crate::store::destinations::Destination;
-use crate::store::locks::Lock;
-use crate::store::rows::LeadRow;
-use crate::store::{Conn, lookup, notices, outbox, policy};
+use crate::postgres::destinations::Destination;
+use crate::postgres::locks::Lock;
+use crate::postgres::rows::LeadRow;
+use crate::postgres::{Conn, lookup, notices, outbox, policy};
 
 pub struct Reteller {
     pub destination: Destination,

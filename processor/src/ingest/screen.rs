@@ -8,8 +8,8 @@ use bustia_rules::time::Period;
 
 use super::Mode;
 use super::marker::Marker;
-use crate::store::policy::Policy;
-use crate::store::{Conn, erasures};
+use crate::postgres::policy::Policy;
+use crate::postgres::{Conn, erasures};
 
 #[derive(Default)]
 pub struct Screened<'a> {

@@ -11,7 +11,7 @@ use tokio::io::AsyncWriteExt;
 use crate::files::Storage;
 use crate::graph::media::Download;
 use crate::graph::{self, Graph};
-use crate::store::media::{Copied, MediaRow, TOO_LARGE};
+use crate::postgres::media::{Copied, MediaRow, TOO_LARGE};
 
 const ID_LASTS: TimeDelta = TimeDelta::days(7);
 const EXPIRED: &str = "Meta's id has expired";

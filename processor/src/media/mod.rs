@@ -16,11 +16,11 @@ use crate::files::Storage;
 use crate::graph::Graph;
 use crate::graph::media::DOWNLOAD_TIMEOUT;
 use crate::metrics::Counters;
+use crate::postgres::claims::Claim;
+use crate::postgres::media::{self, Copied, MediaRow, NotCopied};
+use crate::postgres::{Conn, End, transaction};
 use crate::queue::retry::RetryPolicy;
 use crate::queue::{Jobs, Queue};
-use crate::store::claims::Claim;
-use crate::store::media::{self, Copied, MediaRow, NotCopied};
-use crate::store::{Conn, End, transaction};
 
 const AT_ONCE: usize = 4;
 const RETRY_WAITS_SECONDS: [u64; 10] = [2, 10, 60, 600, 3600, 6 * 3600, 12 * 3600, 86_400, 86_400, 86_400];

@@ -4,9 +4,9 @@ use bustia_rules::event::{Event, EventType, Particulars};
 use bustia_rules::time::Time;
 
 use crate::ingest::payloads;
-use crate::store::locks::Lock;
-use crate::store::media::{self, Copied, MediaRow, NotCopied};
-use crate::store::{Conn, policy};
+use crate::postgres::locks::Lock;
+use crate::postgres::media::{self, Copied, MediaRow, NotCopied};
+use crate::postgres::{Conn, policy};
 
 /// Runs in the caller's transaction.
 pub async fn settle(conn: &Conn, row: &MediaRow, outcome: &Result<Copied, NotCopied>) -> anyhow::Result<()> {

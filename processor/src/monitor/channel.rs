@@ -7,7 +7,7 @@ use url::Url;
 use super::alarms::{NATS_DOWN, Rule, Severity};
 use super::snapshot::Sources;
 use crate::http;
-use crate::store::installation;
+use crate::postgres::installation;
 
 const RECORD_DEADLINE: Duration = Duration::from_secs(2);
 

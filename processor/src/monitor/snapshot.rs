@@ -10,16 +10,16 @@ use bustia_whatsapp::concerns::{self, Concern, Topic};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use crate::broker::Nats;
-use crate::broker::state::{StreamState, misconfigurations};
-use crate::store::archive_state::{self, ArchiveState};
-use crate::store::claims::Depth;
-use crate::store::connect::Database;
-use crate::store::incidents::{self, Incident};
-use crate::store::meta_check::{self, MetaCheck};
-use crate::store::overview::{self, Troubles};
-use crate::store::senders::{self, SendingState};
-use crate::store::{
+use crate::nats::Nats;
+use crate::nats::state::{StreamState, misconfigurations};
+use crate::postgres::archive_state::{self, ArchiveState};
+use crate::postgres::claims::Depth;
+use crate::postgres::connect::Database;
+use crate::postgres::incidents::{self, Incident};
+use crate::postgres::meta_check::{self, MetaCheck};
+use crate::postgres::overview::{self, Troubles};
+use crate::postgres::senders::{self, SendingState};
+use crate::postgres::{
     Conn, acknowledgements, backlog, destinations, installation, media, migrations, whereabouts,
 };
 

@@ -3,9 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bustia_shared::health::Health;
 use bustia_shared::secret_setting;
 use bustia_shared::settings::BadSetting;
 use bustia_shared::throttle::Throttle;
+use chrono::TimeDelta;
+use futures_util::future::join_all;
+use prometheus_client::registry::Registry;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
@@ -15,12 +19,8 @@ use super::gauges::Gauges;
 use super::lookout::Lookout;
 use super::snapshot::{Snapshot, Sources};
 use crate::http;
+use crate::postgres::incidents::{self, Extent, IncidentKind};
 use crate::queue::activity::Activity;
-use crate::store::incidents::{self, Extent, IncidentKind};
-use bustia_shared::health::Health;
-use chrono::TimeDelta;
-use futures_util::future::join_all;
-use prometheus_client::registry::Registry;
 
 const EVERY: Duration = Duration::from_secs(2);
 /// A verdict must hold for this many looks, so that a restart raises nothing.

@@ -10,13 +10,13 @@ use bustia_rules::time::Time;
 use chrono::Utc;
 
 use super::subject::{self, Name};
-use crate::broker::Broker;
 use crate::ingest::marker::Marker;
 use crate::ingest::screen::Marks;
 use crate::ingest::{Mode, payloads};
-use crate::store::locks::{self, Lock};
-use crate::store::personal_data::Subject;
-use crate::store::{Conn, End, erasures, lookup, policy, transaction};
+use crate::nats::Broker;
+use crate::postgres::locks::{self, Lock};
+use crate::postgres::personal_data::Subject;
+use crate::postgres::{Conn, End, erasures, lookup, policy, transaction};
 
 /// Keeps an entry of the log well under NATS's default `max_payload`.
 const ITEMS_PER_ENTRY: usize = 10_000;

@@ -11,12 +11,12 @@ use super::scrub::{self, Scrubbed};
 use super::subject::Name;
 use super::{erase, redact, retention};
 use crate::archive::Archive;
-use crate::broker::Broker;
 use crate::files::Storage;
 use crate::ingest::Mode;
 use crate::ingest::decisions::Refused;
-use crate::store::connect::Database;
-use crate::store::{Conn, End, archive_state, erasures, lookup, media_trash};
+use crate::nats::Broker;
+use crate::postgres::connect::Database;
+use crate::postgres::{Conn, End, archive_state, erasures, lookup, media_trash};
 
 /// The caller has checked that the stream serves this database.
 pub struct Eraser<'a> {

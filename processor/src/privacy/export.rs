@@ -9,8 +9,8 @@ use tokio::sync::mpsc;
 
 use super::subject::{self, Name};
 use crate::files::Storage;
-use crate::store::Conn;
-use crate::store::personal_data::{Exported, PLACES, Subject};
+use crate::postgres::Conn;
+use crate::postgres::personal_data::{Exported, PLACES, Subject};
 
 const PIECE_BYTES: usize = 64 * 1024;
 

@@ -7,13 +7,13 @@ use bustia_rules::erasure::Erasure;
 use secrecy::SecretString;
 
 use super::erase;
-use crate::broker::Broker;
-use crate::broker::erasure_log::{ErasureLog, LogEnd};
 use crate::ingest::marker::Marker;
-use crate::store::connect::{Database, Purpose};
-use crate::store::locks::Lock;
-use crate::store::personal_data::{self, Subject};
-use crate::store::{Conn, End, erasures, migrations, policy, transaction};
+use crate::nats::Broker;
+use crate::nats::erasure_log::{ErasureLog, LogEnd};
+use crate::postgres::connect::{Database, Purpose};
+use crate::postgres::locks::Lock;
+use crate::postgres::personal_data::{self, Subject};
+use crate::postgres::{Conn, End, erasures, migrations, policy, transaction};
 
 /// Keeps the two copies the same. It remembers what it has read, so that a check with no news costs two
 /// small queries.

@@ -10,8 +10,8 @@ use crate::archive::index::Listing;
 use crate::archive::segment::{Entry, Segment};
 use crate::archive::{Archive, Damage};
 use crate::ingest::{Mode, screen};
-use crate::store::locks::Lock;
-use crate::store::{Conn, End, policy};
+use crate::postgres::locks::Lock;
+use crate::postgres::{Conn, End, policy};
 
 const SCREENED_TOGETHER: usize = 1000;
 

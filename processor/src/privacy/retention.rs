@@ -6,11 +6,11 @@ use bustia_shared::health::Health;
 use bustia_shared::throttle::Throttle;
 
 use crate::files::Storage;
+use crate::postgres::connect::Database;
+use crate::postgres::setup::Setup;
+use crate::postgres::{Conn, locks, media_trash, retention, traffic};
 use crate::queue::activity::Activity;
 use crate::queue::clearance::Clearance;
-use crate::store::connect::Database;
-use crate::store::setup::Setup;
-use crate::store::{Conn, locks, media_trash, retention, traffic};
 
 const EVERY: Duration = Duration::from_secs(5);
 const ROUNDS_WHILE_IDLE: usize = 7;

@@ -5,9 +5,9 @@ use bustia_rules::item::Item;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use crate::broker::{Broker, reader};
 use crate::ingest::{Mode, screen};
-use crate::store::{Conn, End, policy};
+use crate::nats::{Broker, reader};
+use crate::postgres::{Conn, End, policy};
 
 #[derive(Default, Serialize, utoipa::ToSchema)]
 pub struct Scrubbed {

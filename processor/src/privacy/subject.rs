@@ -2,8 +2,8 @@
 
 use bustia_rules::party::{Key, PersonId};
 
-use crate::store::personal_data::Subject;
-use crate::store::{Conn, identities, lookup};
+use crate::postgres::personal_data::Subject;
+use crate::postgres::{Conn, identities, lookup};
 
 pub enum Name {
     Key(Key),

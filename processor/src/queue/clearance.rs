@@ -4,9 +4,9 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::broker::erasure_log::LogEnd;
-use crate::broker::{self, Nats};
-use crate::store::{Conn, erasures};
+use crate::nats::erasure_log::LogEnd;
+use crate::nats::{self, Nats};
+use crate::postgres::{Conn, erasures};
 
 pub struct Clearance {
     nats: Nats,
@@ -32,7 +32,7 @@ impl Clearance {
     /// erasure has the earlier ones.
     pub async fn check(&self, conn: &Conn) -> anyhow::Result<()> {
         anyhow::ensure!(self.is_served(), "the stream does not serve this database");
-        let Some(log) = broker::in_time(self.nats.broker().await?.erasure_log()).await? else {
+        let Some(log) = nats::in_time(self.nats.broker().await?.erasure_log()).await? else {
             return Ok(());
         };
         let known =

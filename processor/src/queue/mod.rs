@@ -15,10 +15,10 @@ use tokio_util::sync::CancellationToken;
 
 use self::activity::Activity;
 use self::clearance::Clearance;
-use crate::store::Conn;
-use crate::store::claims::Claim;
-use crate::store::connect::Database;
-use crate::store::wake::WAKE_CHANNEL;
+use crate::postgres::Conn;
+use crate::postgres::claims::Claim;
+use crate::postgres::connect::Database;
+use crate::postgres::wake::WAKE_CHANNEL;
 
 /// A commit wakes the queue. This finds retries that have come due, and covers a lost wake-up.
 pub const POLL_EVERY: Duration = Duration::from_secs(1);

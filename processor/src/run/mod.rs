@@ -8,11 +8,11 @@ pub mod watch;
 use bustia_shared::health::Health;
 use prometheus_client::registry::Registry;
 
-use crate::config::Settings;
 use crate::graph::Graph;
 use crate::monitor::meta::repeat;
 use crate::monitor::snapshot::Sources;
 use crate::monitor::watch::{WatchSettings, Watcher};
+use crate::settings::Settings;
 
 /// What every role has: both servers, and a watcher that judges the alarms.
 struct Base {

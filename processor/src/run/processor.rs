@@ -8,7 +8,6 @@ use bustia_shared::shutdown;
 use bustia_shared::stream::StreamLimits;
 
 use super::Base;
-use crate::config::Settings;
 use crate::consumer::Consumer;
 use crate::consumer::metrics::Metrics;
 use crate::edits::Follower;
@@ -24,6 +23,7 @@ use crate::queue::activity::Activity;
 use crate::queue::clearance::Clearance;
 use crate::sends::Sender;
 use crate::sends::rates::Rates;
+use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
 #[group(id = "process")]

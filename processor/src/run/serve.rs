@@ -3,8 +3,8 @@
 use bustia_shared::{ops, shutdown};
 
 use super::Base;
-use crate::config::Settings;
 use crate::monitor::watch::WatchSettings;
+use crate::settings::Settings;
 use crate::web;
 use crate::web::auth::main_token::{ApiToken, MainToken};
 

@@ -3,8 +3,8 @@
 use bustia_shared::shutdown;
 
 use super::Base;
-use crate::config::Settings;
 use crate::monitor::watch::WatchSettings;
+use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {

@@ -16,11 +16,11 @@ use chrono::TimeDelta;
 
 use super::Sender;
 use crate::ingest::{self, Locking, Mode, payloads};
-use crate::store::dispatch::{self, Ended};
-use crate::store::fault::Fault;
-use crate::store::locks::Lock;
-use crate::store::senders::{self, Trouble};
-use crate::store::{Conn, End, sends, transaction};
+use crate::postgres::dispatch::{self, Ended};
+use crate::postgres::fault::Fault;
+use crate::postgres::locks::Lock;
+use crate::postgres::senders::{self, Trouble};
+use crate::postgres::{Conn, End, sends, transaction};
 
 const AT_ONCE: i64 = 200;
 const RETRY_IN: TimeDelta = TimeDelta::seconds(10);

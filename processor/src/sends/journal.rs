@@ -1,9 +1,9 @@
 //! Never twice, across a restore. Each call is logged in NATS after its claim has committed and before it is made,
 //! so a call that the journal has and the database lacks was forgotten, and may have gone.
 
-use crate::broker::{self, Broker, send_journal};
-use crate::store::Conn;
-use crate::store::send_journal::{self as known, Place};
+use crate::nats::{self, Broker, send_journal};
+use crate::postgres::Conn;
+use crate::postgres::send_journal::{self as known, Place};
 
 /// Bounds the transaction, for a database that is far behind.
 const ENTRIES_AT_ONCE: usize = 200;
@@ -11,7 +11,7 @@ const ENTRIES_AT_ONCE: usize = 200;
 /// Runs in the caller's transaction, under the lock on sending. Nothing may be claimed until it returns true.
 pub async fn catch_up(broker: &Broker, conn: &Conn, origin: &str) -> anyhow::Result<bool> {
     let (place, journal) = (known::place(conn).await?, broker.send_journal().await?);
-    let (stream, end) = (broker::identity(&journal), broker::end_of(&journal));
+    let (stream, end) = (nats::identity(&journal), nats::end_of(&journal));
     let is_continued = stream == place.stream && place.next_seq <= end;
 
     // With the journal gone, only the database that wrote it can be trusted. A staging copy ends up here.

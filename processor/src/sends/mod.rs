@@ -22,16 +22,16 @@ use self::call::{Ending, Job};
 use self::rates::Rates;
 use self::templates::Templates;
 use self::verdict::Verdict;
-use crate::broker::send_journal::Entry;
-use crate::broker::{self, Nats};
 use crate::graph::{self, Graph};
 use crate::ingest::Mode;
 use crate::metrics::Counters;
+use crate::nats::send_journal::Entry;
+use crate::nats::{self, Nats};
+use crate::postgres::claims::Claim;
+use crate::postgres::connect::Database;
+use crate::postgres::fault::Fault;
+use crate::postgres::{Conn, End, dispatch, senders, transaction};
 use crate::queue::Jobs;
-use crate::store::claims::Claim;
-use crate::store::connect::Database;
-use crate::store::fault::Fault;
-use crate::store::{Conn, End, dispatch, senders, transaction};
 
 /// Enough for 1,000 a second when Meta takes 400 ms, within the usual limit of 1,024 open files.
 const AT_ONCE: usize = 512;
@@ -86,7 +86,7 @@ impl Jobs for Sender {
         self.is_held_back.store(round.is_held_back, Ordering::Relaxed);
 
         let calls: Vec<_> = round.jobs.iter().map(|job| (job.send.id.clone(), job.send.calls)).collect();
-        if !calls.is_empty() && broker::in_time(broker.log_calls(&Entry { calls })).await.is_ok() {
+        if !calls.is_empty() && nats::in_time(broker.log_calls(&Entry { calls })).await.is_ok() {
             round.jobs.iter_mut().for_each(|job| job.is_logged = true);
         }
         Ok(round.jobs)

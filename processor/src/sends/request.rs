@@ -8,9 +8,9 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::Value;
 
 use crate::ingest::{Mode, screen};
-use crate::store::locks::Lock;
-use crate::store::sends::{self, NewSend};
-use crate::store::{Conn, conversations, lookup};
+use crate::postgres::locks::Lock;
+use crate::postgres::sends::{self, NewSend};
+use crate::postgres::{Conn, conversations, lookup};
 
 /// As long as Meta itself keeps trying to deliver.
 const LONGEST_WAIT: TimeDelta = TimeDelta::days(30);

@@ -7,13 +7,13 @@ use bustia_rules::send::{Address, Standing};
 
 use super::call::Job;
 use super::{Sender, journal};
-use crate::broker::{self, Broker};
 use crate::ingest::screen;
-use crate::store::claims::Claim;
-use crate::store::dispatch::{self, Claimed, Recipient};
-use crate::store::locks::Lock;
-use crate::store::senders::{self, Load};
-use crate::store::{Conn, whereabouts};
+use crate::nats::{self, Broker};
+use crate::postgres::claims::Claim;
+use crate::postgres::dispatch::{self, Claimed, Recipient};
+use crate::postgres::locks::Lock;
+use crate::postgres::senders::{self, Load};
+use crate::postgres::{Conn, whereabouts};
 
 #[derive(Default)]
 pub struct Round {
@@ -34,7 +34,7 @@ impl Sender {
         dispatch::begin(conn).await?;
         Lock::Sending.hold_until_commit(conn).await?;
         let origin = whereabouts::of(&self.database, conn).await?.id.origin;
-        if !broker::in_time(journal::catch_up(broker, conn, &origin)).await? {
+        if !nats::in_time(journal::catch_up(broker, conn, &origin)).await? {
             return Ok(Round { jobs: Vec::new(), is_held_back: true });
         }
         dispatch::end_overdue(conn).await?;

@@ -16,12 +16,12 @@ use tokio_util::sync::CancellationToken;
 use self::auth::main_token::MainToken;
 use self::problem::Problem;
 use crate::archive::Archive;
-use crate::broker::Nats;
 use crate::files::Storage;
 use crate::ingest::Mode;
 use crate::monitor::alarms::Thresholds;
-use crate::store::connect::Database;
-use crate::store::{Conn, End, locks, transaction};
+use crate::nats::Nats;
+use crate::postgres::connect::Database;
+use crate::postgres::{Conn, End, locks, transaction};
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \

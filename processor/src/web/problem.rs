@@ -7,8 +7,8 @@ use utoipa::ToSchema;
 
 use super::scope::Scope;
 use crate::ingest::decisions::Refused;
+use crate::postgres::fault::Fault;
 use crate::sends::request::Rejected;
-use crate::store::fault::Fault;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Problem {

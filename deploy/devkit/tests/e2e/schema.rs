@@ -1,4 +1,4 @@
-//! `store/schema.rs` is written from the migrations. After changing them: `WRITE_SCHEMA=1 deploy/test schema`
+//! `postgres/schema.rs` is written from the migrations. After changing them: `WRITE_SCHEMA=1 deploy/test schema`
 
 use bustia_devkit::stack::programs;
 
@@ -30,7 +30,8 @@ const TABLES: &str = r#"
 
 #[tokio::test]
 async fn the_schema_that_diesel_checks_against_is_what_the_migrations_make() -> Outcome {
-    let (stack, file) = (Stack::start().await?, programs::checkout().join("processor/src/store/schema.rs"));
+    let (stack, file) =
+        (Stack::start().await?, programs::checkout().join("processor/src/postgres/schema.rs"));
     stack.json(&["migrate"]).await?;
     let made = [HEADING, &stack.sql(TABLES).await?].concat();
     if std::env::var_os("WRITE_SCHEMA").is_some() {

@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::open;
 use super::output::Output;
-use crate::config::Settings;
-use crate::store::connect::Purpose;
-use crate::store::destinations::{self, Destination};
-use crate::store::{Conn, End, wake};
+use crate::postgres::connect::Purpose;
+use crate::postgres::destinations::{self, Destination};
+use crate::postgres::{Conn, End, wake};
+use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {

@@ -11,7 +11,7 @@ use sha2::Sha256;
 
 use crate::cli::output::Output;
 use crate::events::{post, sample};
-use crate::store::destinations::Destination;
+use crate::postgres::destinations::Destination;
 
 secret_setting!(
     AppSecret,

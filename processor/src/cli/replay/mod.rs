@@ -15,16 +15,16 @@ use self::resend::Resender;
 use super::open;
 use super::output::{self, Output};
 use crate::archive::index::Stretch;
-use crate::broker::{self, Broker};
-use crate::config::Settings;
 use crate::history::follow::Follower;
 use crate::history::reader::History;
 use crate::history::replay::Replay;
 use crate::history::{catch_up, served};
 use crate::ingest::{Done, Mode};
+use crate::nats::{self, Broker};
+use crate::postgres::connect::Purpose;
+use crate::postgres::{Conn, progress};
 use crate::privacy::log::Mirror;
-use crate::store::connect::Purpose;
-use crate::store::{Conn, progress};
+use crate::settings::Settings;
 
 pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
     options.check_range()?;
@@ -95,7 +95,7 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
 
 async fn first_unacked(conn: &Conn, history: &History) -> anyhow::Result<Option<i64>> {
     let Some(stream) = &history.stream else { return Ok(None) };
-    let consumer = broker::consumer_info(stream).await?;
+    let consumer = nats::consumer_info(stream).await?;
     let known = progress::of(conn, &history.present()).await?.unwrap_or_default();
     Ok(consumer.map(|consumer| catch_up::first_unacked(&known, &consumer)))
 }

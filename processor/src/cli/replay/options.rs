@@ -10,8 +10,8 @@ use crate::archive::index::Stretch;
 use crate::cli::whom::Whom;
 use crate::history::aim::Aim;
 use crate::history::reader::{ALWAYS, History, Times};
+use crate::postgres::Conn;
 use crate::privacy::subject;
-use crate::store::Conn;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {

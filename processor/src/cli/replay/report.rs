@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::cli::output::Output;
 use crate::ingest::preview::RowChange;
 use crate::ingest::{Done, Outcome};
-use crate::store::snapshot::RowName;
+use crate::postgres::snapshot::RowName;
 
 const ROWS_SHOWN: usize = 10;
 const VALUE_CHARS: usize = 60;

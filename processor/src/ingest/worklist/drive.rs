@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Done, Worklist};
 use crate::ingest::{Mode, Outcome};
-use crate::store::Conn;
+use crate::postgres::Conn;
 
 /// How long a command goes on with no commit. Time enough for a lot to shrink, or an item to be blamed.
 const GIVE_UP: Duration = Duration::from_secs(25);

@@ -15,8 +15,8 @@ use bustia_whatsapp::Webhook;
 use super::commit::commit;
 use super::lot::{Job, Lot};
 use super::{Locking, Mode, Outcome};
-use crate::store::fault::Fault;
-use crate::store::{Conn, connect, traffic};
+use crate::postgres::fault::Fault;
+use crate::postgres::{Conn, connect, traffic};
 
 const MAX_ITEMS: usize = 2000;
 /// After a time-out lots shrink by this factor. They double again while a full one commits in [`QUICK`].

@@ -9,8 +9,8 @@ use super::{Failures, REST, SHRINK, Worklist};
 use crate::ingest::blame::{Evidence, Suspicion};
 use crate::ingest::commit::locked_people;
 use crate::ingest::lot::Lot;
-use crate::store::fault::Fault;
-use crate::store::{Conn, traffic};
+use crate::postgres::fault::Fault;
+use crate::postgres::{Conn, traffic};
 
 /// Halving a lot this small saves nothing.
 const ONE_BY_ONE: usize = 8;

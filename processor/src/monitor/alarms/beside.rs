@@ -7,7 +7,7 @@ use super::Rule;
 use super::Severity::{Critical, Warning};
 use crate::monitor::elapsed::span;
 use crate::monitor::snapshot::{DatabaseState, Snapshot};
-use crate::store::incidents::{Extent, IncidentKind};
+use crate::postgres::incidents::{Extent, IncidentKind};
 
 const DETAILS_SHOWN: usize = 3;
 

@@ -10,8 +10,8 @@ use bustia_rules::meta_error::Action;
 use bustia_shared::roll_call::{self, Answer, GatewayReport};
 use url::Url;
 
-use crate::broker::{self, Nats};
 use crate::graph::{Failure, Graph};
+use crate::nats::{self, Nats};
 
 const CONNECT: &str = "Run `bustia-processor meta connect`.";
 
@@ -36,7 +36,7 @@ async fn gateways(nats: Option<&Nats>) -> Option<Vec<GatewayReport>> {
         roll_call::call(&broker.client, &broker.namespace).await
     };
     let gateway = |answer| if let Answer::Gateway(report) = answer { Some(report) } else { None };
-    Some(broker::in_time(calling).await.ok()?.into_iter().filter_map(gateway).collect())
+    Some(nats::in_time(calling).await.ok()?.into_iter().filter_map(gateway).collect())
 }
 
 impl Report {

@@ -7,7 +7,7 @@ use chrono::{TimeDelta, Utc};
 
 use crate::graph::Graph;
 use crate::monitor::snapshot::Sources;
-use crate::store::meta_check;
+use crate::postgres::meta_check;
 
 /// Two calls count against the app's 200 an hour, and an alarm still stands within a minute.
 const EVERY: TimeDelta = TimeDelta::seconds(40);

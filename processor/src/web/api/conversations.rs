@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::paging::{PageSize, read_cursor, storable, write_cursor};
-use crate::store::conversations::{self, Conversation, Place};
-use crate::store::rows::{LeadRow, Message};
-use crate::store::{in_order, lookup};
+use crate::postgres::conversations::{self, Conversation, Place};
+use crate::postgres::rows::{LeadRow, Message};
+use crate::postgres::{in_order, lookup};
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::paging::{PageSize, read_cursor, storable, write_cursor};
-use crate::store::lead_feed::{self, Change};
-use crate::store::lookup::{self, Lead};
-use crate::store::rows::LeadRow;
-use crate::store::{Conn, crm, in_order, pipeline};
+use crate::postgres::lead_feed::{self, Change};
+use crate::postgres::lookup::{self, Lead};
+use crate::postgres::rows::LeadRow;
+use crate::postgres::{Conn, crm, in_order, pipeline};
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;

@@ -5,7 +5,7 @@ use actix_web::http::header::{
 };
 use actix_web::{HttpResponse, web};
 
-use crate::store::media;
+use crate::postgres::media;
 use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
 use crate::web::request::without_nul;

@@ -15,8 +15,8 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::ingest;
-use crate::store::rows::Message;
-use crate::store::{Conn, lookup, media};
+use crate::postgres::rows::Message;
+use crate::postgres::{Conn, lookup, media};
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};

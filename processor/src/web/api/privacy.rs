@@ -5,10 +5,10 @@ use bustia_rules::party::PersonId;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::history::served;
+use crate::postgres::connect::Purpose;
 use crate::privacy::everywhere::{Eraser, Report};
 use crate::privacy::export;
 use crate::privacy::subject::Name;
-use crate::store::connect::Purpose;
 use crate::web::State;
 use crate::web::problem::Problem;
 

@@ -16,7 +16,7 @@ use subtle::ConstantTimeEq;
 use super::problem::Problem;
 use super::scope::Scope;
 use super::{State, console};
-use crate::store::tokens::{self, Hash};
+use crate::postgres::tokens::{self, Hash};
 
 /// Lets a secret scanner know one, and spares the database a look-up for anything else.
 pub const NAMED_TOKEN_PREFIX: &str = "bustia_";

@@ -13,7 +13,7 @@ use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
 use super::Holder;
-use crate::store::sessions;
+use crate::postgres::sessions;
 use crate::web::State;
 
 pub const COOKIE: &str = "bustia_session";

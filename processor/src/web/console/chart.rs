@@ -4,7 +4,7 @@ use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use maud::{Markup, html};
 
 use super::layout::count;
-use crate::store::last_day::{InMinute, Messages};
+use crate::postgres::last_day::{InMinute, Messages};
 
 const HEIGHT: u64 = 100;
 const BAR_PITCH: usize = 10;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::layout;
 use crate::monitor::snapshot::Reached;
-use crate::store::dead_letters;
+use crate::postgres::dead_letters;
 use crate::web::State;
 
 const PAGE_SIZE: usize = 20;

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use super::layout::count;
-use crate::store::last_day::Messages;
+use crate::postgres::last_day::Messages;
 
 /// A later status implies the earlier ones.
 pub fn funnel(messages: &[Messages]) -> Markup {

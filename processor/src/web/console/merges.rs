@@ -6,9 +6,9 @@ use bustia_rules::party::Key;
 use maud::{Markup, html};
 
 use super::layout::absolute;
-use crate::store::lookup::{self, Lead};
-use crate::store::merges::{self, Entry};
-use crate::store::{Conn, links};
+use crate::postgres::lookup::{self, Lead};
+use crate::postgres::merges::{self, Entry};
+use crate::postgres::{Conn, links};
 
 pub async fn card(conn: &Conn, lead: &Lead, identities: &[Identity]) -> anyhow::Result<Markup> {
     if lead.merged_ids.is_empty() {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::layout::{self, relative};
 use crate::monitor::snapshot::{self, Reached};
-use crate::store::{Conn, overview};
+use crate::postgres::{Conn, overview};
 use crate::web::State;
 
 const ON_OVERVIEW: usize = 5;

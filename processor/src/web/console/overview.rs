@@ -8,7 +8,7 @@ use super::layout::{self, relative, with_code};
 use super::{chart, delivery, notices, outgoing, stages};
 use crate::monitor::alarms::{self, Alarm, Severity};
 use crate::monitor::snapshot::{Reached, Snapshot, Sources};
-use crate::store::last_day;
+use crate::postgres::last_day;
 use crate::web::State;
 
 pub async fn page(state: web::Data<State>) -> HttpResponse {

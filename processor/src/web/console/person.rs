@@ -11,9 +11,9 @@ use super::layout::absolute;
 use super::search::Someone;
 use super::timeline::{self, Whose};
 use super::{merges, traces};
-use crate::store::lookup::{self, Lead, Position};
-use crate::store::rows::LeadRow;
-use crate::store::{Conn, identities};
+use crate::postgres::lookup::{self, Lead, Position};
+use crate::postgres::rows::LeadRow;
+use crate::postgres::{Conn, identities};
 
 pub async fn show(conn: &Conn, someone: &Someone, before: Option<&Position>) -> anyhow::Result<Markup> {
     let (person, key, lead) = match someone {

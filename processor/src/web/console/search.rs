@@ -4,7 +4,7 @@ use bustia_rules::party::{Key, PersonId, is_user_id};
 use bustia_rules::phone::Phone;
 use bustia_rules::typed_phone;
 
-use crate::store::{Conn, crm, lookup, traces};
+use crate::postgres::{Conn, crm, lookup, traces};
 
 const MOST_CHOICES: usize = 20;
 

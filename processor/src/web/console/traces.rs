@@ -7,7 +7,7 @@ use bustia_whatsapp::content;
 use maud::{Markup, html};
 
 use super::layout::{absolute, escaped};
-use crate::store::{Conn, sends, traces};
+use crate::postgres::{Conn, sends, traces};
 
 pub async fn cards(conn: &Conn, lead: Option<PersonId>, held: &[(Key, Period)]) -> anyhow::Result<Markup> {
     let (found, keys) =

@@ -3,7 +3,7 @@
 mod announcements;
 pub mod doomed;
 pub mod erasure_log;
-mod nats;
+mod lazy;
 pub mod reader;
 mod records;
 pub mod send_journal;
@@ -22,7 +22,7 @@ use bustia_shared::nats::NatsSettings;
 use bustia_shared::stream;
 use bustia_whatsapp::Webhook;
 
-pub use self::nats::Nats;
+pub use self::lazy::Nats;
 
 pub const SIDE_STREAMS: [&str; 4] =
     [announcements::PURPOSE, erasure_log::PURPOSE, records::PURPOSE, send_journal::PURPOSE];

@@ -15,14 +15,14 @@ use super::statement::Statement;
 /// Gives a tuple of their results.
 macro_rules! in_order {
     (@named [$($name:ident = $named:expr,)*] $next:expr, $($rest:expr,)*) => {
-        $crate::store::in_order!(@named [$($name = $named,)* result = $next,] $($rest,)*)
+        $crate::postgres::in_order!(@named [$($name = $named,)* result = $next,] $($rest,)*)
     };
     (@named [$($name:ident = $named:expr,)+]) => {{
         let ($($name,)+) = futures_util::join!($($named),+);
         let all = || diesel::QueryResult::Ok(($($name?,)+));
         all()
     }};
-    ($($statement:expr),+ $(,)?) => { $crate::store::in_order!(@named [] $($statement,)+) };
+    ($($statement:expr),+ $(,)?) => { $crate::postgres::in_order!(@named [] $($statement,)+) };
 }
 pub(crate) use in_order;
 

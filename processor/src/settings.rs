@@ -10,12 +10,12 @@ use bustia_shared::secret_setting;
 use bustia_shared::stream::parse_age;
 
 use crate::archive::Archive;
-use crate::broker::Nats;
 use crate::files::Storage;
 use crate::graph::settings::GraphSettings;
 use crate::ingest::Mode;
-use crate::store::connect::Database;
-use crate::store::setup::Setup;
+use crate::nats::Nats;
+use crate::postgres::connect::Database;
+use crate::postgres::setup::Setup;
 
 secret_setting!(
     DatabaseUrl,

@@ -16,7 +16,7 @@ use super::types::Typed;
 /// The statement in `sql/NAME.sql`.
 macro_rules! statement {
     ($name:literal) => {
-        $crate::store::statement::Statement::new(include_str!(concat!("sql/", $name, ".sql")))
+        $crate::postgres::statement::Statement::new(include_str!(concat!("sql/", $name, ".sql")))
     };
 }
 pub(crate) use statement;
