@@ -18,6 +18,7 @@ mod media;
 mod metrics;
 mod monitor;
 mod nats;
+mod people;
 mod postgres;
 mod privacy;
 mod queue;

@@ -6,8 +6,8 @@ use bustia_rules::typed_phone;
 use super::open;
 use super::output::Output;
 use crate::ingest::decisions::{self, Part, Refused};
+use crate::people::lookup::{self, Lead};
 use crate::postgres::connect::Purpose;
-use crate::postgres::lookup::{self, Lead};
 use crate::postgres::{Conn, End, locks, transaction};
 use crate::settings::Settings;
 

@@ -5,8 +5,9 @@ use bustia_rules::time::Time;
 use tokio_util::sync::CancellationToken;
 
 use crate::ingest::payloads;
+use crate::people::lead_changes;
 use crate::postgres::locks::Lock;
-use crate::postgres::{End, in_order, lead_changes, transaction};
+use crate::postgres::{End, in_order, transaction};
 use crate::queue::{POLL_EVERY, Queue};
 
 /// Few enough that ingest does not notice the wait for the lock.

@@ -8,7 +8,7 @@ use bustia_rules::send::{SendInfo, State};
 use bustia_rules::time::Time;
 use serde_json::{Value, json};
 
-use crate::postgres::rows::{LeadRow, Message};
+use crate::people::rows::{LeadRow, Message};
 
 /// A status of a message that was never sent, so that no bot answers it.
 pub const WEBHOOK: &str = r#"{"object":"whatsapp_business_account","entry":[{"id":"0","changes":[{"field":"messages","value":{"messaging_product":"whatsapp","metadata":{"display_phone_number":"12025550100","phone_number_id":"0"},"statuses":[{"id":"wamid.sample","status":"sent","timestamp":"1767225600","recipient_id":"12025550123"}]}}]}]}"#;

@@ -14,9 +14,10 @@ use bustia_whatsapp::recorded::Recorded;
 use serde::Serialize;
 
 use crate::ingest::{self, Mode};
+use crate::people::{identities, links, lookup};
 use crate::postgres::carried::{self, OldLead};
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, End as Ending, destinations, identities, links, lookup, transaction};
+use crate::postgres::{Conn, End as Ending, destinations, transaction};
 
 const AT_ONCE: i64 = 500;
 

@@ -12,9 +12,10 @@ use crate::ingest::crm::{self as leads, CrmLead, Upserted};
 use crate::ingest::decisions::Refused;
 use crate::ingest::edit::{self, Edit};
 use crate::ingest::{Mode, screen};
+use crate::people::links;
 use crate::postgres::crm::{self, CrmFields, Current};
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, in_order, links};
+use crate::postgres::{Conn, in_order};
 
 pub struct Loaded {
     pub result: Upserted,

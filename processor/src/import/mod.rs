@@ -18,7 +18,8 @@ use self::rows::{Row, Sheet};
 pub use self::sheet::Headers;
 use crate::ingest::Mode;
 use crate::ingest::crm::Upserted;
-use crate::postgres::{Conn, locks, lookup, transaction};
+use crate::people::lookup;
+use crate::postgres::{Conn, locks, transaction};
 
 /// Live ingest waits for one chunk at most.
 const CHUNK_ROWS: usize = 2000;

@@ -7,12 +7,13 @@ use bustia_rules::item::Item;
 use super::batch::Batch;
 use super::outcome::{Outcome, Written};
 use super::payloads::{self, Messages};
-use super::{Mode, events, locking, screen, stops};
+use super::{Mode, events, screen, stops};
+use crate::people::{lead_changes, locking};
 use crate::postgres::locks::Lock;
 use crate::postgres::policy::{self, Policy};
 use crate::postgres::{
-    Conn, connect, group_statuses, in_order, lead_changes, media_offers, messages, notices, outbox, parking,
-    pipeline, send_statuses, status_guard,
+    Conn, connect, group_statuses, in_order, media_offers, messages, notices, outbox, parking, pipeline,
+    send_statuses, status_guard,
 };
 
 /// The caller opens the transaction. The locks that this takes are held until it ends.

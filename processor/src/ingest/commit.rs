@@ -7,8 +7,9 @@ use bustia_rules::party::Key;
 
 use super::lot::Lot;
 use super::{Mode, Outcome, apply, forward, preview};
+use crate::people::leads;
 use crate::postgres::locks::{self, Lock};
-use crate::postgres::{Conn, End, in_order, leads, pipeline, progress, traffic, transaction};
+use crate::postgres::{Conn, End, in_order, pipeline, progress, traffic, transaction};
 
 /// The record of which webhooks are done commits with their rows, so a restore rolls both back together.
 pub async fn commit(conn: &mut Conn, lot: &Lot, mode: &Mode) -> anyhow::Result<Outcome> {

@@ -14,9 +14,9 @@ use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 
 use super::decisions::{self, Refused};
-use super::people;
-use crate::postgres::rows::LeadRow;
-use crate::postgres::{Conn, crm, lookup, phone_sightings};
+use crate::people::rows::LeadRow;
+use crate::people::{lookup, phone_sightings, resolve};
+use crate::postgres::{Conn, crm};
 
 /// The caller has called [`decisions::lock`]. A refusal has changed nothing.
 pub async fn correct_phone(conn: &Conn, lead: &LeadRow, phone: &Phone) -> anyhow::Result<()> {
@@ -94,7 +94,7 @@ async fn free(
     let links = vec![Link::about(Evidence::HandedOver, old.key.at(until))];
     let handover =
         Sighting { key: old.key.clone(), at: until, profile: Profile::default(), links, is_news: false };
-    people::learn(conn, holders, &[&handover]).await?;
+    resolve::learn(conn, holders, &[&handover]).await?;
     Ok(vec![old.key.at(Time(until.0 + 1))])
 }
 

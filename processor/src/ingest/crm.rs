@@ -14,9 +14,10 @@ use bustia_rules::time::Time;
 use bustia_rules::typed_phone::{self, Region, Unreadable};
 
 use super::{Mode, apply, payloads, screen};
+use crate::people::{lead_changes, lookup};
 use crate::postgres::crm::{self, CrmFields, Overwrite};
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, in_order, lead_changes, lookup};
+use crate::postgres::{Conn, in_order};
 
 pub const ERASED: &str = "this person was erased; add them only if they have consented again, through the API with consented_again";
 

@@ -9,11 +9,12 @@ use bustia_rules::phone::Phone;
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 
-use super::people::{self, Known};
 use super::{events, payloads};
+use crate::people::resolve::{self, Known};
+use crate::people::rows::LeadRow;
+use crate::people::{identities, lookup, merges};
 use crate::postgres::locks::{self, Lock};
-use crate::postgres::rows::LeadRow;
-use crate::postgres::{Conn, identities, in_order, lookup, merges, outbox};
+use crate::postgres::{Conn, in_order, outbox};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refused {
@@ -156,7 +157,7 @@ pub(super) async fn read(conn: &Conn, leads: &[PersonId], also: Option<&Key>) ->
     for lead in leads {
         theirs.extend(identities::of_person(conn, *lead).await?);
     }
-    people::read_kin(conn, theirs.iter().map(|identity| &identity.key).chain(also).collect()).await
+    resolve::read_kin(conn, theirs.iter().map(|identity| &identity.key).chain(also).collect()).await
 }
 
 /// Writes what was decided about `lead`, and announces it. Returns the lead of `parted`, if it has one.
@@ -167,7 +168,7 @@ pub(super) async fn conclude(
     sightings: &[&Sighting],
     parted: Option<&End>,
 ) -> anyhow::Result<Option<PersonId>> {
-    let mut decided = people::decide(conn, known, Some(lead)).await?;
+    let mut decided = resolve::decide(conn, known, Some(lead)).await?;
     decided.write(conn, sightings, &[], true).await?;
 
     let is_parted = |identity: &&Identity| {

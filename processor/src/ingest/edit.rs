@@ -7,8 +7,8 @@ use super::correction::correct_phone;
 use super::crm::{ERASED, read_phone};
 use super::decisions::{self, Refused};
 use super::{Mode, screen};
+use crate::people::rows::LeadRow;
 use crate::postgres::crm::{self, CrmFields, Overwrite};
-use crate::postgres::rows::LeadRow;
 use crate::postgres::{Conn, lead_edits};
 
 pub struct Edit {

@@ -13,12 +13,10 @@ pub mod decisions;
 pub mod edit;
 mod events;
 mod forward;
-mod locking;
 mod lot;
 pub mod marker;
 mod outcome;
 pub mod payloads;
-mod people;
 pub mod preview;
 pub mod retell;
 pub mod screen;
@@ -29,9 +27,9 @@ use bustia_rules::stop_words::StopWords;
 use secrecy::SecretString;
 
 pub use self::apply::apply;
-pub use self::locking::Locking;
 pub use self::outcome::Outcome;
 pub use self::worklist::{Done, Worklist};
+pub use crate::people::locking::Locking;
 use crate::postgres::End;
 
 #[derive(Clone)]

@@ -13,7 +13,7 @@ use bustia_rules::time::Time;
 use super::batch::Batch;
 use super::preview::RowChange;
 use super::screen::Screened;
-use crate::postgres::conversations::Touched;
+use crate::people::conversations::Touched;
 use crate::postgres::group_statuses::NewStatus;
 use crate::postgres::messages::{Changed, Effect};
 use crate::postgres::notices::{NewNotice, Seen};

@@ -10,9 +10,10 @@ use diesel::QueryResult;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::people::lookup;
+use crate::people::rows::{LeadRow, Message};
 use crate::postgres::outbox::{self, Outgoing};
-use crate::postgres::rows::{LeadRow, Message};
-use crate::postgres::{Conn, in_order, lookup};
+use crate::postgres::{Conn, in_order};
 
 #[derive(Serialize)]
 struct Payload<'a> {

@@ -13,11 +13,12 @@ use bustia_rules::sighting::Sighting;
 use bustia_whatsapp::Webhook;
 
 use super::payloads::{self, Messages, Telling};
-use super::{Mode, events, forward, people, screen};
+use super::{Mode, events, forward, screen};
+use crate::people::rows::LeadRow;
+use crate::people::{lookup, resolve};
 use crate::postgres::destinations::Destination;
 use crate::postgres::locks::Lock;
-use crate::postgres::rows::LeadRow;
-use crate::postgres::{Conn, lookup, notices, outbox, policy};
+use crate::postgres::{Conn, notices, outbox, policy};
 
 pub struct Reteller {
     pub destination: Destination,
@@ -95,7 +96,7 @@ impl Stored {
             }
         }
         let keys: Vec<&Key> = items.iter().flat_map(|item| &item.sightings).map(|seen| &seen.key).collect();
-        let people = people::decide(conn, people::read(conn, keys).await?, None).await?.people;
+        let people = resolve::decide(conn, resolve::read(conn, keys).await?, None).await?.people;
         Ok(Self {
             merged: lookup::merged_into(conn, people.iter().map(|person| person.id).collect()).await?,
             messages: Messages::read(conn, wamids).await?,

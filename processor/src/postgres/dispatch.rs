@@ -14,11 +14,11 @@ use serde_json::Value;
 
 use super::claims::Claim;
 use super::functions::set_config;
-use super::identities::ERASED;
 use super::locks::Lock;
 use super::schema::{send_rows, senders};
 use super::statement::statement;
 use super::{Conn, in_order};
+use crate::people::identities::ERASED;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = send_rows)]

@@ -15,10 +15,10 @@ use serde_json::Value;
 
 use super::Conn;
 use super::functions::set_config;
-use super::identities::ERASED;
-use super::leads::{IdRow, KeyRow};
 use super::schema::{leads, notices};
 use super::statement::{Statement, statement};
+use crate::people::identities::ERASED;
+use crate::people::leads::{IdRow, KeyRow};
 
 /// An export has each of these, if only as an empty list.
 pub const PLACES: [&str; 14] = [

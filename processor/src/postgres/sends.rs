@@ -11,10 +11,10 @@ use diesel_async::RunQueryDsl;
 use serde_json::Value;
 
 use super::Conn;
-use super::leads::KeyRow;
 use super::schema::{send_rows, sends};
 use super::statement::statement;
 use super::wake::{self, WAKE_CHANNEL};
+use crate::people::leads::KeyRow;
 
 pub struct NewSend<'a> {
     pub id: &'a str,

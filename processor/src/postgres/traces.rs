@@ -7,10 +7,10 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::Conn;
-use super::identities::ERASED;
-use super::leads::KeyRow;
 use super::schema::{dead_letter_rows as letters, group_status_rows as members, notices};
 use super::statement::statement;
+use crate::people::identities::ERASED;
+use crate::people::leads::KeyRow;
 
 /// Of each kind, for each key.
 pub const LATEST: i64 = 20;

@@ -14,9 +14,10 @@ use crate::ingest::marker::Marker;
 use crate::ingest::screen::Marks;
 use crate::ingest::{Mode, payloads};
 use crate::nats::Broker;
+use crate::people::lookup;
 use crate::postgres::locks::{self, Lock};
 use crate::postgres::personal_data::Subject;
-use crate::postgres::{Conn, End, erasures, lookup, policy, transaction};
+use crate::postgres::{Conn, End, erasures, policy, transaction};
 
 /// Keeps an entry of the log well under NATS's default `max_payload`.
 const ITEMS_PER_ENTRY: usize = 10_000;

@@ -15,8 +15,9 @@ use crate::files::Storage;
 use crate::ingest::Mode;
 use crate::ingest::decisions::Refused;
 use crate::nats::Broker;
+use crate::people::lookup;
 use crate::postgres::connect::Database;
-use crate::postgres::{Conn, End, archive_state, erasures, lookup, media_trash};
+use crate::postgres::{Conn, End, archive_state, erasures, media_trash};
 
 /// The caller has checked that the stream serves this database.
 pub struct Eraser<'a> {

@@ -2,8 +2,9 @@
 
 use bustia_rules::party::{Key, PersonId};
 
+use crate::people::{identities, lookup};
+use crate::postgres::Conn;
 use crate::postgres::personal_data::Subject;
-use crate::postgres::{Conn, identities, lookup};
 
 pub enum Name {
     Key(Key),

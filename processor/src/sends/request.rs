@@ -8,9 +8,10 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::Value;
 
 use crate::ingest::{Mode, screen};
+use crate::people::{conversations, lookup};
+use crate::postgres::Conn;
 use crate::postgres::locks::Lock;
 use crate::postgres::sends::{self, NewSend};
-use crate::postgres::{Conn, conversations, lookup};
 
 /// As long as Meta itself keeps trying to deliver.
 const LONGEST_WAIT: TimeDelta = TimeDelta::days(30);

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::paging::{PageSize, read_cursor, storable, write_cursor};
-use crate::postgres::conversations::{self, Conversation, Place};
-use crate::postgres::rows::{LeadRow, Message};
-use crate::postgres::{in_order, lookup};
+use crate::people::conversations::{self, Conversation, Place};
+use crate::people::lookup;
+use crate::people::rows::{LeadRow, Message};
+use crate::postgres::in_order;
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::paging::{PageSize, read_cursor, storable, write_cursor};
+use crate::people::lookup::{self, Lead};
+use crate::people::rows::LeadRow;
 use crate::postgres::lead_feed::{self, Change};
-use crate::postgres::lookup::{self, Lead};
-use crate::postgres::rows::LeadRow;
 use crate::postgres::{Conn, crm, in_order, pipeline};
 use crate::web::State;
 use crate::web::problem::Problem;

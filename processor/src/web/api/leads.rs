@@ -10,8 +10,8 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use crate::ingest::crm::{self, CrmLead, Upserted};
+use crate::people::lookup::{self, Lead};
 use crate::postgres::crm::{CrmFields, MAX_FIELD_CHARS};
-use crate::postgres::lookup::{self, Lead};
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};

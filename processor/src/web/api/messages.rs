@@ -15,8 +15,9 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::ingest;
-use crate::postgres::rows::Message;
-use crate::postgres::{Conn, lookup, media};
+use crate::people::lookup;
+use crate::people::rows::Message;
+use crate::postgres::{Conn, media};
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};

@@ -10,8 +10,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::messages::{self, MessageDetail};
 use super::paging::{PageSize, foreign_cursor, storable};
-use crate::postgres::lookup::{self, Only, Position};
-use crate::postgres::rows::Message;
+use crate::people::lookup::{self, Only, Position};
+use crate::people::rows::Message;
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;

@@ -6,9 +6,10 @@ use bustia_rules::party::Key;
 use maud::{Markup, html};
 
 use super::layout::absolute;
-use crate::postgres::lookup::{self, Lead};
-use crate::postgres::merges::{self, Entry};
-use crate::postgres::{Conn, links};
+use crate::people::links;
+use crate::people::lookup::{self, Lead};
+use crate::people::merges::{self, Entry};
+use crate::postgres::Conn;
 
 pub async fn card(conn: &Conn, lead: &Lead, identities: &[Identity]) -> anyhow::Result<Markup> {
     if lead.merged_ids.is_empty() {

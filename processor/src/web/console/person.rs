@@ -11,9 +11,10 @@ use super::layout::absolute;
 use super::search::Someone;
 use super::timeline::{self, Whose};
 use super::{merges, traces};
-use crate::postgres::lookup::{self, Lead, Position};
-use crate::postgres::rows::LeadRow;
-use crate::postgres::{Conn, identities};
+use crate::people::identities;
+use crate::people::lookup::{self, Lead, Position};
+use crate::people::rows::LeadRow;
+use crate::postgres::Conn;
 
 pub async fn show(conn: &Conn, someone: &Someone, before: Option<&Position>) -> anyhow::Result<Markup> {
     let (person, key, lead) = match someone {

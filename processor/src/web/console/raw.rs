@@ -12,7 +12,8 @@ use crate::archive::index::Stretch;
 use crate::history::reader::{ALWAYS, History, Read};
 use crate::ingest::screen;
 use crate::monitor::snapshot::Reached;
-use crate::postgres::{lookup, policy};
+use crate::people::lookup;
+use crate::postgres::policy;
 use crate::web::State;
 use crate::web::request::without_nul;
 

@@ -4,7 +4,8 @@ use bustia_rules::party::{Key, PersonId, is_user_id};
 use bustia_rules::phone::Phone;
 use bustia_rules::typed_phone;
 
-use crate::postgres::{Conn, crm, lookup, traces};
+use crate::people::lookup;
+use crate::postgres::{Conn, crm, traces};
 
 const MOST_CHOICES: usize = 20;
 

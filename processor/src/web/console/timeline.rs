@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::delivery;
 use super::layout::{absolute, escaped};
+use crate::people::lookup::{self, Only, Position};
+use crate::people::rows::Message;
 use crate::postgres::Conn;
-use crate::postgres::lookup::{self, Only, Position};
 use crate::postgres::media::{self, MediaRow};
-use crate::postgres::rows::Message;
 use crate::web::api::cursor_after;
 
 const PAGE_SIZE: usize = 50;

@@ -5,9 +5,9 @@ use diesel::dsl::exists;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::functions::set_config;
-use super::schema::{lead_changes, leads};
+use crate::postgres::Conn;
+use crate::postgres::functions::set_config;
+use crate::postgres::schema::{lead_changes, leads};
 
 /// Holds for the changes that the transaction makes from here on.
 pub async fn set_muted(mut conn: &Conn, is_muted: bool) -> QueryResult<()> {

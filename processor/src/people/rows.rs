@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::schema::{leads, messages};
+use crate::postgres::schema::{leads, messages};
 
 #[derive(Clone, Default, Queryable, Selectable, Serialize, ToSchema)]
 #[diesel(table_name = leads)]

@@ -9,9 +9,9 @@ use bustia_rules::time::Time;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::{identities, leads};
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::schema::{identities, leads};
+use crate::postgres::statement::statement;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = leads)]

@@ -9,10 +9,10 @@ use bustia_rules::time::{Period, Time};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::phone_sightings as log;
-use super::statement::statement;
-use super::types::{Json, to_json};
+use crate::postgres::Conn;
+use crate::postgres::schema::phone_sightings as log;
+use crate::postgres::statement::statement;
+use crate::postgres::types::{Json, to_json};
 
 pub async fn add(mut conn: &Conn, sightings: &[&Sighting]) -> QueryResult<usize> {
     let rows: Vec<_> = sightings.iter().filter(|sighting| sighting.key.is_phone()).collect();

@@ -7,9 +7,9 @@ use diesel::prelude::*;
 use diesel::sql_types::BigInt;
 use diesel_async::RunQueryDsl;
 
-use super::locks::{Lock, OWNER_OF_ID_LANES};
-use super::statement::{Statement, statement};
-use super::{Conn, in_order};
+use crate::postgres::locks::{Lock, OWNER_OF_ID_LANES};
+use crate::postgres::statement::{Statement, statement};
+use crate::postgres::{Conn, in_order};
 
 #[derive(QueryableByName)]
 struct Lane {

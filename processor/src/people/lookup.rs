@@ -13,14 +13,14 @@ use diesel_async::RunQueryDsl;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Conn;
 use super::conversations::{self, Conversation};
-use super::functions::coalesce;
 use super::identities::ERASED;
 use super::leads::IdRow;
 use super::rows::{LeadRow, Message};
-use super::schema::{identities, leads, message_rows, messages};
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::functions::coalesce;
+use crate::postgres::schema::{identities, leads, message_rows, messages};
+use crate::postgres::statement::statement;
 
 #[derive(Serialize, ToSchema)]
 pub struct Lead {

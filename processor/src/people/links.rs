@@ -7,9 +7,9 @@ use bustia_rules::time::Time;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::{identities, links};
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::schema::{identities, links};
+use crate::postgres::statement::statement;
 
 #[derive(Queryable, Selectable)]
 #[diesel(table_name = links)]

@@ -4,9 +4,10 @@ use bustia_rules::party::Key;
 use bustia_rules::sighting::Sighting;
 use diesel::QueryResult;
 
-use super::people::{self, Decided, Known};
+use super::person_locks;
+use super::resolve::{self, Decided, Known};
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, in_order, person_locks};
+use crate::postgres::{Conn, in_order};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Locking {
@@ -29,16 +30,16 @@ pub async fn decide(
         keys.sort_unstable();
         keys.dedup();
         let (lane, known) =
-            in_order!(person_locks::hold(conn, keys), people::read_holders(conn, sighted().collect()))?;
+            in_order!(person_locks::hold(conn, keys), resolve::read_holders(conn, sighted().collect()))?;
         if let Some(decided) = decide_if_ordinary(conn, known, lane, sightings).await? {
             return Ok(decided);
         }
         person_locks::let_go(conn).await?;
     }
     let ((), mut known) =
-        in_order!(Lock::People.hold_until_commit(conn), people::read(conn, sighted().collect()))?;
-    people::learn(conn, &mut known.holders, sightings).await?;
-    people::decide(conn, known, None).await
+        in_order!(Lock::People.hold_until_commit(conn), resolve::read(conn, sighted().collect()))?;
+    resolve::learn(conn, &mut known.holders, sightings).await?;
+    resolve::decide(conn, known, None).await
 }
 
 async fn decide_if_ordinary(
@@ -53,6 +54,6 @@ async fn decide_if_ordinary(
         return Ok(None);
     }
     sightings.iter().for_each(|sighting| holders.learn(sighting));
-    let decided = people::decide(conn, Known { holders, new_ids: new_ids.in_lane(lane) }, None).await?;
+    let decided = resolve::decide(conn, Known { holders, new_ids: new_ids.in_lane(lane) }, None).await?;
     Ok(decided.people.iter().all(|person| person.absorbed.is_empty()).then_some(decided))
 }

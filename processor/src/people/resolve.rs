@@ -11,8 +11,9 @@ use bustia_rules::people::{self, Group, Person};
 use bustia_rules::sighting::Sighting;
 use diesel::QueryResult;
 
-use crate::postgres::conversations::{self, Touched};
-use crate::postgres::{Conn, identities, in_order, leads, links, locks, merges, phone_sightings, pipeline};
+use super::conversations::{self, Touched};
+use super::{identities, leads, links, merges, phone_sightings};
+use crate::postgres::{Conn, in_order, locks, pipeline};
 
 pub struct Known {
     pub holders: Holders,

@@ -9,11 +9,11 @@ use diesel::dsl::max;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::functions::clock_timestamp;
-use super::schema::identities;
-use super::statement::statement;
-use super::types::{Json, to_json};
-use super::{Conn, pipeline};
+use crate::postgres::functions::clock_timestamp;
+use crate::postgres::schema::identities;
+use crate::postgres::statement::statement;
+use crate::postgres::types::{Json, to_json};
+use crate::postgres::{Conn, pipeline};
 
 /// Stored in place of the person of an identity whose holder was erased.
 pub const ERASED: PersonId = PersonId(-1);

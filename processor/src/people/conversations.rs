@@ -8,9 +8,9 @@ use diesel_async::RunQueryDsl;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Conn;
-use super::schema::conversations;
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::schema::conversations;
+use crate::postgres::statement::statement;
 
 #[derive(Queryable, Selectable, Serialize, ToSchema)]
 pub struct Conversation {

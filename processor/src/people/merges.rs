@@ -8,10 +8,10 @@ use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::schema::{leads, merges};
-use super::statement::statement;
-use super::types::{Json, to_json};
-use super::{Conn, in_order};
+use crate::postgres::schema::{leads, merges};
+use crate::postgres::statement::statement;
+use crate::postgres::types::{Json, to_json};
+use crate::postgres::{Conn, in_order};
 
 /// A merge that stands.
 #[derive(Queryable, Selectable)]
