@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use crate::postgres::progress::Progress;
+use crate::ingest::tables::progress::Progress;
 
 /// With the time between two looks, this keeps the wait under two seconds.
 pub const PATIENCE: Duration = Duration::from_millis(1900);

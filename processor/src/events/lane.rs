@@ -11,11 +11,12 @@ use super::gaps::{self, Gaps};
 use super::pace::Pace;
 use super::post::{self, Refusal};
 use super::slots::{Attempt, Turn};
+use crate::ingest::tables::progress;
 use crate::metrics::Counters;
 use crate::postgres::claims::Claim;
 use crate::postgres::deliveries::{self, Awaited, Failed};
 use crate::postgres::destinations::{self, Locked};
-use crate::postgres::{Conn, End, backlog, in_order, progress, transaction};
+use crate::postgres::{Conn, End, backlog, in_order, transaction};
 use crate::queue::retry::RetryPolicy;
 use crate::queue::{Jobs, POLL_EVERY};
 

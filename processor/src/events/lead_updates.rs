@@ -4,7 +4,7 @@ use bustia_rules::event::{Event, EventType};
 use bustia_rules::time::Time;
 use tokio_util::sync::CancellationToken;
 
-use crate::ingest::payloads;
+use crate::ingest::announce::payloads;
 use crate::people::lead_changes;
 use crate::postgres::locks::Lock;
 use crate::postgres::{End, in_order, transaction};

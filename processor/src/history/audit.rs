@@ -9,9 +9,10 @@ use super::recovery::Recovery;
 use super::rewind;
 use crate::archive::Archive;
 use crate::ingest::Mode;
+use crate::ingest::tables::progress;
 use crate::nats::{self, Broker, CONSUMER};
 use crate::postgres::incidents::{self, Extent, IncidentKind};
-use crate::postgres::{Conn, End, progress, transaction};
+use crate::postgres::{Conn, End, transaction};
 
 /// It lasts as long as one connection to each server does.
 pub struct Audit {

@@ -6,12 +6,12 @@ use async_nats::jetstream::stream::Stream;
 use bustia_rules::sequences::{self, Sequences};
 use bustia_shared::throttle::Throttle;
 
-use crate::ingest::{Mode, Worklist};
+use crate::ingest::tables::progress::{self, Progress};
+use crate::ingest::{Mode, Worklist, policy};
 use crate::nats::{self, Broker, reader};
+use crate::postgres::Conn;
 use crate::postgres::incidents::{self, Extent, IncidentKind};
 use crate::postgres::locks::Lock;
-use crate::postgres::progress::{self, Progress};
-use crate::postgres::{Conn, policy};
 
 /// NATS's ack floor can run ahead of messages that still await their ack (nats-server#5727), and catching
 /// up would mute their events. So it is believed only if more are missing below it than are waiting.

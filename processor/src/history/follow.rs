@@ -10,9 +10,10 @@ use super::{recovery, rewind, served};
 use crate::archive::Archive;
 use crate::archive::index::Stretch;
 use crate::ingest::Mode;
+use crate::ingest::tables::progress;
 use crate::nats::{self, Broker};
 use crate::postgres::connect::{Database, Purpose};
-use crate::postgres::{Conn, End, progress, transaction};
+use crate::postgres::{Conn, End, transaction};
 use crate::privacy::log::Mirror;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);

@@ -11,12 +11,12 @@ use tokio::time::timeout;
 use super::reader::{ALWAYS, History, Read};
 use crate::archive::Archive;
 use crate::archive::index::Stretch;
-use crate::ingest::{Done, Mode, Worklist};
+use crate::ingest::tables::progress::{self, Progress};
+use crate::ingest::{Done, Mode, Worklist, policy};
 use crate::nats;
+use crate::postgres::Conn;
 use crate::postgres::incidents::{self, Extent, IncidentKind};
 use crate::postgres::locks::Lock;
-use crate::postgres::progress::{self, Progress};
-use crate::postgres::{Conn, policy};
 
 const INDEX_DEADLINE: Duration = Duration::from_secs(3);
 const SEGMENT_DEADLINE: Duration = Duration::from_secs(20);

@@ -4,17 +4,16 @@ use bustia_rules::delivery_status::DeliveryStatus;
 use bustia_rules::event::{EventType, FORWARDED};
 use bustia_rules::item::Item;
 
+use super::announce::payloads::{self, Messages};
+use super::announce::{events, outbox};
 use super::batch::Batch;
 use super::outcome::{Outcome, Written};
-use super::payloads::{self, Messages};
-use super::{Mode, events, screen, stops};
+use super::policy::{self, Policy};
+use super::tables::{group_statuses, media_offers, messages, notices, parking, send_statuses};
+use super::{Mode, screen, status_guard, stops};
 use crate::people::{lead_changes, locking};
 use crate::postgres::locks::Lock;
-use crate::postgres::policy::{self, Policy};
-use crate::postgres::{
-    Conn, connect, group_statuses, in_order, media_offers, messages, notices, outbox, parking, pipeline,
-    send_statuses, status_guard,
-};
+use crate::postgres::{Conn, connect, in_order, pipeline};
 
 /// The caller opens the transaction. The locks that this takes are held until it ends.
 pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<Outcome> {

@@ -5,8 +5,8 @@ use bustia_rules::message::{Merged, MessageItem};
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::{Period, Time};
 
-use crate::postgres::media_offers::Offered;
-use crate::postgres::notices::Seen;
+use super::tables::media_offers::Offered;
+use super::tables::notices::Seen;
 
 #[derive(Default)]
 pub struct Batch<'a> {

@@ -5,11 +5,13 @@ use std::collections::HashSet;
 use bustia_rules::item::Item;
 use bustia_rules::party::Key;
 
-use super::lot::Lot;
-use super::{Mode, Outcome, apply, forward, preview};
+use super::announce::forward;
+use super::tables::{progress, traffic};
+use super::worklist::lot::Lot;
+use super::{Mode, Outcome, apply, preview};
 use crate::people::leads;
 use crate::postgres::locks::{self, Lock};
-use crate::postgres::{Conn, End, in_order, pipeline, progress, traffic, transaction};
+use crate::postgres::{Conn, End, in_order, pipeline, transaction};
 
 /// The record of which webhooks are done commits with their rows, so a restore rolls both back together.
 pub async fn commit(conn: &mut Conn, lot: &Lot, mode: &Mode) -> anyhow::Result<Outcome> {

@@ -13,7 +13,8 @@ use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 use bustia_rules::typed_phone::{self, Region, Unreadable};
 
-use super::{Mode, apply, payloads, screen};
+use super::announce::payloads;
+use super::{Mode, apply, screen};
 use crate::people::{lead_changes, lookup};
 use crate::postgres::crm::{self, CrmFields, Overwrite};
 use crate::postgres::locks::Lock;

@@ -9,12 +9,12 @@ use bustia_rules::phone::Phone;
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 
-use super::{events, payloads};
+use super::announce::{events, outbox, payloads};
 use crate::people::resolve::{self, Known};
 use crate::people::rows::LeadRow;
 use crate::people::{identities, lookup, merges};
 use crate::postgres::locks::{self, Lock};
-use crate::postgres::{Conn, in_order, outbox};
+use crate::postgres::{Conn, in_order};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refused {

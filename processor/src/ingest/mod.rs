@@ -2,25 +2,22 @@
 //! retry, the import and the API all come through here. `apply.rs` is the body of the transaction,
 //! `commit.rs` opens it for webhooks, and `worklist.rs` decides which of them share one.
 
+pub mod announce;
 pub mod apply;
 mod batch;
-mod blame;
-mod causes;
 mod commit;
 mod correction;
 pub mod crm;
 pub mod decisions;
 pub mod edit;
-mod events;
-mod forward;
-mod lot;
-pub mod marker;
 mod outcome;
-pub mod payloads;
+pub mod policy;
 pub mod preview;
 pub mod retell;
 pub mod screen;
+mod status_guard;
 mod stops;
+pub mod tables;
 mod worklist;
 
 use bustia_rules::stop_words::StopWords;

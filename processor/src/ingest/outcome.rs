@@ -13,11 +13,11 @@ use bustia_rules::time::Time;
 use super::batch::Batch;
 use super::preview::RowChange;
 use super::screen::Screened;
+use super::tables::group_statuses::NewStatus;
+use super::tables::messages::{Changed, Effect};
+use super::tables::notices::{NewNotice, Seen};
+use super::tables::traffic::Counts;
 use crate::people::conversations::Touched;
-use crate::postgres::group_statuses::NewStatus;
-use crate::postgres::messages::{Changed, Effect};
-use crate::postgres::notices::{NewNotice, Seen};
-use crate::postgres::traffic::Counts;
 
 /// A batch's messages, each with what became of it.
 pub struct Written<'a> {

@@ -12,13 +12,15 @@ use bustia_rules::people::Person;
 use bustia_rules::sighting::Sighting;
 use bustia_whatsapp::Webhook;
 
-use super::payloads::{self, Messages, Telling};
-use super::{Mode, events, forward, screen};
+use super::announce::payloads::{self, Messages, Telling};
+use super::announce::{events, forward, outbox};
+use super::tables::notices;
+use super::{Mode, policy, screen};
 use crate::people::rows::LeadRow;
 use crate::people::{lookup, resolve};
+use crate::postgres::Conn;
 use crate::postgres::destinations::Destination;
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, notices, outbox, policy};
 
 pub struct Reteller {
     pub destination: Destination,

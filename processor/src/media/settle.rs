@@ -3,10 +3,11 @@
 use bustia_rules::event::{Event, EventType, Particulars};
 use bustia_rules::time::Time;
 
-use crate::ingest::payloads;
+use crate::ingest::announce::payloads;
+use crate::ingest::policy;
+use crate::postgres::Conn;
 use crate::postgres::locks::Lock;
 use crate::postgres::media::{self, Copied, MediaRow, NotCopied};
-use crate::postgres::{Conn, policy};
 
 /// Runs in the caller's transaction.
 pub async fn settle(conn: &Conn, row: &MediaRow, outcome: &Result<Copied, NotCopied>) -> anyhow::Result<()> {

@@ -10,14 +10,15 @@ use bustia_rules::time::Time;
 use chrono::Utc;
 
 use super::subject::{self, Name};
-use crate::ingest::marker::Marker;
-use crate::ingest::screen::Marks;
-use crate::ingest::{Mode, payloads};
+use crate::ingest::announce::payloads;
+use crate::ingest::screen::marker::Marker;
+use crate::ingest::screen::{Marks, erasures};
+use crate::ingest::{Mode, policy};
 use crate::nats::Broker;
 use crate::people::lookup;
 use crate::postgres::locks::{self, Lock};
 use crate::postgres::personal_data::Subject;
-use crate::postgres::{Conn, End, erasures, policy, transaction};
+use crate::postgres::{Conn, End, transaction};
 
 /// Keeps an entry of the log well under NATS's default `max_payload`.
 const ITEMS_PER_ENTRY: usize = 10_000;

@@ -14,10 +14,11 @@ use crate::archive::Archive;
 use crate::files::Storage;
 use crate::ingest::Mode;
 use crate::ingest::decisions::Refused;
+use crate::ingest::screen::erasures;
 use crate::nats::Broker;
 use crate::people::lookup;
 use crate::postgres::connect::Database;
-use crate::postgres::{Conn, End, archive_state, erasures, media_trash};
+use crate::postgres::{Conn, End, archive_state, media_trash};
 
 /// The caller has checked that the stream serves this database.
 pub struct Eraser<'a> {

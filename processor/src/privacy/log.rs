@@ -7,13 +7,15 @@ use bustia_rules::erasure::Erasure;
 use secrecy::SecretString;
 
 use super::erase;
-use crate::ingest::marker::Marker;
+use crate::ingest::policy;
+use crate::ingest::screen::erasures;
+use crate::ingest::screen::marker::Marker;
 use crate::nats::Broker;
 use crate::nats::erasure_log::{ErasureLog, LogEnd};
 use crate::postgres::connect::{Database, Purpose};
 use crate::postgres::locks::Lock;
 use crate::postgres::personal_data::{self, Subject};
-use crate::postgres::{Conn, End, erasures, migrations, policy, transaction};
+use crate::postgres::{Conn, End, migrations, transaction};
 
 /// Keeps the two copies the same. It remembers what it has read, so that a check with no news costs two
 /// small queries.

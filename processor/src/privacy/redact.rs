@@ -9,9 +9,9 @@ use bustia_whatsapp::Webhook;
 use crate::archive::index::Listing;
 use crate::archive::segment::{Entry, Segment};
 use crate::archive::{Archive, Damage};
-use crate::ingest::{Mode, screen};
+use crate::ingest::{Mode, policy, screen};
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, End, policy};
+use crate::postgres::{Conn, End};
 
 const SCREENED_TOGETHER: usize = 1000;
 

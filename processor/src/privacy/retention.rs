@@ -6,9 +6,10 @@ use bustia_shared::health::Health;
 use bustia_shared::throttle::Throttle;
 
 use crate::files::Storage;
+use crate::ingest::tables::traffic;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
-use crate::postgres::{Conn, locks, media_trash, retention, traffic};
+use crate::postgres::{Conn, locks, media_trash, retention};
 use crate::queue::activity::Activity;
 use crate::queue::clearance::Clearance;
 

@@ -5,9 +5,9 @@ use bustia_rules::item::Item;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use crate::ingest::{Mode, screen};
+use crate::ingest::{Mode, policy, screen};
 use crate::nats::{Broker, reader};
-use crate::postgres::{Conn, End, policy};
+use crate::postgres::{Conn, End};
 
 #[derive(Default, Serialize, utoipa::ToSchema)]
 pub struct Scrubbed {

@@ -4,9 +4,10 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::ingest::screen::erasures;
 use crate::nats::erasure_log::LogEnd;
 use crate::nats::{self, Nats};
-use crate::postgres::{Conn, erasures};
+use crate::postgres::Conn;
 
 pub struct Clearance {
     nats: Nats,

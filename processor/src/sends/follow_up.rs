@@ -15,7 +15,8 @@ use bustia_whatsapp::recorded::Recorded;
 use chrono::TimeDelta;
 
 use super::Sender;
-use crate::ingest::{self, Locking, Mode, payloads};
+use crate::ingest::announce::payloads;
+use crate::ingest::{self, Locking, Mode};
 use crate::postgres::dispatch::{self, Ended};
 use crate::postgres::fault::Fault;
 use crate::postgres::locks::Lock;

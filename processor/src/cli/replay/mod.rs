@@ -19,10 +19,11 @@ use crate::history::follow::Follower;
 use crate::history::reader::History;
 use crate::history::replay::Replay;
 use crate::history::{catch_up, served};
+use crate::ingest::tables::progress;
 use crate::ingest::{Done, Mode};
 use crate::nats::{self, Broker};
+use crate::postgres::Conn;
 use crate::postgres::connect::Purpose;
-use crate::postgres::{Conn, progress};
 use crate::privacy::log::Mirror;
 use crate::settings::Settings;
 

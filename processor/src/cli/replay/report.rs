@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::cli::output::Output;
 use crate::ingest::preview::RowChange;
+use crate::ingest::preview::snapshot::RowName;
 use crate::ingest::{Done, Outcome};
-use crate::postgres::snapshot::RowName;
 
 const ROWS_SHOWN: usize = 10;
 const VALUE_CHARS: usize = 60;

@@ -3,7 +3,9 @@
 //! Normally everything that has come is one lot. A lot that fails is set aside, behind new traffic, and
 //! halved until the cause stands alone. That item then waits, if its lead is locked, or is parked.
 
+mod blame;
 mod drive;
+pub mod lot;
 mod setback;
 
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -12,11 +14,12 @@ use std::time::{Duration, Instant};
 
 use bustia_whatsapp::Webhook;
 
+use self::lot::{Job, Lot};
 use super::commit::commit;
-use super::lot::{Job, Lot};
+use super::tables::traffic;
 use super::{Locking, Mode, Outcome};
 use crate::postgres::fault::Fault;
-use crate::postgres::{Conn, connect, traffic};
+use crate::postgres::{Conn, connect};
 
 const MAX_ITEMS: usize = 2000;
 /// After a time-out lots shrink by this factor. They double again while a full one commits in [`QUICK`].

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use bustia_rules::item::Record;
 
+use super::blame::{Evidence, Suspicion};
+use super::lot::Lot;
 use super::{Failures, REST, SHRINK, Worklist};
-use crate::ingest::blame::{Evidence, Suspicion};
 use crate::ingest::commit::locked_people;
-use crate::ingest::lot::Lot;
+use crate::ingest::tables::traffic;
+use crate::postgres::Conn;
 use crate::postgres::fault::Fault;
-use crate::postgres::{Conn, traffic};
 
 /// Halving a lot this small saves nothing.
 const ONE_BY_ONE: usize = 8;

@@ -10,9 +10,9 @@ use diesel::QueryResult;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::outbox::{self, Outgoing};
 use crate::people::lookup;
 use crate::people::rows::{LeadRow, Message};
-use crate::postgres::outbox::{self, Outgoing};
 use crate::postgres::{Conn, in_order};
 
 #[derive(Serialize)]

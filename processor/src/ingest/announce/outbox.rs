@@ -5,11 +5,11 @@ use bustia_rules::party::{Key, PersonId};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::outbox;
-use super::statement::{Statement, statement};
-use super::types::to_json;
-use super::wake::WAKE_CHANNEL;
+use crate::postgres::Conn;
+use crate::postgres::schema::outbox;
+use crate::postgres::statement::{Statement, statement};
+use crate::postgres::types::to_json;
+use crate::postgres::wake::WAKE_CHANNEL;
 
 /// Starts the order key of each replayed event.
 const REPLAYED: &str = "replay ";

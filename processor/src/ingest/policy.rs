@@ -5,8 +5,9 @@ use bustia_rules::time::Time;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::schema::destinations;
-use super::{Conn, erasures, in_order, installation};
+use super::screen::erasures;
+use crate::postgres::schema::destinations;
+use crate::postgres::{Conn, in_order, installation};
 
 pub struct Policy {
     pub purged_before: Option<Time>,

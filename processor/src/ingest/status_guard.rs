@@ -4,9 +4,9 @@ use bustia_rules::delivery_status::DeliveryStatus;
 use diesel::prelude::{BoolExpressionMethods, ExpressionMethods, QueryDsl, QueryResult};
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::message_rows;
-use super::statement::PreparedOnce;
+use crate::postgres::Conn;
+use crate::postgres::schema::message_rows;
+use crate::postgres::statement::PreparedOnce;
 
 /// Returns the wamids that moved to `new`. The caller must already hold their row locks, since an
 /// update takes them in no set order.

@@ -6,9 +6,9 @@ use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::statement::statement;
-use super::wake::WAKE_CHANNEL;
+use crate::postgres::Conn;
+use crate::postgres::statement::statement;
+use crate::postgres::wake::WAKE_CHANNEL;
 
 /// A file that a webhook names.
 pub struct Offered<'a> {

@@ -8,9 +8,9 @@ use chrono::{DateTime, SubsecRound, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::stream_progress::{self as progress, applied, landmark_at, landmark_seq};
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::schema::stream_progress::{self as progress, applied, landmark_at, landmark_seq};
+use crate::postgres::statement::statement;
 
 #[derive(Default, PartialEq)]
 pub struct Progress {

@@ -4,9 +4,10 @@ use bustia_rules::event::{self, FORWARDED};
 use bustia_rules::item::{Arrival, Item, Record};
 use bustia_whatsapp::Webhook;
 
-use super::{Mode, screen};
-use crate::postgres::outbox::{self, Outgoing};
-use crate::postgres::{Conn, policy, progress};
+use super::outbox::{self, Outgoing};
+use crate::ingest::tables::progress;
+use crate::ingest::{Mode, policy, screen};
+use crate::postgres::Conn;
 
 /// The caller has locked the people concerned, and has yet to record these webhooks as done.
 pub async fn queue(

@@ -5,8 +5,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::ingest::tables::traffic::Counts;
 use crate::postgres::fault::Fault;
-use crate::postgres::traffic::Counts;
 
 /// For errors that a healthy item can also meet now and then, such as a deadlock.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -1,15 +1,18 @@
 //! Keeps erased people out, whichever way their items come back.
 
+pub mod erasures;
+pub mod marker;
+
 use std::collections::{HashMap, HashSet};
 
 use bustia_rules::item::Item;
 use bustia_rules::party::Key;
 use bustia_rules::time::Period;
 
+use self::marker::Marker;
 use super::Mode;
-use super::marker::Marker;
-use crate::postgres::policy::Policy;
-use crate::postgres::{Conn, erasures};
+use super::policy::Policy;
+use crate::postgres::Conn;
 
 #[derive(Default)]
 pub struct Screened<'a> {

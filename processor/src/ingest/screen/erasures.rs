@@ -8,10 +8,10 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde_json::{Value, json};
 
-use super::Conn;
-use super::schema::{erased_marks, erasure_keys, erasures};
-use super::statement::statement;
-use super::types::to_json;
+use crate::postgres::Conn;
+use crate::postgres::schema::{erased_marks, erasure_keys, erasures};
+use crate::postgres::statement::statement;
+use crate::postgres::types::to_json;
 
 pub async fn save(mut conn: &Conn, erasure: &Erasure) -> QueryResult<usize> {
     let marks: Vec<_> = erasure.marks().collect();

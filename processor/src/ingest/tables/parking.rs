@@ -4,8 +4,8 @@ use bustia_rules::item::{DeadLetter, Item};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::dead_letter_rows::{
+use crate::postgres::Conn;
+use crate::postgres::schema::dead_letter_rows::{
     self as letters, digest, mentions, occurred_at, raw, reason, stream_seq,
 };
 

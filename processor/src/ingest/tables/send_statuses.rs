@@ -6,9 +6,9 @@ use bustia_rules::send::State;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::statement::statement;
-use super::wake::WAKE_CHANNEL;
+use crate::postgres::Conn;
+use crate::postgres::statement::statement;
+use crate::postgres::wake::WAKE_CHANNEL;
 
 /// `statuses` must be sorted by the id of their send, each once.
 pub async fn note_statuses(mut conn: &Conn, statuses: &[&MessageItem]) -> QueryResult<usize> {

@@ -9,7 +9,7 @@ use bustia_rules::profile::Dated;
 use bustia_rules::time::Time;
 
 use super::causes::{Causes, Fact};
-use super::outcome::{Row, Written};
+use crate::ingest::outcome::{Row, Written};
 
 /// The wamids that may get an event. Which statuses do is known only after the guard has run.
 pub fn messages_to_show<'a>(written: &Written<'a>, wanted: &[String]) -> Vec<&'a str> {

@@ -5,9 +5,9 @@ use diesel::prelude::*;
 use diesel::upsert::excluded;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::traffic::{leads, messages, minute, statuses, table as traffic};
-use super::statement::PreparedOnce;
+use crate::postgres::Conn;
+use crate::postgres::schema::traffic::{leads, messages, minute, statuses, table as traffic};
+use crate::postgres::statement::PreparedOnce;
 
 const KEPT_FOR: TimeDelta = TimeDelta::days(2);
 

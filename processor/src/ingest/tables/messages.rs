@@ -8,9 +8,9 @@ use bustia_rules::wamid::Anatomy;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::message_rows;
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::schema::message_rows;
+use crate::postgres::statement::statement;
 
 /// What the upsert did to a row that it changed.
 #[derive(Clone, Copy)]

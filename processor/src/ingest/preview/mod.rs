@@ -1,13 +1,15 @@
 //! What a dry run would change, found by reading the rows before and after, inside its transaction.
 
+pub mod snapshot;
+
 use std::collections::BTreeMap;
 
 use bustia_rules::item::{Item, Record};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use self::snapshot::{Columns, RowName};
 use crate::postgres::Conn;
-use crate::postgres::snapshot::{self, Columns, RowName};
 
 #[derive(Serialize)]
 pub struct RowChange {

@@ -9,8 +9,8 @@ use diesel_async::RunQueryDsl;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::Conn;
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::statement::statement;
 
 pub type Columns = Map<String, Value>;
 

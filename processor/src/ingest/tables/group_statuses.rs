@@ -6,9 +6,9 @@ use bustia_rules::time::Time;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::group_status_rows;
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::schema::group_status_rows;
+use crate::postgres::statement::statement;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = group_status_rows)]

@@ -7,10 +7,10 @@ use bustia_rules::time::Period;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::notices;
-use super::statement::statement;
-use super::types::to_json;
+use crate::postgres::Conn;
+use crate::postgres::schema::notices;
+use crate::postgres::statement::statement;
+use crate::postgres::types::to_json;
 
 /// A notice, and the first and last time at which a batch saw it.
 pub struct Seen<'a> {

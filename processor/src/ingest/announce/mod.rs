@@ -1,0 +1,7 @@
+//! Writes events into the outbox, in the transaction that caused them. `events/` delivers them.
+
+mod causes;
+pub mod events;
+pub mod forward;
+pub mod outbox;
+pub mod payloads;

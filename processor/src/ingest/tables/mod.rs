@@ -1,0 +1,10 @@
+//! One file for each table that a webhook adds to.
+
+pub mod group_statuses;
+pub mod media_offers;
+pub mod messages;
+pub mod notices;
+pub mod parking;
+pub mod progress;
+pub mod send_statuses;
+pub mod traffic;
