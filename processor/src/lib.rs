@@ -6,7 +6,6 @@
 mod archive;
 mod cli;
 mod consumer;
-mod edits;
 mod events;
 mod files;
 mod graph;
@@ -14,6 +13,7 @@ mod history;
 mod http;
 mod import;
 mod ingest;
+mod leads;
 mod media;
 mod metrics;
 mod monitor;

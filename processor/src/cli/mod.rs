@@ -10,11 +10,10 @@ mod events;
 mod export;
 mod import;
 mod media;
-mod merge;
 mod meta;
 mod migrate;
-mod open;
-mod output;
+pub mod open;
+pub mod output;
 mod replay;
 mod status;
 mod stream;
@@ -24,6 +23,7 @@ mod whom;
 use std::process::ExitCode;
 
 use self::output::Output;
+use crate::leads;
 use crate::run::{processor, serve, watch};
 use crate::settings::Settings;
 
@@ -72,9 +72,9 @@ enum Command {
     /// Load existing leads from a CSV file
     Import(import::Options),
     /// Merge two leads that are one person
-    Merge(merge::MergeOptions),
+    Merge(leads::command::MergeOptions),
     /// Undo a merge, or make one phone or user id a lead of its own
-    Split(merge::SplitOptions),
+    Split(leads::command::SplitOptions),
     /// Run the API and the console
     Serve(serve::Options),
     /// Run only the alarms, to be told when no processor is left to raise them
@@ -120,8 +120,8 @@ impl Cli {
             Some(Command::Archive(command)) => archive::run(command, settings, output).await,
             Some(Command::Migrate(options)) => migrate::run(options, settings, output).await,
             Some(Command::Import(options)) => import::run(options, settings, output).await,
-            Some(Command::Merge(options)) => merge::merge(options, settings, output).await,
-            Some(Command::Split(options)) => merge::split(options, settings, output).await,
+            Some(Command::Merge(options)) => leads::command::merge(options, settings, output).await,
+            Some(Command::Split(options)) => leads::command::split(options, settings, output).await,
             Some(Command::Destinations(command)) => destinations::run(command, settings, output).await,
             Some(Command::Tokens(command)) => tokens::run(command, settings, output).await,
             Some(Command::Events(command)) => events::run(command, settings, output).await,

@@ -8,12 +8,12 @@ use bustia_rules::phone::Phone;
 use bustia_rules::profile::Source;
 
 use super::people::Person;
-use crate::ingest::crm::{self as leads, CrmLead, Upserted};
-use crate::ingest::decisions::Refused;
-use crate::ingest::edit::{self, Edit};
 use crate::ingest::{Mode, screen};
+use crate::leads::crm::{self, CrmFields, Current};
+use crate::leads::decisions::Refused;
+use crate::leads::edit::{self, Edit};
+use crate::leads::upsert::{self as leads, CrmLead, Upserted};
 use crate::people::links;
-use crate::postgres::crm::{self, CrmFields, Current};
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, in_order};
 

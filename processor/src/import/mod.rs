@@ -17,7 +17,7 @@ pub use self::rows::read;
 use self::rows::{Row, Sheet};
 pub use self::sheet::Headers;
 use crate::ingest::Mode;
-use crate::ingest::crm::Upserted;
+use crate::leads::upsert::Upserted;
 use crate::people::lookup;
 use crate::postgres::{Conn, locks, transaction};
 

@@ -8,7 +8,7 @@ use bustia_rules::typed_phone::Unreadable;
 
 use super::report::Report;
 use super::rows::Row;
-use crate::postgres::crm::CrmFields;
+use crate::leads::crm::CrmFields;
 
 #[derive(Clone)]
 pub struct Person {

@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 
 use super::regions;
 use super::sheet::{self, Headers, Layout};
-use crate::postgres::crm::{CrmFields, MAX_FIELD_CHARS};
+use crate::leads::crm::{CrmFields, MAX_FIELD_CHARS};
 
 const MOST_NUMBERS: usize = 20;
 const MAX_PHONE_CELL_BYTES: usize = 2000;

@@ -123,7 +123,7 @@ impl To {
                     lead = lookup::living(conn, person).await?.map(|lead| lead.id);
                 }
                 let is_erased = lead.is_none() && !screen::erased_among(conn, &keys, mode).await?.is_empty();
-                anyhow::ensure!(!is_erased, Rejected::Conflict(crate::ingest::crm::ERASED));
+                anyhow::ensure!(!is_erased, Rejected::Conflict(crate::leads::upsert::ERASED));
                 Ok(Resolved { address: address.clone(), lead, keys })
             }
         }

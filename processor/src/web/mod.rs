@@ -1,10 +1,10 @@
 //! `serve`: the API under `/v1`, and the console.
 
-mod api;
+pub mod api;
 pub mod auth;
 mod console;
-mod problem;
-mod request;
+pub mod problem;
+pub mod request;
 pub mod scope;
 
 use std::net::TcpListener;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::scope::Scope;
-use crate::ingest::decisions::Refused;
+use crate::leads::decisions::Refused;
 use crate::postgres::fault::Fault;
 use crate::sends::request::Rejected;
 

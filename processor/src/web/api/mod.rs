@@ -1,14 +1,11 @@
 //! The API: routes, and what its handlers share.
 
 mod conversations;
-mod corrections;
 mod event_schemas;
-mod lead_list;
-mod leads;
 mod media;
 mod messages;
 mod openapi;
-mod paging;
+pub mod paging;
 mod privacy;
 mod sends;
 mod timeline;
@@ -19,6 +16,7 @@ use serde::de::DeserializeOwned;
 pub use self::timeline::{cursor_after, parse_cursor};
 use super::problem::Problem;
 use super::request::only;
+use crate::leads::routes::{corrections, lead_list, leads};
 
 pub fn routes(config: &mut web::ServiceConfig) {
     config

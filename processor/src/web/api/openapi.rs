@@ -6,9 +6,8 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder};
 use utoipa::{Modify, OpenApi};
 
-use super::{
-    conversations, corrections, event_schemas, lead_list, leads, media, messages, privacy, sends, timeline,
-};
+use super::{conversations, event_schemas, media, messages, privacy, sends, timeline};
+use crate::leads::routes::{corrections, lead_list, leads};
 use crate::web::problem::ProblemBody;
 
 #[derive(OpenApi)]

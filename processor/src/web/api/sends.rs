@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::leads;
 use crate::graph::Graph;
 use crate::graph::settings::parse_id;
 use crate::history::served;
+use crate::leads::routes::leads;
 use crate::people::lookup;
 use crate::postgres::sends;
 use crate::sends::request::{Request, To};

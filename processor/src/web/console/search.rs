@@ -4,8 +4,9 @@ use bustia_rules::party::{Key, PersonId, is_user_id};
 use bustia_rules::phone::Phone;
 use bustia_rules::typed_phone;
 
+use crate::leads::crm;
 use crate::people::lookup;
-use crate::postgres::{Conn, crm, traces};
+use crate::postgres::{Conn, traces};
 
 const MOST_CHOICES: usize = 20;
 

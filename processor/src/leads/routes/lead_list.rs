@@ -6,12 +6,13 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::paging::{PageSize, read_cursor, storable, write_cursor};
+use crate::leads::crm;
+use crate::leads::lead_feed::{self, Change};
 use crate::people::lookup::{self, Lead};
 use crate::people::rows::LeadRow;
-use crate::postgres::lead_feed::{self, Change};
-use crate::postgres::{Conn, crm, in_order, pipeline};
+use crate::postgres::{Conn, in_order, pipeline};
 use crate::web::State;
+use crate::web::api::paging::{PageSize, read_cursor, storable, write_cursor};
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 

@@ -3,9 +3,9 @@
 use bustia_rules::party::{Key, PersonId, parse_user_id};
 use bustia_rules::typed_phone;
 
-use super::open;
-use super::output::Output;
-use crate::ingest::decisions::{self, Part, Refused};
+use super::decisions::{self, Part, Refused};
+use crate::cli::open;
+use crate::cli::output::Output;
 use crate::people::lookup::{self, Lead};
 use crate::postgres::connect::Purpose;
 use crate::postgres::{Conn, End, locks, transaction};

@@ -9,9 +9,9 @@ use bustia_rules::typed_phone;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::ingest::crm::{self, CrmLead, Upserted};
+use crate::leads::crm::{CrmFields, MAX_FIELD_CHARS};
+use crate::leads::upsert::{self, CrmLead, Upserted};
 use crate::people::lookup::{self, Lead};
-use crate::postgres::crm::{CrmFields, MAX_FIELD_CHARS};
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};
@@ -55,7 +55,7 @@ pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse,
 
     let mode = state.quiet.clone().with_events();
     let mut results =
-        state.write(async |conn| crm::upsert_leads(conn, &[&lead], Source::Api, &mode).await).await?;
+        state.write(async |conn| upsert::upsert_leads(conn, &[&lead], Source::Api, &mode).await).await?;
     let conn = state.database.pooled().await?;
     let (status, id) = match results.pop() {
         Some(Upserted::Created(id)) => (StatusCode::CREATED, id),
@@ -101,7 +101,7 @@ async fn by_key(state: &State, key: &Key) -> Result<web::Json<Lead>, Problem> {
 
 pub async fn read_phone(state: &State, typed: &str, region: Option<&str>) -> Result<Phone, Problem> {
     let region = region.map(typed_phone::parse_region).transpose().map_err(Problem::Unusable)?;
-    let read = crm::read_phone(&*state.database.pooled().await?, typed, region).await?;
+    let read = upsert::read_phone(&*state.database.pooled().await?, typed, region).await?;
     read.map_err(|cause| Problem::Unusable(cause.to_string()))
 }
 

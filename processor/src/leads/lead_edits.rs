@@ -5,8 +5,8 @@ use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::{lead_edits, leads};
+use crate::postgres::Conn;
+use crate::postgres::schema::{lead_edits, leads};
 
 pub async fn after(mut conn: &Conn, id: PersonId, limit: i64) -> QueryResult<Vec<PersonId>> {
     use lead_edits::{lead_id, table};

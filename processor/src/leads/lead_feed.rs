@@ -8,9 +8,9 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::{Deserialize, Serialize};
 
-use super::Conn;
-use super::schema::leads;
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::schema::leads;
+use crate::postgres::statement::statement;
 
 #[derive(QueryableByName, Serialize, Deserialize)]
 #[diesel(table_name = leads)]

@@ -4,12 +4,13 @@ use bustia_rules::party::{Key, PersonId};
 use bustia_rules::phone::Phone;
 
 use super::correction::correct_phone;
-use super::crm::{ERASED, read_phone};
+use super::crm::{self, CrmFields, Overwrite};
 use super::decisions::{self, Refused};
-use super::{Mode, screen};
+use super::lead_edits;
+use super::upsert::{ERASED, read_phone};
+use crate::ingest::{Mode, screen};
 use crate::people::rows::LeadRow;
-use crate::postgres::crm::{self, CrmFields, Overwrite};
-use crate::postgres::{Conn, lead_edits};
+use crate::postgres::Conn;
 
 pub struct Edit {
     pub phone: Option<Phone>,

@@ -9,7 +9,7 @@ use bustia_rules::phone::Phone;
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 
-use super::announce::{events, outbox, payloads};
+use crate::ingest::announce::{events, outbox, payloads};
 use crate::people::resolve::{self, Known};
 use crate::people::rows::LeadRow;
 use crate::people::{identities, lookup, merges};

@@ -8,10 +8,10 @@ use serde_with::rust::double_option;
 use utoipa::ToSchema;
 
 use super::leads;
-use crate::ingest::decisions::{self, Part};
-use crate::ingest::edit::{self, Edit};
+use crate::leads::crm::CrmFields;
+use crate::leads::decisions::{self, Part};
+use crate::leads::edit::{self, Edit};
 use crate::people::lookup::{self, Lead};
-use crate::postgres::crm::CrmFields;
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json};

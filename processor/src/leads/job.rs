@@ -5,9 +5,10 @@ use std::time::Duration;
 use bustia_rules::party::PersonId;
 use bustia_shared::throttle::Throttle;
 
-use crate::ingest::{Mode, edit};
+use super::{edit, lead_edits};
+use crate::ingest::Mode;
 use crate::postgres::fault::Fault;
-use crate::postgres::{End, lead_edits, transaction};
+use crate::postgres::{End, transaction};
 use crate::queue::Queue;
 
 const EVERY: Duration = Duration::from_millis(400);

@@ -7,10 +7,10 @@ use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::functions::coalesce;
-use super::schema::{identities, leads};
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::functions::coalesce;
+use crate::postgres::schema::{identities, leads};
+use crate::postgres::statement::statement;
 
 #[derive(Clone, Default)]
 pub struct CrmFields {

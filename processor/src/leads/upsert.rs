@@ -13,10 +13,10 @@ use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 use bustia_rules::typed_phone::{self, Region, Unreadable};
 
-use super::announce::payloads;
-use super::{Mode, apply, screen};
+use super::crm::{self, CrmFields, Overwrite};
+use crate::ingest::announce::payloads;
+use crate::ingest::{Mode, apply, screen};
 use crate::people::{lead_changes, lookup};
-use crate::postgres::crm::{self, CrmFields, Overwrite};
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, in_order};
 

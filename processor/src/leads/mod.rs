@@ -1,0 +1,12 @@
+//! What a CRM or an operator does to leads: add, change, merge, split and poll them.
+
+pub mod command;
+mod correction;
+pub mod crm;
+pub mod decisions;
+pub mod edit;
+pub mod job;
+mod lead_edits;
+mod lead_feed;
+pub mod routes;
+pub mod upsert;
