@@ -4,9 +4,7 @@ mod alarms;
 mod archive;
 mod carry_over;
 mod dead_letters;
-mod destinations;
 mod erase;
-mod events;
 mod export;
 mod import;
 mod media;
@@ -23,6 +21,7 @@ mod whom;
 use std::process::ExitCode;
 
 use self::output::Output;
+use crate::events::command::{destinations, exhausted};
 use crate::leads;
 use crate::run::{processor, serve, watch};
 use crate::settings::Settings;
@@ -87,7 +86,7 @@ enum Command {
     Destinations(destinations::Command),
     /// See, retry or discard events that ran out of attempts
     #[command(subcommand)]
-    Events(events::Command),
+    Events(exhausted::Command),
     /// See or retry files that are not copied
     #[command(subcommand)]
     Media(media::Command),
@@ -124,7 +123,7 @@ impl Cli {
             Some(Command::Split(options)) => leads::command::split(options, settings, output).await,
             Some(Command::Destinations(command)) => destinations::run(command, settings, output).await,
             Some(Command::Tokens(command)) => tokens::run(command, settings, output).await,
-            Some(Command::Events(command)) => events::run(command, settings, output).await,
+            Some(Command::Events(command)) => exhausted::run(command, settings, output).await,
             Some(Command::Media(command)) => media::run(command, settings, output).await,
             Some(Command::Export(options)) => export::run(options, settings).await,
             Some(Command::Erase(options)) => erase::run(options, settings, output).await,

@@ -7,6 +7,9 @@ use bustia_rules::destination_health::{Allowance, Sign};
 use bustia_shared::throttle::Throttle;
 use diesel::QueryResult;
 
+use super::backlog;
+use super::deliveries::{self, Awaited, Failed};
+use super::destinations::{self, Locked};
 use super::gaps::{self, Gaps};
 use super::pace::Pace;
 use super::post::{self, Refusal};
@@ -14,9 +17,7 @@ use super::slots::{Attempt, Turn};
 use crate::ingest::tables::progress;
 use crate::metrics::Counters;
 use crate::postgres::claims::Claim;
-use crate::postgres::deliveries::{self, Awaited, Failed};
-use crate::postgres::destinations::{self, Locked};
-use crate::postgres::{Conn, End, backlog, in_order, transaction};
+use crate::postgres::{Conn, End, in_order, transaction};
 use crate::queue::retry::RetryPolicy;
 use crate::queue::{Jobs, POLL_EVERY};
 

@@ -1,12 +1,17 @@
 //! Delivers events, at least once. Each destination has a lane of its own, so a dead one delays no other.
 
+pub mod backlog;
+pub mod command;
+mod deliveries;
+pub mod destinations;
+pub mod event_schemas;
 mod gaps;
 mod lane;
 mod lead_updates;
 mod pace;
-pub mod post;
-pub mod sample;
-pub mod signing;
+mod post;
+mod sample;
+mod signing;
 mod slots;
 
 use std::collections::HashMap;
@@ -21,7 +26,6 @@ use tokio_util::sync::CancellationToken;
 
 use self::lane::Lane;
 use crate::metrics::Counters;
-use crate::postgres::destinations;
 use crate::queue::Queue;
 use crate::queue::retry::RetryPolicy;
 

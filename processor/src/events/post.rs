@@ -8,9 +8,9 @@ use chrono::{DateTime, Utc};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 
+use super::destinations::Destination;
 use super::signing;
 use crate::http;
-use crate::postgres::destinations::Destination;
 
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 /// For a 429 that names no time.

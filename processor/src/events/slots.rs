@@ -6,11 +6,11 @@ use std::time::Instant;
 use diesel::QueryResult;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::deliveries::{self, Awaited, Chosen, Delivery, SlotsInUse};
+use super::destinations::Destination;
 use super::pace::START_WITHIN;
 use crate::postgres::Conn;
 use crate::postgres::claims::Claim;
-use crate::postgres::deliveries::{self, Awaited, Chosen, Delivery, SlotsInUse};
-use crate::postgres::destinations::Destination;
 
 /// Of the events that a claim holds beyond one for each slot.
 const MOST_BYTES_AHEAD: i32 = 1024 * 1024;

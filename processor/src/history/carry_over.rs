@@ -13,11 +13,12 @@ use bustia_rules::time::Time;
 use bustia_whatsapp::recorded::Recorded;
 use serde::Serialize;
 
+use crate::events::destinations;
 use crate::ingest::{self, Mode};
 use crate::people::{identities, links, lookup};
 use crate::postgres::carried::{self, OldLead};
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, End as Ending, destinations, transaction};
+use crate::postgres::{Conn, End as Ending, transaction};
 
 const AT_ONCE: i64 = 500;
 

@@ -16,10 +16,10 @@ use super::announce::payloads::{self, Messages, Telling};
 use super::announce::{events, forward, outbox};
 use super::tables::notices;
 use super::{Mode, policy, screen};
+use crate::events::destinations::Destination;
 use crate::people::rows::LeadRow;
 use crate::people::{lookup, resolve};
 use crate::postgres::Conn;
-use crate::postgres::destinations::Destination;
 use crate::postgres::locks::Lock;
 
 pub struct Reteller {

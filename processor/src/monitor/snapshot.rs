@@ -10,6 +10,7 @@ use bustia_whatsapp::concerns::{self, Concern, Topic};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use crate::events::{backlog, destinations};
 use crate::nats::Nats;
 use crate::nats::state::{StreamState, misconfigurations};
 use crate::postgres::archive_state::{self, ArchiveState};
@@ -19,9 +20,7 @@ use crate::postgres::incidents::{self, Incident};
 use crate::postgres::meta_check::{self, MetaCheck};
 use crate::postgres::overview::{self, Troubles};
 use crate::postgres::senders::{self, SendingState};
-use crate::postgres::{
-    Conn, acknowledgements, backlog, destinations, installation, media, migrations, whereabouts,
-};
+use crate::postgres::{Conn, acknowledgements, installation, media, migrations, whereabouts};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 /// Of each field of notice, and of failing files.

@@ -3,13 +3,10 @@
 
 pub mod acknowledgements;
 pub mod archive_state;
-pub mod backlog;
 pub mod carried;
 pub mod claims;
 pub mod connect;
 pub mod dead_letters;
-pub mod deliveries;
-pub mod destinations;
 pub mod dispatch;
 pub mod fault;
 pub mod functions;

@@ -48,7 +48,7 @@ pub async fn troubles(mut conn: &Conn) -> QueryResult<Troubles> {
         dead_letters: parked.count().get_result(&mut conn).await?,
         new_dead_letters: lately.count().get_result(&mut conn).await?,
         exhausted_events: exhausted.count().get_result(&mut conn).await?,
-        gone_destinations: super::destinations::gone(conn).await?,
+        gone_destinations: crate::events::destinations::gone(conn).await?,
         graph_token_refused: graph_token_refusal.is_some(),
         graph_token_refusal,
         has_messages,

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use bustia_shared::bad_setting;
 
+use crate::events::destinations;
 use crate::ingest::announce::outbox;
 use crate::ingest::retell::Reteller;
 use crate::ingest::{Done, Mode};
-use crate::postgres::{Conn, destinations, transaction};
+use crate::postgres::{Conn, transaction};
 
 /// How many may wait, for each request that the destination takes at once.
 const QUEUED_PER_SLOT: i64 = 4;

@@ -1,7 +1,6 @@
 //! The API: routes, and what its handlers share.
 
 mod conversations;
-mod event_schemas;
 mod media;
 mod messages;
 mod openapi;

@@ -6,7 +6,8 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder};
 use utoipa::{Modify, OpenApi};
 
-use super::{conversations, event_schemas, media, messages, privacy, sends, timeline};
+use super::{conversations, media, messages, privacy, sends, timeline};
+use crate::events::event_schemas;
 use crate::leads::routes::{corrections, lead_list, leads};
 use crate::web::problem::ProblemBody;
 

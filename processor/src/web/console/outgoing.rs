@@ -6,8 +6,9 @@ use chrono::Utc;
 use maud::{Markup, html};
 
 use super::layout::{count, relative, with_code};
+use crate::events::destinations;
 use crate::monitor::snapshot::DatabaseState;
-use crate::postgres::{Conn, destinations, sends};
+use crate::postgres::{Conn, sends};
 
 pub async fn queues(conn: &Conn) -> anyhow::Result<Markup> {
     let (destinations, states) = (destinations::with_queues(conn).await?, sends::of_last_day(conn).await?);

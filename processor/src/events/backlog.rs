@@ -8,10 +8,10 @@ use diesel::sql_types::Bool;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
-use super::Conn;
-use super::claims::{DEPTH_COUNTED, Depth};
-use super::schema::outbox;
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::claims::{DEPTH_COUNTED, Depth};
+use crate::postgres::schema::outbox;
+use crate::postgres::statement::statement;
 
 #[derive(Queryable, Selectable, Serialize)]
 #[diesel(table_name = outbox)]

@@ -10,8 +10,8 @@ use serde_json::json;
 use sha2::Sha256;
 
 use crate::cli::output::Output;
+use crate::events::destinations::Destination;
 use crate::events::{post, sample};
-use crate::postgres::destinations::Destination;
 
 secret_setting!(
     AppSecret,

@@ -7,10 +7,10 @@ mod sample;
 use anyhow::Context;
 use serde_json::json;
 
-use super::open;
-use super::output::Output;
+use crate::cli::open;
+use crate::cli::output::Output;
+use crate::events::destinations::{self, Destination};
 use crate::postgres::connect::Purpose;
-use crate::postgres::destinations::{self, Destination};
 use crate::postgres::{Conn, End, wake};
 use crate::settings::Settings;
 

@@ -12,9 +12,9 @@ use serde_json::json;
 
 use super::format_of;
 use crate::cli::output::Output;
+use crate::events::destinations::{self, Destination};
 use crate::events::{MOST_IN_FLIGHT, signing};
 use crate::postgres::Conn;
-use crate::postgres::destinations::{self, Destination};
 
 const USUAL_IN_FLIGHT: i32 = 32;
 

@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
-use super::open;
-use super::output::{Output, table};
-use crate::postgres::backlog::{self, Exhausted};
-use crate::postgres::{destinations, wake};
+use crate::cli::open;
+use crate::cli::output::{Output, table};
+use crate::events::backlog::{self, Exhausted};
+use crate::events::destinations;
+use crate::postgres::wake;
 use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]

@@ -7,10 +7,10 @@ use diesel::prelude::*;
 use diesel::sql_types::{BigInt, Integer, Nullable, Timestamptz};
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::claims::Claim;
-use super::schema::outbox;
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::claims::Claim;
+use crate::postgres::schema::outbox;
+use crate::postgres::statement::statement;
 
 /// How many events of each kind a probe looks through for one that is first of its key.
 const PROBE_CANDIDATES: i64 = 200;

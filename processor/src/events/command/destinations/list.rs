@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::format_of;
 use crate::cli::output::{Output, table};
+use crate::events::destinations::{self, Queued};
 use crate::postgres::Conn;
-use crate::postgres::destinations::{self, Queued};
 
 const HIDDEN: &str = "***";
 

@@ -7,11 +7,12 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
-use super::functions::{clock_timestamp, set_config};
-use super::locks::Lock;
-use super::schema::destinations::{self, is_gone, name};
-use super::schema::outbox;
-use super::{Conn, End, backlog, in_order, transaction};
+use super::backlog;
+use crate::postgres::functions::{clock_timestamp, set_config};
+use crate::postgres::locks::Lock;
+use crate::postgres::schema::destinations::{self, is_gone, name};
+use crate::postgres::schema::outbox;
+use crate::postgres::{Conn, End, in_order, transaction};
 
 #[derive(Insertable, AsChangeset, Queryable, Selectable)]
 #[diesel(treat_none_as_null = true)]

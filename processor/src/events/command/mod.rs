@@ -1,0 +1,4 @@
+//! The commands `destinations` and `events`.
+
+pub mod destinations;
+pub mod exhausted;
