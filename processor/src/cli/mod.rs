@@ -7,7 +7,6 @@ mod dead_letters;
 mod erase;
 mod export;
 mod import;
-mod media;
 mod meta;
 mod migrate;
 pub mod open;
@@ -22,9 +21,9 @@ use std::process::ExitCode;
 
 use self::output::Output;
 use crate::events::command::{destinations, exhausted};
-use crate::leads;
 use crate::run::{processor, serve, watch};
 use crate::settings::Settings;
+use crate::{leads, media};
 
 /// Turns WhatsApp webhooks from NATS JetStream into leads, messages and activities in PostgreSQL.
 ///
@@ -89,7 +88,7 @@ enum Command {
     Events(exhausted::Command),
     /// See or retry files that are not copied
     #[command(subcommand)]
-    Media(media::Command),
+    Media(media::command::Command),
     /// Write all that is held on one person, as JSON
     Export(export::Options),
     /// Remove one person for good
@@ -124,7 +123,7 @@ impl Cli {
             Some(Command::Destinations(command)) => destinations::run(command, settings, output).await,
             Some(Command::Tokens(command)) => tokens::run(command, settings, output).await,
             Some(Command::Events(command)) => exhausted::run(command, settings, output).await,
-            Some(Command::Media(command)) => media::run(command, settings, output).await,
+            Some(Command::Media(command)) => media::command::run(command, settings, output).await,
             Some(Command::Export(options)) => export::run(options, settings).await,
             Some(Command::Erase(options)) => erase::run(options, settings, output).await,
         };

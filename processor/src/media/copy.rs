@@ -8,10 +8,10 @@ use object_store::buffered::BufWriter;
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
+use super::queries::{Copied, MediaRow, TOO_LARGE};
 use crate::files::Storage;
 use crate::graph::media::Download;
 use crate::graph::{self, Graph};
-use crate::postgres::media::{Copied, MediaRow, TOO_LARGE};
 
 const ID_LASTS: TimeDelta = TimeDelta::days(7);
 const EXPIRED: &str = "Meta's id has expired";

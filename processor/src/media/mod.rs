@@ -1,7 +1,10 @@
 //! Copies media from Meta, whose ids die after 7 days. It works outside any transaction, from rows
 //! that ingest wrote, so a failure never costs the message.
 
+pub mod command;
 mod copy;
+pub mod queries;
+pub mod routes;
 mod settle;
 
 use std::time::Duration;
@@ -12,12 +15,12 @@ use bustia_shared::throttle::Throttle;
 use tokio_util::sync::CancellationToken;
 
 use self::copy::Failure;
+use self::queries::{Copied, MediaRow, NotCopied};
 use crate::files::Storage;
 use crate::graph::Graph;
 use crate::graph::media::DOWNLOAD_TIMEOUT;
 use crate::metrics::Counters;
 use crate::postgres::claims::Claim;
-use crate::postgres::media::{self, Copied, MediaRow, NotCopied};
 use crate::postgres::{Conn, End, transaction};
 use crate::queue::retry::RetryPolicy;
 use crate::queue::{Jobs, Queue};
@@ -71,7 +74,7 @@ impl Copier {
 
     /// A copy can take minutes, so it is not finished at shutdown: its claim runs out instead.
     pub async fn run(&self, queue: &Queue) {
-        let hurry = async || anyhow::Ok(media::retry_refused_now(&*queue.database.pooled().await?).await?);
+        let hurry = async || anyhow::Ok(queries::retry_refused_now(&*queue.database.pooled().await?).await?);
         while !queue.clearance.is_served() || hurry().await.is_err() {
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
@@ -90,11 +93,11 @@ impl Jobs for Copier {
     }
 
     async fn has_waiting(&self, conn: &Conn) -> diesel::QueryResult<bool> {
-        Ok(media::depth(conn).await?.waiting > 0)
+        Ok(queries::depth(conn).await?.waiting > 0)
     }
 
     async fn claim(&self, conn: &mut Conn, claim: Claim, limit: i64) -> anyhow::Result<Vec<MediaRow>> {
-        Ok(media::claim(conn, claim, limit).await?)
+        Ok(queries::claim(conn, claim, limit).await?)
     }
 
     async fn work(&self, row: &MediaRow) -> Self::Outcome {

@@ -3,26 +3,27 @@
 use bustia_rules::event::{Event, EventType, Particulars};
 use bustia_rules::time::Time;
 
+use super::queries::{self, Copied, MediaRow, NotCopied};
 use crate::ingest::announce::payloads;
 use crate::ingest::policy;
 use crate::postgres::Conn;
 use crate::postgres::locks::Lock;
-use crate::postgres::media::{self, Copied, MediaRow, NotCopied};
 
 /// Runs in the caller's transaction.
 pub async fn settle(conn: &Conn, row: &MediaRow, outcome: &Result<Copied, NotCopied>) -> anyhow::Result<()> {
     Lock::Erasure.share_until_commit(conn).await?;
     let (is_settled, kind) = match outcome {
-        Ok(copied) => (media::mark_stored(conn, row, copied).await?, EventType::MediaStored),
-        Err(failure) => {
-            (media::postpone(conn, row, failure).await? && failure.retry_in.is_none(), EventType::MediaFailed)
-        }
+        Ok(copied) => (queries::mark_stored(conn, row, copied).await?, EventType::MediaStored),
+        Err(failure) => (
+            queries::postpone(conn, row, failure).await? && failure.retry_in.is_none(),
+            EventType::MediaFailed,
+        ),
     };
     if !is_settled || !kind.is_among(&policy::wanted_types(conn).await?) {
         return Ok(());
     }
     Lock::People.hold_until_commit(conn).await?;
-    let file = media::of_messages(conn, vec![&row.wamid])
+    let file = queries::of_messages(conn, vec![&row.wamid])
         .await?
         .into_iter()
         .find(|file| file.position == row.position);

@@ -11,6 +11,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use crate::events::{backlog, destinations};
+use crate::media;
 use crate::nats::Nats;
 use crate::nats::state::{StreamState, misconfigurations};
 use crate::postgres::archive_state::{self, ArchiveState};
@@ -20,7 +21,7 @@ use crate::postgres::incidents::{self, Incident};
 use crate::postgres::meta_check::{self, MetaCheck};
 use crate::postgres::overview::{self, Troubles};
 use crate::postgres::senders::{self, SendingState};
-use crate::postgres::{Conn, acknowledgements, installation, media, migrations, whereabouts};
+use crate::postgres::{Conn, acknowledgements, installation, migrations, whereabouts};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 /// Of each field of notice, and of failing files.
@@ -219,8 +220,10 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
     )?;
     state.destinations = destinations::all(&conn).await?.into_iter().map(|one| one.name).collect();
     state.archive = archive_state::find(&conn).await?;
-    state.queues =
-        BTreeMap::from([("events", backlog::depth(&conn).await?), ("media", media::depth(&conn).await?)]);
+    state.queues = BTreeMap::from([
+        ("events", backlog::depth(&conn).await?),
+        ("media", media::queries::depth(&conn).await?),
+    ]);
     state.meta_check = meta_check::latest(&conn).await?;
     let sending = state.sending.insert(senders::state(&conn).await?);
     state.queues.insert("sends", Depth { waiting: sending.waiting, oldest: sending.oldest });

@@ -14,7 +14,6 @@ pub mod incidents;
 pub mod installation;
 pub mod last_day;
 pub mod locks;
-pub mod media;
 pub mod media_trash;
 pub mod meta_check;
 pub mod migrations;

@@ -66,7 +66,7 @@ pub async fn failing_media(mut conn: &Conn, limit: i64) -> QueryResult<Vec<(Stri
         table.filter(state.eq("pending")).filter(last_error.is_not_null()).filter(token_refused.eq(false));
     let pending = pending.filter(attempts.ge(ATTEMPTS_TO_WORRY).or(waits_long));
     let failed = table.filter(state.eq("failed")).filter(occurred_at.gt(Utc::now() - TimeDelta::days(7)));
-    let failed = failed.filter(last_error.ne(super::media::TOO_LARGE));
+    let failed = failed.filter(last_error.ne(crate::media::queries::TOO_LARGE));
     let (shown, latest) = ((path, last_error.assume_not_null()), occurred_at.desc());
     let both = pending
         .order(latest)

@@ -14,13 +14,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::ingest;
 use crate::people::lookup;
 use crate::people::rows::Message;
-use crate::postgres::{Conn, media};
+use crate::postgres::Conn;
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};
+use crate::{ingest, media};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -96,7 +96,8 @@ async fn detail(conn: &Conn, wamid: &str) -> Result<Option<MessageDetail>, Probl
 
 pub async fn with_media(conn: &Conn, messages: Vec<Message>) -> Result<Vec<MessageDetail>, Problem> {
     let files =
-        media::of_messages(conn, messages.iter().map(|message| message.wamid.as_str()).collect()).await?;
+        media::queries::of_messages(conn, messages.iter().map(|message| message.wamid.as_str()).collect())
+            .await?;
     let detail = |message: Message| {
         let files: Vec<MediaInfo> =
             files.iter().filter(|row| row.wamid == message.wamid).cloned().map(Into::into).collect();

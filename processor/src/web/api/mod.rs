@@ -1,7 +1,6 @@
 //! The API: routes, and what its handlers share.
 
 mod conversations;
-mod media;
 mod messages;
 mod openapi;
 pub mod paging;
@@ -16,6 +15,7 @@ pub use self::timeline::{cursor_after, parse_cursor};
 use super::problem::Problem;
 use super::request::only;
 use crate::leads::routes::{corrections, lead_list, leads};
+use crate::media;
 
 pub fn routes(config: &mut web::ServiceConfig) {
     config
@@ -36,5 +36,5 @@ pub fn routes(config: &mut web::ServiceConfig) {
         .service(only("POST", "/v1/messages/{wamid}/read").post(sends::mark_read))
         .service(only("POST", "/v1/messages").post(messages::record))
         .service(only("GET", "/v1/messages/{wamid}").get(messages::read))
-        .service(only("GET", "/v1/messages/{wamid}/media").get(media::download));
+        .service(only("GET", "/v1/messages/{wamid}/media").get(media::routes::download));
 }

@@ -6,16 +6,17 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder};
 use utoipa::{Modify, OpenApi};
 
-use super::{conversations, media, messages, privacy, sends, timeline};
+use super::{conversations, messages, privacy, sends, timeline};
 use crate::events::event_schemas;
 use crate::leads::routes::{corrections, lead_list, leads};
+use crate::media;
 use crate::web::problem::ProblemBody;
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Bustia", description = "Leads and messages from WhatsApp."),
     paths(leads::upsert, leads::by_id, leads::by_phone, leads::by_user_id, corrections::change, corrections::merge, corrections::split,
-         timeline::list, messages::record, messages::read, media::download,
+         timeline::list, messages::record, messages::read, media::routes::download,
           lead_list::list, conversations::list, privacy::export, privacy::erase,
          sends::create, sends::read, sends::cancel, sends::mark_read),
     components(schemas(ProblemBody, Farewell, Member, Merge, OptOut, ReceivedNotice, Split)),
@@ -43,7 +44,8 @@ impl Modify for Shared {
         if let Some(RefOr::T(file)) =
             download.and_then(|operation| operation.responses.responses.get_mut("200"))
         {
-            file.content.extend(media::SAFE_TYPES.map(|name| (name.to_owned(), Content::default().into())));
+            file.content
+                .extend(media::routes::SAFE_TYPES.map(|name| (name.to_owned(), Content::default().into())));
         }
         let always = [
             ("400", "The request is malformed"),

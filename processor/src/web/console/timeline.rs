@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::delivery;
 use super::layout::{absolute, escaped};
+use crate::media;
+use crate::media::queries::MediaRow;
 use crate::people::lookup::{self, Only, Position};
 use crate::people::rows::Message;
 use crate::postgres::Conn;
-use crate::postgres::media::{self, MediaRow};
 use crate::web::api::cursor_after;
 
 const PAGE_SIZE: usize = 50;
@@ -47,7 +48,8 @@ pub async fn page(
 
 pub async fn entries(conn: &Conn, messages: &[Message]) -> anyhow::Result<Markup> {
     let files =
-        media::of_messages(conn, messages.iter().map(|message| message.wamid.as_str()).collect()).await?;
+        media::queries::of_messages(conn, messages.iter().map(|message| message.wamid.as_str()).collect())
+            .await?;
     Ok(html! { ol.timeline { @for message in messages { (entry(message, &files)) } } })
 }
 

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::open;
-use super::output::{Output, table};
-use crate::postgres::media::{self, MediaRow};
+use super::queries::{self, MediaRow};
+use crate::cli::open;
+use crate::cli::output::{Output, table};
 use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]
@@ -32,7 +32,7 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
     match command {
         Command::List { state, limit } => {
             let states: Vec<_> = state.iter().map(String::as_str).collect();
-            let files = media::in_states(&conn, &states, (*limit).into()).await?;
+            let files = queries::in_states(&conn, &states, (*limit).into()).await?;
             output.show(&files, || match files.as_slice() {
                 [] => format!("No file is {}.", states.join(" or ")),
                 _ => table(["WAMID", "SENT (UTC)", "STATE", "ATTEMPTS", "LAST ERROR"], files.iter().map(row)),
@@ -40,7 +40,7 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
             Ok(true)
         }
         Command::Retry { wamids, all } => {
-            let count = media::retry(&conn, (!all).then_some(wamids.as_slice())).await?;
+            let count = queries::retry(&conn, (!all).then_some(wamids.as_slice())).await?;
             output.show(&json!({"queued": count}), || format!("Queued {count} again."))?;
             Ok(*all || count > 0)
         }

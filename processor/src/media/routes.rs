@@ -5,7 +5,7 @@ use actix_web::http::header::{
 };
 use actix_web::{HttpResponse, web};
 
-use crate::postgres::media;
+use super::queries;
 use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
 use crate::web::request::without_nul;
@@ -45,7 +45,7 @@ pub async fn download(
     wamid: web::Path<String>,
     which: web::Query<Which>,
 ) -> Result<HttpResponse, Problem> {
-    let files = media::of_messages(&*state.database.pooled().await?, vec![&without_nul(&wamid)]).await?;
+    let files = queries::of_messages(&*state.database.pooled().await?, vec![&without_nul(&wamid)]).await?;
     let row = files.into_iter().nth(which.position.into()).ok_or(Problem::NotFound)?;
     match row.state.as_str() {
         "stored" => {}
