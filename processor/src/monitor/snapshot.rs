@@ -20,8 +20,8 @@ use crate::postgres::connect::Database;
 use crate::postgres::incidents::{self, Incident};
 use crate::postgres::meta_check::{self, MetaCheck};
 use crate::postgres::overview::{self, Troubles};
-use crate::postgres::senders::{self, SendingState};
 use crate::postgres::{Conn, acknowledgements, installation, migrations, whereabouts};
+use crate::sends::senders::{self, SendingState};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 /// Of each field of notice, and of failing files.

@@ -7,9 +7,9 @@ use bustia_whatsapp::json::Lenient;
 use serde_json::Value;
 
 use super::Sender;
+use super::calls::Claimed;
 use crate::graph::Failure;
 use crate::graph::messages::Accepted;
-use crate::postgres::dispatch::Claimed;
 
 /// After this the checks are stale, and the call could outlast the claim.
 pub const BEGIN_WITHIN: Duration = Duration::from_secs(8);

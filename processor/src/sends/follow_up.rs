@@ -14,14 +14,14 @@ use bustia_whatsapp::json::Lenient;
 use bustia_whatsapp::recorded::Recorded;
 use chrono::TimeDelta;
 
-use super::Sender;
+use super::calls::{self, Ended};
+use super::senders::{self, Trouble};
+use super::{Sender, queries};
 use crate::ingest::announce::payloads;
 use crate::ingest::{self, Locking, Mode};
-use crate::postgres::dispatch::{self, Ended};
 use crate::postgres::fault::Fault;
 use crate::postgres::locks::Lock;
-use crate::postgres::senders::{self, Trouble};
-use crate::postgres::{Conn, End, sends, transaction};
+use crate::postgres::{Conn, End, transaction};
 
 const AT_ONCE: i64 = 200;
 const RETRY_IN: TimeDelta = TimeDelta::seconds(10);
@@ -31,7 +31,7 @@ const PROBE_SECONDS: i32 = 60;
 impl Sender {
     /// For those that no answer has just ended. One that fails, as on a locked lead, holds up no other.
     pub(super) async fn follow_up_due(&self, conn: &mut Conn) -> anyhow::Result<()> {
-        let due = dispatch::to_follow_up(conn, AT_ONCE).await?;
+        let due = calls::to_follow_up(conn, AT_ONCE).await?;
         for (_, number, content) in &due {
             if let Some((number, content)) =
                 number.as_ref().zip(content.as_ref()).filter(|(_, content)| content.at("type") == "template")
@@ -50,7 +50,7 @@ impl Sender {
                     "cannot record a send's message, and will retry: {}",
                     Fault::without_data(&error)
                 );
-                dispatch::postpone_follow_up(conn, id, RETRY_IN).await?;
+                calls::postpone_follow_up(conn, id, RETRY_IN).await?;
             }
         }
         Ok(())
@@ -58,7 +58,7 @@ impl Sender {
 
     async fn follow_up_apart(&self, conn: &mut Conn, ids: Vec<&str>) -> anyhow::Result<()> {
         transaction(conn, End::Commit, async |conn| {
-            dispatch::begin(conn).await?;
+            calls::begin(conn).await?;
             self.follow_up(conn, ids).await
         })
         .await
@@ -66,7 +66,7 @@ impl Sender {
 
     /// Runs in the caller's transaction.
     pub(super) async fn follow_up(&self, conn: &Conn, ids: Vec<&str>) -> anyhow::Result<()> {
-        let ended = dispatch::take_follow_ups(conn, ids).await?;
+        let ended = calls::take_follow_ups(conn, ids).await?;
         // Nobody is waiting to hear of one that a restore forgot.
         let is_news = |send: &&Ended| send.content.is_some() && send.told_state.as_ref() != Some(&send.state);
         let news: Vec<_> =
@@ -89,7 +89,7 @@ impl Sender {
                 };
                 Some(Event { particulars: Some(Particulars::Send { send: Box::new(shown) }), ..about })
             };
-            let shown = sends::shown(conn, news.iter().map(|send| send.id.as_str()).collect()).await?;
+            let shown = queries::shown(conn, news.iter().map(|send| send.id.as_str()).collect()).await?;
             payloads::announce(conn, &shown.into_iter().filter_map(event).collect::<Vec<_>>()).await?;
         }
         Ok(())

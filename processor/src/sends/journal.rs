@@ -1,9 +1,9 @@
 //! Never twice, across a restore. Each call is logged in NATS after its claim has committed and before it is made,
 //! so a call that the journal has and the database lacks was forgotten, and may have gone.
 
+use super::journal_place::{self as known, Place};
 use crate::nats::{self, Broker, send_journal};
 use crate::postgres::Conn;
-use crate::postgres::send_journal::{self as known, Place};
 
 /// Bounds the transaction, for a database that is far behind.
 const ENTRIES_AT_ONCE: usize = 200;

@@ -3,12 +3,18 @@
 //!
 //! One send goes through `request.rs`, `round.rs`, `call.rs`, `verdict.rs` and `follow_up.rs`.
 
+pub mod alarms;
 mod call;
+mod calls;
 mod follow_up;
 mod journal;
+mod journal_place;
+pub mod queries;
 pub mod rates;
 pub mod request;
 mod round;
+pub mod routes;
+pub mod senders;
 mod templates;
 mod verdict;
 
@@ -30,7 +36,7 @@ use crate::nats::{self, Nats};
 use crate::postgres::claims::Claim;
 use crate::postgres::connect::Database;
 use crate::postgres::fault::Fault;
-use crate::postgres::{Conn, End, dispatch, senders, transaction};
+use crate::postgres::{Conn, End, transaction};
 use crate::queue::Jobs;
 
 /// Enough for 1,000 a second when Meta takes 400 ms, within the usual limit of 1,024 open files.
@@ -66,7 +72,7 @@ impl Jobs for Sender {
     }
 
     async fn has_waiting(&self, conn: &Conn) -> diesel::QueryResult<bool> {
-        dispatch::has_work(conn).await
+        calls::has_work(conn).await
     }
 
     async fn claim(&self, conn: &mut Conn, claim: Claim, room: i64) -> anyhow::Result<Vec<Job>> {
@@ -74,7 +80,7 @@ impl Jobs for Sender {
         if self.health.hindrance().is_some() {
             return Ok(Vec::new());
         }
-        if !self.is_held_back.load(Ordering::Relaxed) && !dispatch::has_work(conn).await? {
+        if !self.is_held_back.load(Ordering::Relaxed) && !calls::has_work(conn).await? {
             return Ok(Vec::new());
         }
         self.follow_up_due(conn).await?;
@@ -115,8 +121,8 @@ impl Jobs for Sender {
 impl Sender {
     async fn record(&self, conn: &Conn, ended: &[(Job, Ending)]) -> anyhow::Result<()> {
         let verdicts: Vec<_> = ended.iter().map(Verdict::of).collect();
-        dispatch::begin(conn).await?;
-        dispatch::settle(conn, &verdicts.iter().map(Verdict::settlement).collect::<Vec<_>>()).await?;
+        calls::begin(conn).await?;
+        calls::settle(conn, &verdicts.iter().map(Verdict::settlement).collect::<Vec<_>>()).await?;
         let rates = ended.iter().map(|(job, _)| self.rates.of(&job.send.phone_number_id));
         let troubles =
             verdicts.iter().zip(rates).filter_map(|(verdict, rate)| verdict.trouble(rate)).collect();

@@ -7,11 +7,11 @@ use bustia_whatsapp::json::Lenient;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::Value;
 
+use super::queries::{self, NewSend};
 use crate::ingest::{Mode, screen};
 use crate::people::{conversations, lookup};
 use crate::postgres::Conn;
 use crate::postgres::locks::Lock;
-use crate::postgres::sends::{self, NewSend};
 
 /// As long as Meta itself keeps trying to deliver.
 const LONGEST_WAIT: TimeDelta = TimeDelta::days(30);
@@ -47,11 +47,11 @@ struct Resolved {
 impl Request {
     /// Runs in the caller's transaction. A repeat succeeds whatever has become of the recipient or the expiry since.
     pub async fn queue(&self, conn: &Conn, mode: &Mode) -> anyhow::Result<()> {
-        let mut stored = sends::request_digest(conn, &self.id).await?;
+        let mut stored = queries::request_digest(conn, &self.id).await?;
         if stored.is_none() {
             self.add(conn, mode).await?;
             // Another request with this key may have been just ahead.
-            stored = sends::request_digest(conn, &self.id).await?;
+            stored = queries::request_digest(conn, &self.id).await?;
         }
         let is_same = stored.is_some_and(|stored| stored == self.digest().0);
         anyhow::ensure!(
@@ -87,7 +87,7 @@ impl Request {
             is_bulk: self.is_bulk.unwrap_or(self.content.at("type") == "template"),
             expires_at: self.expires_at.map_or(latest_expiry, |given| given.min(latest_expiry)),
         };
-        Ok(sends::add(conn, &send).await?)
+        Ok(queries::add(conn, &send).await?)
     }
 
     /// Leaves out the expiry, which a caller's retry may work out afresh.
@@ -111,7 +111,7 @@ impl To {
             Self::Lead(id) => {
                 let lead =
                     lookup::living(conn, *id).await?.ok_or(Rejected::Unusable("there is no such lead"))?;
-                let keys = sends::reachable_as(conn, lead.id).await?;
+                let keys = queries::reachable_as(conn, lead.id).await?;
                 let address = Address::of_lead(lead.phone.as_deref(), &keys);
                 let address = address.ok_or(Rejected::Unusable("the lead has no phone and no user id"))?;
                 Ok(Resolved { address, lead: Some(lead.id), keys })
@@ -119,7 +119,7 @@ impl To {
             Self::Address(address) => {
                 let (mut keys, mut lead) = (vec![address.key()], None);
                 if let Some(person) = lookup::holder(conn, &address.key()).await? {
-                    keys.extend(sends::reachable_as(conn, person).await?);
+                    keys.extend(queries::reachable_as(conn, person).await?);
                     lead = lookup::living(conn, person).await?.map(|lead| lead.id);
                 }
                 let is_erased = lead.is_none() && !screen::erased_among(conn, &keys, mode).await?.is_empty();

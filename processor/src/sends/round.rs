@@ -6,13 +6,13 @@ use std::time::Instant;
 use bustia_rules::send::{Address, Standing};
 
 use super::call::Job;
+use super::calls::{self, Claimed, Recipient};
+use super::senders::{self, Load};
 use super::{Sender, journal};
 use crate::ingest::screen;
 use crate::nats::{self, Broker};
 use crate::postgres::claims::Claim;
-use crate::postgres::dispatch::{self, Claimed, Recipient};
 use crate::postgres::locks::Lock;
-use crate::postgres::senders::{self, Load};
 use crate::postgres::{Conn, whereabouts};
 
 #[derive(Default)]
@@ -31,13 +31,13 @@ impl Sender {
         room: i64,
     ) -> anyhow::Result<Round> {
         let claimed_at = Instant::now();
-        dispatch::begin(conn).await?;
+        calls::begin(conn).await?;
         Lock::Sending.hold_until_commit(conn).await?;
         let origin = whereabouts::of(&self.database, conn).await?.id.origin;
         if !nats::in_time(journal::catch_up(broker, conn, &origin)).await? {
             return Ok(Round { jobs: Vec::new(), is_held_back: true });
         }
-        dispatch::end_overdue(conn).await?;
+        calls::end_overdue(conn).await?;
 
         let (mut claimed, mut is_held_back) = (Vec::new(), false);
         let mut loads = senders::loads(conn).await?;
@@ -46,7 +46,7 @@ impl Sender {
         for load in loads.iter().filter(|load| !load.is_paused) {
             let limit = self.allowance(load).min(room - claimed.len() as i64);
             let taken = if limit > 0 {
-                dispatch::claim(conn, &load.phone_number_id, claim, limit).await?
+                calls::claim(conn, &load.phone_number_id, claim, limit).await?
             } else {
                 Vec::new()
             };
@@ -82,7 +82,7 @@ impl Sender {
         let given = |send: &Claimed| Address::parse(&send.recipient);
         let keys: Vec<_> = sends.iter().filter_map(given).map(|address| address.key()).collect();
         let erased = screen::erased_among(conn, &keys, &self.mode).await?;
-        let recipients = dispatch::recipients(conn, &sends).await?;
+        let recipients = calls::recipients(conn, &sends).await?;
         let recipients: HashMap<_, _> =
             recipients.iter().map(|recipient| (&recipient.id, recipient)).collect();
         let with_standing = |send: Claimed| {

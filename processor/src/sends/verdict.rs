@@ -9,8 +9,8 @@ use bustia_whatsapp::json::Lenient;
 use serde_json::Value;
 
 use super::call::{Ending, Job};
-use crate::postgres::dispatch::Settlement;
-use crate::postgres::senders::Trouble;
+use super::calls::Settlement;
+use super::senders::Trouble;
 
 /// Meta fetches a file before it sends it, so a text that followed at once would arrive first. Likewise for a call
 /// that Meta may still be working on.

@@ -4,7 +4,6 @@ mod archive;
 mod beside;
 mod entry;
 mod meta;
-mod sending;
 mod storing;
 
 use std::time::Duration;
@@ -14,6 +13,7 @@ use serde::Serialize;
 
 pub use self::beside::Acknowledgeable;
 use super::snapshot::Snapshot;
+use crate::sends;
 
 pub const NATS_DOWN: &str = "nats_down";
 
@@ -57,7 +57,7 @@ pub struct Rule {
 
 /// In the order of a webhook's path, so that causes come before their effects.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    [entry::RULES, meta::RULES, storing::RULES, archive::RULES, sending::RULES, beside::RULES]
+    [entry::RULES, meta::RULES, storing::RULES, archive::RULES, sends::alarms::RULES, beside::RULES]
         .into_iter()
         .flatten()
 }

@@ -5,7 +5,6 @@ mod messages;
 mod openapi;
 pub mod paging;
 mod privacy;
-mod sends;
 mod timeline;
 
 use actix_web::{Resource, web};
@@ -15,7 +14,7 @@ pub use self::timeline::{cursor_after, parse_cursor};
 use super::problem::Problem;
 use super::request::only;
 use crate::leads::routes::{corrections, lead_list, leads};
-use crate::media;
+use crate::{media, sends};
 
 pub fn routes(config: &mut web::ServiceConfig) {
     config
@@ -30,10 +29,10 @@ pub fn routes(config: &mut web::ServiceConfig) {
         .service(only("POST", "/v1/leads/{id}/merge").post(corrections::merge))
         .service(only("POST", "/v1/leads/{id}/split").post(corrections::split))
         .service(only("GET", "/v1/leads/{id}/messages").get(timeline::list))
-        .service(only("POST", "/v1/sends").post(sends::create))
-        .service(only("GET", "/v1/sends/{id}").get(sends::read))
-        .service(only("POST", "/v1/sends/{id}/cancel").post(sends::cancel))
-        .service(only("POST", "/v1/messages/{wamid}/read").post(sends::mark_read))
+        .service(only("POST", "/v1/sends").post(sends::routes::create))
+        .service(only("GET", "/v1/sends/{id}").get(sends::routes::read))
+        .service(only("POST", "/v1/sends/{id}/cancel").post(sends::routes::cancel))
+        .service(only("POST", "/v1/messages/{wamid}/read").post(sends::routes::mark_read))
         .service(only("POST", "/v1/messages").post(messages::record))
         .service(only("GET", "/v1/messages/{wamid}").get(messages::read))
         .service(only("GET", "/v1/messages/{wamid}/media").get(media::routes::download));

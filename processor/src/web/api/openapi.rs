@@ -6,11 +6,11 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder};
 use utoipa::{Modify, OpenApi};
 
-use super::{conversations, messages, privacy, sends, timeline};
+use super::{conversations, messages, privacy, timeline};
 use crate::events::event_schemas;
 use crate::leads::routes::{corrections, lead_list, leads};
-use crate::media;
 use crate::web::problem::ProblemBody;
+use crate::{media, sends};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -18,7 +18,7 @@ use crate::web::problem::ProblemBody;
     paths(leads::upsert, leads::by_id, leads::by_phone, leads::by_user_id, corrections::change, corrections::merge, corrections::split,
          timeline::list, messages::record, messages::read, media::routes::download,
           lead_list::list, conversations::list, privacy::export, privacy::erase,
-         sends::create, sends::read, sends::cancel, sends::mark_read),
+         sends::routes::create, sends::routes::read, sends::routes::cancel, sends::routes::mark_read),
     components(schemas(ProblemBody, Farewell, Member, Merge, OptOut, ReceivedNotice, Split)),
     security(("token" = [])),
     modifiers(&Shared),

@@ -8,10 +8,12 @@ use maud::{Markup, html};
 use super::layout::{count, relative, with_code};
 use crate::events::destinations;
 use crate::monitor::snapshot::DatabaseState;
-use crate::postgres::{Conn, sends};
+use crate::postgres::Conn;
+use crate::sends;
 
 pub async fn queues(conn: &Conn) -> anyhow::Result<Markup> {
-    let (destinations, states) = (destinations::with_queues(conn).await?, sends::of_last_day(conn).await?);
+    let (destinations, states) =
+        (destinations::with_queues(conn).await?, sends::queries::of_last_day(conn).await?);
     Ok(html! {
         @if !destinations.is_empty() {
             section.card #destinations {

@@ -12,13 +12,13 @@ use diesel::sql_types::{Array, Bool, Jsonb, Nullable, Text};
 use diesel_async::RunQueryDsl;
 use serde_json::Value;
 
-use super::claims::Claim;
-use super::functions::set_config;
-use super::locks::Lock;
-use super::schema::{send_rows, senders};
-use super::statement::statement;
-use super::{Conn, in_order};
 use crate::people::identities::ERASED;
+use crate::postgres::claims::Claim;
+use crate::postgres::functions::set_config;
+use crate::postgres::locks::Lock;
+use crate::postgres::schema::{send_rows, senders};
+use crate::postgres::statement::statement;
+use crate::postgres::{Conn, in_order};
 
 #[derive(QueryableByName)]
 #[diesel(table_name = send_rows)]

@@ -6,9 +6,9 @@ use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::{send_journal, send_rows};
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::schema::{send_journal, send_rows};
+use crate::postgres::statement::statement;
 
 /// So that looking for sends is not always a write.
 const NOTED_EVERY: TimeDelta = TimeDelta::seconds(5);

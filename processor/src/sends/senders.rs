@@ -7,11 +7,11 @@ use diesel::sql_types::{self, BigInt, Bool, Nullable, Timestamptz};
 use diesel_async::RunQueryDsl;
 use serde::{Deserialize, Serialize};
 
-use super::Conn;
-use super::claims::DEPTH_COUNTED;
-use super::schema::senders;
-use super::statement::statement;
-use super::types::Json;
+use crate::postgres::Conn;
+use crate::postgres::claims::DEPTH_COUNTED;
+use crate::postgres::schema::senders;
+use crate::postgres::statement::statement;
+use crate::postgres::types::Json;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = senders)]

@@ -10,11 +10,11 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde_json::Value;
 
-use super::Conn;
-use super::schema::{send_rows, sends};
-use super::statement::statement;
-use super::wake::{self, WAKE_CHANNEL};
 use crate::people::leads::KeyRow;
+use crate::postgres::Conn;
+use crate::postgres::schema::{send_rows, sends};
+use crate::postgres::statement::statement;
+use crate::postgres::wake::{self, WAKE_CHANNEL};
 
 pub struct NewSend<'a> {
     pub id: &'a str,

@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, Utc};
 
-use super::Severity::Critical;
-use super::{Rule, sentence};
+use crate::monitor::alarms::Severity::Critical;
+use crate::monitor::alarms::{Rule, sentence};
 
 pub const RULES: &[Rule] = &[Rule {
     name: "sending_paused",

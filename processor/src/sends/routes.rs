@@ -9,13 +9,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use super::queries;
+use super::request::{Request, To};
 use crate::graph::Graph;
 use crate::graph::settings::parse_id;
 use crate::history::served;
 use crate::leads::routes::leads;
 use crate::people::lookup;
-use crate::postgres::sends;
-use crate::sends::request::{Request, To};
 use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
 use crate::web::request::{Body, json, without_nul};
@@ -90,7 +90,7 @@ pub async fn read(state: web::Data<State>, id: web::Path<String>) -> Result<web:
     responses((status = 200, description = "It will not be sent", body = SendInfo)))]
 pub async fn cancel(state: web::Data<State>, id: web::Path<String>) -> Result<web::Json<SendInfo>, Problem> {
     let id = without_nul(&id);
-    sends::cancel(&*state.database.pooled().await?, &id).await?;
+    queries::cancel(&*state.database.pooled().await?, &id).await?;
     let send = Some(shown(&state, &id).await?).filter(|send| send.state == send::State::Cancelled.name());
     send.map(web::Json).ok_or(Problem::Conflict("it is being sent, or has already ended"))
 }
@@ -134,5 +134,5 @@ fn graph(state: &State) -> Result<&Graph, Problem> {
 }
 
 async fn shown(state: &State, id: &str) -> Result<SendInfo, Problem> {
-    sends::shown(&*state.database.pooled().await?, vec![id]).await?.pop().ok_or(Problem::NotFound)
+    queries::shown(&*state.database.pooled().await?, vec![id]).await?.pop().ok_or(Problem::NotFound)
 }
