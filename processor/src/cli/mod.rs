@@ -4,8 +4,6 @@ mod alarms;
 mod archive;
 mod carry_over;
 mod dead_letters;
-mod erase;
-mod export;
 mod import;
 mod meta;
 mod migrate;
@@ -15,12 +13,12 @@ mod replay;
 mod status;
 mod stream;
 mod tokens;
-mod whom;
 
 use std::process::ExitCode;
 
 use self::output::Output;
 use crate::events::command::{destinations, exhausted};
+use crate::privacy::command::{erase, export};
 use crate::run::{processor, serve, watch};
 use crate::settings::Settings;
 use crate::{leads, media};

@@ -9,6 +9,7 @@ use bustia_rules::item::Item;
 use bustia_rules::time::Time;
 use chrono::Utc;
 
+use super::personal_data::Subject;
 use super::subject::{self, Name};
 use crate::ingest::announce::payloads;
 use crate::ingest::screen::marker::Marker;
@@ -17,7 +18,6 @@ use crate::ingest::{Mode, policy};
 use crate::nats::Broker;
 use crate::people::lookup;
 use crate::postgres::locks::{self, Lock};
-use crate::postgres::personal_data::Subject;
 use crate::postgres::{Conn, End, transaction};
 
 /// Keeps an entry of the log well under NATS's default `max_payload`.

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::log::Mirror;
 use super::scrub::{self, Scrubbed};
 use super::subject::Name;
-use super::{erase, redact, retention};
+use super::{erase, media_trash, redact, retention};
 use crate::archive::Archive;
 use crate::files::Storage;
 use crate::ingest::Mode;
@@ -18,7 +18,7 @@ use crate::leads::decisions::Refused;
 use crate::nats::Broker;
 use crate::people::lookup;
 use crate::postgres::connect::Database;
-use crate::postgres::{Conn, End, archive_state, media_trash};
+use crate::postgres::{Conn, End, archive_state};
 
 /// The caller has checked that the stream serves this database.
 pub struct Eraser<'a> {

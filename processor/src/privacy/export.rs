@@ -7,10 +7,10 @@ use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use super::personal_data::{Exported, PLACES, Subject};
 use super::subject::{self, Name};
 use crate::files::Storage;
 use crate::postgres::Conn;
-use crate::postgres::personal_data::{Exported, PLACES, Subject};
 
 const PIECE_BYTES: usize = 64 * 1024;
 

@@ -7,6 +7,7 @@ use bustia_rules::erasure::Erasure;
 use secrecy::SecretString;
 
 use super::erase;
+use super::personal_data::{self, Subject};
 use crate::ingest::policy;
 use crate::ingest::screen::erasures;
 use crate::ingest::screen::marker::Marker;
@@ -14,7 +15,6 @@ use crate::nats::Broker;
 use crate::nats::erasure_log::{ErasureLog, LogEnd};
 use crate::postgres::connect::{Database, Purpose};
 use crate::postgres::locks::Lock;
-use crate::postgres::personal_data::{self, Subject};
 use crate::postgres::{Conn, End, migrations, transaction};
 
 /// Keeps the two copies the same. It remembers what it has read, so that a check with no news costs two

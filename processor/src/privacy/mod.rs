@@ -1,10 +1,15 @@
 //! Erasing a person for good, and purging what is old.
 
-pub mod erase;
-pub mod everywhere;
-pub mod export;
+pub mod command;
+mod erase;
+mod everywhere;
+mod export;
 pub mod log;
+mod media_trash;
+mod personal_data;
+mod purge;
 pub mod redact;
 pub mod retention;
+pub mod routes;
 mod scrub;
 pub mod subject;

@@ -5,11 +5,12 @@ use std::time::Duration;
 use bustia_shared::health::Health;
 use bustia_shared::throttle::Throttle;
 
+use super::{media_trash, purge};
 use crate::files::Storage;
 use crate::ingest::tables::traffic;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
-use crate::postgres::{Conn, locks, media_trash, retention};
+use crate::postgres::{Conn, locks};
 use crate::queue::activity::Activity;
 use crate::queue::clearance::Clearance;
 
@@ -58,7 +59,7 @@ impl Housekeeper<'_> {
         }
         traffic::forget_old(&conn).await?;
         self.setup.advance_horizon(&conn).await?;
-        while self.setup.retention.is_some() && retention::purge(&conn, ROWS_AT_ONCE).await? > 0 {
+        while self.setup.retention.is_some() && purge::purge(&conn, ROWS_AT_ONCE).await? > 0 {
             self.health.check_in("retention");
             tokio::time::sleep(PAUSE).await;
         }

@@ -2,9 +2,9 @@
 
 use bustia_rules::party::{Key, PersonId};
 
+use super::personal_data::Subject;
 use crate::people::{identities, lookup};
 use crate::postgres::Conn;
-use crate::postgres::personal_data::Subject;
 
 pub enum Name {
     Key(Key),

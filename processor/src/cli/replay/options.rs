@@ -7,10 +7,10 @@ use bustia_shared::bad_setting;
 use chrono::{DateTime, NaiveDate, Utc};
 
 use crate::archive::index::Stretch;
-use crate::cli::whom::Whom;
 use crate::history::aim::Aim;
 use crate::history::reader::{ALWAYS, History, Times};
 use crate::postgres::Conn;
+use crate::privacy::command::whom::Whom;
 use crate::privacy::subject;
 
 #[derive(clap::Args, Debug)]

@@ -4,7 +4,6 @@ mod conversations;
 mod messages;
 mod openapi;
 pub mod paging;
-mod privacy;
 mod timeline;
 
 use actix_web::{Resource, web};
@@ -14,15 +13,15 @@ pub use self::timeline::{cursor_after, parse_cursor};
 use super::problem::Problem;
 use super::request::only;
 use crate::leads::routes::{corrections, lead_list, leads};
-use crate::{media, sends};
+use crate::{media, privacy, sends};
 
 pub fn routes(config: &mut web::ServiceConfig) {
     config
         .service(only("GET", "/openapi.json").get(openapi::document))
         .service(only("GET, POST", "/v1/leads").get(lead_list::list).post(leads::upsert))
         .service(only("GET", "/v1/conversations").get(conversations::list))
-        .service(only("GET", "/v1/leads/{id}/export").get(privacy::export))
-        .service(only("POST", "/v1/leads/{id}/erase").post(privacy::erase))
+        .service(only("GET", "/v1/leads/{id}/export").get(privacy::routes::export))
+        .service(only("POST", "/v1/leads/{id}/erase").post(privacy::routes::erase))
         .service(only("GET", "/v1/phones/{phone}/lead").get(leads::by_phone))
         .service(only("GET", "/v1/users/{user_id}/lead").get(leads::by_user_id))
         .service(only("GET, PATCH", "/v1/leads/{id}").get(leads::by_id).patch(corrections::change))

@@ -13,12 +13,12 @@ use diesel_async::RunQueryDsl;
 use futures_util::Stream;
 use serde_json::Value;
 
-use super::Conn;
-use super::functions::set_config;
-use super::schema::{leads, notices};
-use super::statement::{Statement, statement};
 use crate::people::identities::ERASED;
 use crate::people::leads::{IdRow, KeyRow};
+use crate::postgres::Conn;
+use crate::postgres::functions::set_config;
+use crate::postgres::schema::{leads, notices};
+use crate::postgres::statement::{Statement, statement};
 
 /// An export has each of these, if only as an empty list.
 pub const PLACES: [&str; 14] = [

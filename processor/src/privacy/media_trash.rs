@@ -3,8 +3,8 @@
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::media_trash;
+use crate::postgres::Conn;
+use crate::postgres::schema::media_trash;
 
 pub async fn trash(mut conn: &Conn, limit: i64) -> QueryResult<Vec<String>> {
     media_trash::table.select(media_trash::path).limit(limit).load(&mut conn).await

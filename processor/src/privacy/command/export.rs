@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::open;
 use super::whom::Whom;
+use crate::cli::open;
 use crate::privacy::export;
 use crate::settings::Settings;
 

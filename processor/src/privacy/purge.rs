@@ -3,8 +3,8 @@
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::statement::statement;
 
 /// Purges up to `limit` rows of each kind. Returns how many went.
 pub async fn purge(mut conn: &Conn, limit: i64) -> QueryResult<usize> {

@@ -4,11 +4,11 @@ use actix_web::{HttpResponse, web};
 use bustia_rules::party::PersonId;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
+use super::everywhere::{Eraser, Report};
+use super::export;
+use super::subject::Name;
 use crate::history::served;
 use crate::postgres::connect::Purpose;
-use crate::privacy::everywhere::{Eraser, Report};
-use crate::privacy::export;
-use crate::privacy::subject::Name;
 use crate::web::State;
 use crate::web::problem::Problem;
 

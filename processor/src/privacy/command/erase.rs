@@ -5,9 +5,9 @@ use std::io::IsTerminal;
 
 use bustia_shared::bad_setting;
 
-use super::open;
-use super::output::{self, Output};
 use super::whom::Whom;
+use crate::cli::open;
+use crate::cli::output::{self, Output};
 use crate::history::served;
 use crate::postgres::archive_state;
 use crate::postgres::connect::Purpose;

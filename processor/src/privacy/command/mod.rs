@@ -1,0 +1,5 @@
+//! The commands `erase` and `export`.
+
+pub mod erase;
+pub mod export;
+pub mod whom;
