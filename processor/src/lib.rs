@@ -6,6 +6,7 @@
 mod archive;
 mod cli;
 mod consumer;
+mod dead_letters;
 mod events;
 mod files;
 mod graph;
@@ -15,6 +16,7 @@ mod import;
 mod ingest;
 mod leads;
 mod media;
+mod messages;
 mod metrics;
 mod monitor;
 mod nats;

@@ -3,8 +3,6 @@
 mod alarms;
 mod archive;
 mod carry_over;
-mod dead_letters;
-mod import;
 mod meta;
 mod migrate;
 pub mod open;
@@ -21,7 +19,7 @@ use crate::events::command::{destinations, exhausted};
 use crate::privacy::command::{erase, export};
 use crate::run::{processor, serve, watch};
 use crate::settings::Settings;
-use crate::{leads, media};
+use crate::{dead_letters, import, leads, media};
 
 /// Turns WhatsApp webhooks from NATS JetStream into leads, messages and activities in PostgreSQL.
 ///
@@ -57,7 +55,7 @@ enum Command {
     CarryOver(carry_over::Options),
     /// See, retry or discard items that could not be stored
     #[command(subcommand)]
-    DeadLetters(dead_letters::Command),
+    DeadLetters(dead_letters::command::Command),
     /// Show or change the stream's limits and replicas
     Stream(stream::Options),
     /// Check the archive, or stop waiting for it
@@ -66,7 +64,7 @@ enum Command {
     /// Apply pending migrations
     Migrate(migrate::Options),
     /// Load existing leads from a CSV file
-    Import(import::Options),
+    Import(import::command::Options),
     /// Merge two leads that are one person
     Merge(leads::command::MergeOptions),
     /// Undo a merge, or make one phone or user id a lead of its own
@@ -111,11 +109,13 @@ impl Cli {
             Some(Command::Meta(command)) => meta::run(command, settings, output).await,
             Some(Command::Replay(options)) => replay::run(options, settings, output).await,
             Some(Command::CarryOver(options)) => carry_over::run(options, settings, output).await,
-            Some(Command::DeadLetters(command)) => dead_letters::run(command, settings, output).await,
+            Some(Command::DeadLetters(command)) => {
+                dead_letters::command::run(command, settings, output).await
+            }
             Some(Command::Stream(options)) => stream::run(options, settings, output).await,
             Some(Command::Archive(command)) => archive::run(command, settings, output).await,
             Some(Command::Migrate(options)) => migrate::run(options, settings, output).await,
-            Some(Command::Import(options)) => import::run(options, settings, output).await,
+            Some(Command::Import(options)) => import::command::run(options, settings, output).await,
             Some(Command::Merge(options)) => leads::command::merge(options, settings, output).await,
             Some(Command::Split(options)) => leads::command::split(options, settings, output).await,
             Some(Command::Destinations(command)) => destinations::run(command, settings, output).await,

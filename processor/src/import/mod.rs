@@ -1,6 +1,7 @@
 //! Loads a CRM's leads from CSV, so that a known customer who writes is matched and not duplicated.
 
 mod chunk;
+pub mod command;
 mod people;
 mod regions;
 mod report;

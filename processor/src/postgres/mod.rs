@@ -6,7 +6,6 @@ pub mod archive_state;
 pub mod carried;
 pub mod claims;
 pub mod connect;
-pub mod dead_letters;
 pub mod fault;
 pub mod functions;
 pub mod incidents;

@@ -1,18 +1,16 @@
 //! The API: routes, and what its handlers share.
 
-mod conversations;
-mod messages;
 mod openapi;
 pub mod paging;
-mod timeline;
 
 use actix_web::{Resource, web};
 use serde::de::DeserializeOwned;
 
-pub use self::timeline::{cursor_after, parse_cursor};
 use super::problem::Problem;
 use super::request::only;
 use crate::leads::routes::{corrections, lead_list, leads};
+pub use crate::messages::timeline::{cursor_after, parse_cursor};
+use crate::messages::{conversations, detail, timeline};
 use crate::{media, privacy, sends};
 
 pub fn routes(config: &mut web::ServiceConfig) {
@@ -32,7 +30,7 @@ pub fn routes(config: &mut web::ServiceConfig) {
         .service(only("GET", "/v1/sends/{id}").get(sends::routes::read))
         .service(only("POST", "/v1/sends/{id}/cancel").post(sends::routes::cancel))
         .service(only("POST", "/v1/messages/{wamid}/read").post(sends::routes::mark_read))
-        .service(only("POST", "/v1/messages").post(messages::record))
-        .service(only("GET", "/v1/messages/{wamid}").get(messages::read))
+        .service(only("POST", "/v1/messages").post(detail::record))
+        .service(only("GET", "/v1/messages/{wamid}").get(detail::read))
         .service(only("GET", "/v1/messages/{wamid}/media").get(media::routes::download));
 }

@@ -6,9 +6,9 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder};
 use utoipa::{Modify, OpenApi};
 
-use super::{conversations, messages, timeline};
 use crate::events::event_schemas;
 use crate::leads::routes::{corrections, lead_list, leads};
+use crate::messages::{conversations, detail, timeline};
 use crate::web::problem::ProblemBody;
 use crate::{media, privacy, sends};
 
@@ -16,7 +16,7 @@ use crate::{media, privacy, sends};
 #[openapi(
     info(title = "Bustia", description = "Leads and messages from WhatsApp."),
     paths(leads::upsert, leads::by_id, leads::by_phone, leads::by_user_id, corrections::change, corrections::merge, corrections::split,
-         timeline::list, messages::record, messages::read, media::routes::download,
+         timeline::list, detail::record, detail::read, media::routes::download,
           lead_list::list, conversations::list, privacy::routes::export, privacy::routes::erase,
          sends::routes::create, sends::routes::read, sends::routes::cancel, sends::routes::mark_read),
     components(schemas(ProblemBody, Farewell, Member, Merge, OptOut, ReceivedNotice, Split)),

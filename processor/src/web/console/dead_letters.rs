@@ -5,8 +5,8 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::layout;
+use crate::dead_letters;
 use crate::monitor::snapshot::Reached;
-use crate::postgres::dead_letters;
 use crate::web::State;
 
 const PAGE_SIZE: usize = 20;
@@ -28,9 +28,9 @@ pub async fn page(state: web::Data<State>, paging: web::Query<Paging>) -> HttpRe
 
 async fn letters(state: &State, from: i64) -> anyhow::Result<Markup> {
     let conn = state.database.pooled().await?;
-    let letters = dead_letters::list(&conn, from, PAGE_SIZE as i64 + 1).await?;
-    let (total, newer) = dead_letters::counts(&conn, from).await?;
-    let back = dead_letters::start_of_newer(&conn, from, PAGE_SIZE as i64).await?;
+    let letters = dead_letters::queries::list(&conn, from, PAGE_SIZE as i64 + 1).await?;
+    let (total, newer) = dead_letters::queries::counts(&conn, from).await?;
+    let back = dead_letters::queries::start_of_newer(&conn, from, PAGE_SIZE as i64).await?;
     let link = |id: i64| format!("/dead-letters?from={id}");
     Ok(html! {
         @if total == 0 { section.card { h2 { "None" } p.muted { "An item that cannot be read, or that PostgreSQL refuses, would wait here." } } }
@@ -40,7 +40,7 @@ async fn letters(state: &State, from: i64) -> anyhow::Result<Markup> {
             section.card {
                 h2.reason { (letter.reason) }
                 p.muted { "Number " (letter.id) ", parked " (layout::absolute(letter.parked_at)) @if let Some(sequence) = letter.stream_seq { ", stream sequence " (sequence) } }
-                (layout::code_block(&dead_letters::bytes(&conn, letter.id, BYTES_SHOWN).await?))
+                (layout::code_block(&dead_letters::queries::bytes(&conn, letter.id, BYTES_SHOWN).await?))
                 @if letter.bytes > BYTES_SHOWN { p.muted { "Cut short. For all of it: " code { "bustia-processor dead-letters show " (letter.id) } } }
                 p { "Once the cause is mended: " code.command { "bustia-processor dead-letters retry " (letter.id) } }
                 p { "To drop it for good: " code.command { "bustia-processor dead-letters discard " (letter.id) } }

@@ -5,12 +5,12 @@ use bustia_rules::party::PersonId;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::paging::{PageSize, read_cursor, storable, write_cursor};
 use crate::people::conversations::{self, Conversation, Place};
 use crate::people::lookup;
 use crate::people::rows::{LeadRow, Message};
 use crate::postgres::in_order;
 use crate::web::State;
+use crate::web::api::paging::{PageSize, read_cursor, storable, write_cursor};
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 

@@ -6,9 +6,9 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
-use super::Conn;
-use super::functions::{length_of_bytes, part_of_bytes};
-use super::schema::dead_letter_rows::{
+use crate::postgres::Conn;
+use crate::postgres::functions::{length_of_bytes, part_of_bytes};
+use crate::postgres::schema::dead_letter_rows::{
     self as letters, digest, id, mentions, occurred_at, parked_at, raw, reason, stream_seq,
 };
 

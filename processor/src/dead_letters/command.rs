@@ -5,11 +5,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bustia_whatsapp::Webhook;
 use serde_json::json;
 
-use super::open;
-use super::output::{self, Output, table};
+use super::queries::{self, Parked};
+use crate::cli::open;
+use crate::cli::output::{self, Output, table};
 use crate::ingest::Worklist;
 use crate::postgres::connect::Purpose;
-use crate::postgres::dead_letters::{self, Parked};
 use crate::postgres::{Conn, End};
 use crate::settings::Settings;
 
@@ -42,7 +42,7 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
     let conn = open::to_inspect(settings).await?;
     match command {
         Command::List { limit } => {
-            let letters = dead_letters::list(&conn, i64::MAX, (*limit).into()).await?;
+            let letters = queries::list(&conn, i64::MAX, (*limit).into()).await?;
             let row = |letter: &Parked| {
                 let sequence = letter.stream_seq.map(|sequence| sequence.to_string()).unwrap_or_default();
                 [
@@ -74,7 +74,7 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
         }
         Command::Retry(selection) => return retry(&selection.resolve(&conn).await?, settings, output).await,
         Command::Discard(selection) => {
-            let count = dead_letters::discard(&conn, selection.resolve(&conn).await?).await?;
+            let count = queries::discard(&conn, selection.resolve(&conn).await?).await?;
             output.show(&json!({"discarded": count}), || format!("Discarded {count}."))?;
         }
     }
@@ -98,7 +98,7 @@ async fn retry(ids: &[i64], settings: &Settings, output: Output) -> anyhow::Resu
                 continue;
             }
         };
-        dead_letters::settle(&conn, id, &outcome.refused).await?;
+        queries::settle(&conn, id, &outcome.refused).await?;
         refused.extend(outcome.refused.into_iter().next().map(|again| (id, again.reason)));
     }
     drop(bar);
@@ -113,14 +113,13 @@ async fn retry(ids: &[i64], settings: &Settings, output: Output) -> anyhow::Resu
 }
 
 async fn load(conn: &Conn, id: i64) -> anyhow::Result<(Parked, Vec<u8>)> {
-    let letter =
-        dead_letters::find(conn, id).await?.with_context(|| format!("there is no dead letter {id}"))?;
-    Ok((letter, dead_letters::bytes(conn, id, i32::MAX - 1).await?))
+    let letter = queries::find(conn, id).await?.with_context(|| format!("there is no dead letter {id}"))?;
+    Ok((letter, queries::bytes(conn, id, i32::MAX - 1).await?))
 }
 
 impl Selection {
     async fn resolve(&self, conn: &Conn) -> anyhow::Result<Vec<i64>> {
-        let mut known = dead_letters::ids(conn).await?;
+        let mut known = queries::ids(conn).await?;
         if let Some(id) = self.ids.iter().find(|id| known.binary_search(id).is_err()) {
             anyhow::bail!("there is no dead letter {id}");
         }

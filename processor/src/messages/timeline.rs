@@ -8,11 +8,11 @@ use chrono::DateTime;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::messages::{self, MessageDetail};
-use super::paging::{PageSize, foreign_cursor, storable};
+use super::detail::{self, MessageDetail};
 use crate::people::lookup::{self, Only, Position};
 use crate::people::rows::Message;
 use crate::web::State;
+use crate::web::api::paging::{PageSize, foreign_cursor, storable};
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 
@@ -60,7 +60,7 @@ pub async fn list(
     let mut messages =
         lookup::timeline(&conn, Some(lead.id), None, before.as_ref(), only, size.with_spare()).await?;
     let next_cursor = cursor_after(&mut messages, size.0);
-    Ok(web::Json(MessagePage { messages: messages::with_media(&conn, messages).await?, next_cursor }))
+    Ok(web::Json(MessagePage { messages: detail::with_media(&conn, messages).await?, next_cursor }))
 }
 
 /// Cuts `messages`, which were asked for with one to spare, down to a page.

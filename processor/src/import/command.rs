@@ -8,9 +8,10 @@ use anyhow::Context;
 use bustia_rules::typed_phone::{Region, parse_region};
 use encoding_rs::Encoding;
 
-use super::open;
-use super::output::{self, Output};
-use crate::import::{self, Headers, Report};
+use super::{Headers, Report};
+use crate::cli::open;
+use crate::cli::output::{self, Output};
+use crate::import;
 use crate::postgres::connect::Purpose;
 use crate::settings::Settings;
 

@@ -1,0 +1,4 @@
+//! Items that could not be stored, from the time that ingest parks them.
+
+pub mod command;
+pub mod queries;
