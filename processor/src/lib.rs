@@ -20,6 +20,7 @@ mod messages;
 mod metrics;
 mod monitor;
 mod nats;
+mod ownership;
 mod people;
 mod postgres;
 mod privacy;

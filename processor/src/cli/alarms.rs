@@ -5,9 +5,10 @@ use serde_json::json;
 
 use super::open;
 use super::output::Output;
+use crate::history::incidents;
 use crate::monitor::alarms::Acknowledgeable;
 use crate::monitor::snapshot::standing_concerns;
-use crate::postgres::{acknowledgements, incidents, wake};
+use crate::postgres::{acknowledgements, wake};
 use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]

@@ -1,21 +1,18 @@
 //! The command line: one file for each subcommand, with its options and its `run`.
 
 mod alarms;
-mod archive;
-mod carry_over;
 mod meta;
 mod migrate;
 pub mod open;
 pub mod output;
-mod replay;
 mod status;
-mod stream;
 mod tokens;
 
 use std::process::ExitCode;
 
 use self::output::Output;
 use crate::events::command::{destinations, exhausted};
+use crate::history::command::{archive, carry_over, replay, stream};
 use crate::privacy::command::{erase, export};
 use crate::run::{processor, serve, watch};
 use crate::settings::Settings;

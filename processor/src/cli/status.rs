@@ -50,7 +50,7 @@ fn describe(status: &Status) -> String {
             "Database: {pending} pending migrations, {} dead letters, {} exhausted events\n",
             troubles.dead_letters, troubles.exhausted_events
         ));
-        sections.extend(database.archive.as_ref().map(super::archive::describe));
+        sections.extend(database.archive.as_ref().map(crate::history::command::archive::describe));
     }
     sections.join("\n")
 }
@@ -108,9 +108,10 @@ fn describe_nats(nats: &NatsState) -> Vec<String> {
         ),
         table(["SECRET", "ON GATEWAY", "LAST MATCH"], secrets),
         table(["PROCESSOR", "WEBHOOKS", "STATE"], processors),
-        nats.stream
-            .as_ref()
-            .map_or_else(|| "The stream does not exist yet.\n".into(), super::stream::describe),
+        nats.stream.as_ref().map_or_else(
+            || "The stream does not exist yet.\n".into(),
+            crate::history::command::stream::describe,
+        ),
         format!("NATS {}{durability}, max_payload {}\n", nats.version, nats.max_payload),
     ]
 }

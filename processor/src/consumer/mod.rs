@@ -23,13 +23,13 @@ use self::metrics::Metrics;
 use self::session::Session;
 use self::trim::Trimmer;
 use crate::archive::Archive;
-use crate::history::served::Claim;
 use crate::ingest::{Mode, Worklist};
 use crate::nats::Nats;
+use crate::ownership::Claim;
+use crate::ownership::gate::Clearance;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
 use crate::queue::activity::Activity;
-use crate::queue::clearance::Clearance;
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 /// After the signal to stop, what is not committed in this time is handed back.

@@ -8,9 +8,9 @@ use diesel_async::pooled_connection::PoolableConnection;
 
 use super::Consumer;
 use crate::history::audit::Audit;
-use crate::history::served::TurnedAway;
 use crate::ingest::Mode;
 use crate::nats::{self, Broker};
+use crate::ownership::TurnedAway;
 use crate::postgres::connect::Purpose;
 use crate::postgres::server_check::POOLER_ADVICE;
 use crate::postgres::{Conn, whereabouts};

@@ -8,10 +8,10 @@ use bustia_shared::throttle::Throttle;
 use tokio::sync::Notify;
 
 use super::Consumer;
+use crate::archive::archive_state;
+use crate::history::deletion::{TRIM_ABOVE_PERCENT, TRIM_TO_PERCENT};
 use crate::ingest::tables::progress;
 use crate::nats;
-use crate::nats::doomed::{TRIM_ABOVE_PERCENT, TRIM_TO_PERCENT};
-use crate::postgres::archive_state;
 
 /// A small stream can fill between two ticks, so each hundredth of its size also prompts a look.
 const LOOKS_PER_FILL: u64 = 100;

@@ -10,18 +10,18 @@ use tokio::sync::Notify;
 
 use super::rewind;
 use crate::archive::Archive;
+use crate::archive::archive_state::{self, ArchiveState};
 use crate::archive::index::{Index, Listing};
 use crate::archive::inspect::Inspector;
 use crate::archive::segment::{self, Entry, Segment};
 use crate::ingest::Mode;
 use crate::ingest::tables::progress::{Landmark, Progress};
 use crate::nats::{self, Nats, reader};
-use crate::postgres::archive_state::{self, ArchiveState};
+use crate::ownership::gate::Clearance;
 use crate::postgres::connect::{Database, Purpose};
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, installation};
 use crate::privacy::redact;
-use crate::queue::clearance::Clearance;
 
 /// So this much is at stake if the stream and the database are lost together.
 const EVERY: Duration = Duration::from_secs(5);

@@ -4,6 +4,7 @@ use async_nats::jetstream::consumer::PullConsumer;
 use async_nats::jetstream::stream::Stream;
 
 use super::catch_up::{CatchUp, first_unacked};
+use super::incidents::{self, Extent, IncidentKind};
 use super::losses::Losses;
 use super::recovery::Recovery;
 use super::rewind;
@@ -11,7 +12,6 @@ use crate::archive::Archive;
 use crate::ingest::Mode;
 use crate::ingest::tables::progress;
 use crate::nats::{self, Broker, CONSUMER};
-use crate::postgres::incidents::{self, Extent, IncidentKind};
 use crate::postgres::{Conn, End, transaction};
 
 /// It lasts as long as one connection to each server does.

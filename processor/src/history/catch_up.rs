@@ -6,11 +6,11 @@ use async_nats::jetstream::stream::Stream;
 use bustia_rules::sequences::{self, Sequences};
 use bustia_shared::throttle::Throttle;
 
+use super::incidents::{self, Extent, IncidentKind};
 use crate::ingest::tables::progress::{self, Progress};
 use crate::ingest::{Mode, Worklist, policy};
 use crate::nats::{self, Broker, reader};
 use crate::postgres::Conn;
-use crate::postgres::incidents::{self, Extent, IncidentKind};
 use crate::postgres::locks::Lock;
 
 /// NATS's ack floor can run ahead of messages that still await their ack (nats-server#5727), and catching

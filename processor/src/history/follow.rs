@@ -6,12 +6,13 @@ use std::time::Duration;
 use super::aim::Aim;
 use super::reader::{ALWAYS, History};
 use super::replay::Replay;
-use super::{recovery, rewind, served};
+use super::{recovery, rewind};
 use crate::archive::Archive;
 use crate::archive::index::Stretch;
 use crate::ingest::Mode;
 use crate::ingest::tables::progress;
 use crate::nats::{self, Broker};
+use crate::ownership;
 use crate::postgres::connect::{Database, Purpose};
 use crate::postgres::{Conn, End, transaction};
 use crate::privacy::log::Mirror;
@@ -39,7 +40,7 @@ impl Follower<'_> {
         let mut conn = self.database.connect(Purpose::Ingest).await?;
         let mut erasures = Mirror::new(self.database, self.mode.erasure_secret.clone(), false);
         let (connection, mut read_below) = (self.broker.connection_number(), None);
-        while served::check_connection(self.broker, self.database, &conn).await?.is_err() {
+        while ownership::check_connection(self.broker, self.database, &conn).await?.is_err() {
             // NATS may have been restored while it was away.
             anyhow::ensure!(connection == self.broker.connection_number(), "the connection to NATS was lost");
             erasures.reconcile(self.broker, &conn).await?;

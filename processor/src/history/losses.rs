@@ -6,9 +6,9 @@ use async_nats::jetstream::stream::Stream;
 use bustia_rules::sequences::{self, Sequences};
 use chrono::{DateTime, Utc};
 
+use super::incidents::{self, Extent, IncidentKind};
 use crate::ingest::tables::progress::{self, Progress};
 use crate::nats::{self, Broker};
-use crate::postgres::incidents::{self, Extent, IncidentKind};
 use crate::postgres::{Conn, End, transaction};
 
 /// A processor may have had the webhook in hand when it left the stream, and be about to commit it.

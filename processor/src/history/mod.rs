@@ -1,14 +1,18 @@
 //! The stream as a record: replaying it, and checking that the database accounts for all of it.
 
-pub mod aim;
+mod aim;
+pub mod alarms;
 pub mod archivist;
 pub mod audit;
-pub mod carry_over;
-pub mod catch_up;
-pub mod follow;
+mod carry_over;
+mod catch_up;
+pub mod command;
+pub mod deletion;
+mod follow;
+pub mod incidents;
 mod losses;
 pub mod reader;
 mod recovery;
-pub mod replay;
+mod replay;
+mod retell;
 mod rewind;
-pub mod served;

@@ -8,6 +8,7 @@ use async_nats::jetstream::stream::Stream;
 use bustia_rules::sequences;
 use tokio::time::timeout;
 
+use super::incidents::{self, Extent, IncidentKind};
 use super::reader::{ALWAYS, History, Read};
 use crate::archive::Archive;
 use crate::archive::index::Stretch;
@@ -15,7 +16,6 @@ use crate::ingest::tables::progress::{self, Progress};
 use crate::ingest::{Done, Mode, Worklist, policy};
 use crate::nats;
 use crate::postgres::Conn;
-use crate::postgres::incidents::{self, Extent, IncidentKind};
 use crate::postgres::locks::Lock;
 
 const INDEX_DEADLINE: Duration = Duration::from_secs(3);

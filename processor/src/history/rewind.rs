@@ -6,9 +6,9 @@ use std::time::Duration;
 use async_nats::jetstream::stream::Stream;
 use chrono::{DateTime, Utc};
 
+use super::incidents::{self, Extent, IncidentKind};
 use crate::ingest::tables::progress::{self, Landmark, Progress};
 use crate::nats::{self, CONSUMER};
-use crate::postgres::incidents::{self, Extent, IncidentKind};
 use crate::postgres::{Conn, End, transaction};
 
 /// A cluster's new leader can lack its latest messages for a moment.

@@ -9,7 +9,6 @@ mod commit;
 mod outcome;
 pub mod policy;
 pub mod preview;
-pub mod retell;
 pub mod screen;
 mod status_guard;
 mod stops;

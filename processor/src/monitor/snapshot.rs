@@ -10,14 +10,14 @@ use bustia_whatsapp::concerns::{self, Concern, Topic};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use crate::archive::archive_state::{self, ArchiveState};
 use crate::events::{backlog, destinations};
+use crate::history::incidents::{self, Incident};
 use crate::media;
 use crate::nats::Nats;
 use crate::nats::state::{StreamState, misconfigurations};
-use crate::postgres::archive_state::{self, ArchiveState};
 use crate::postgres::claims::Depth;
 use crate::postgres::connect::Database;
-use crate::postgres::incidents::{self, Incident};
 use crate::postgres::meta_check::{self, MetaCheck};
 use crate::postgres::overview::{self, Troubles};
 use crate::postgres::{Conn, acknowledgements, installation, migrations, whereabouts};

@@ -18,8 +18,8 @@ use super::channel::{Channel, Told};
 use super::gauges::Gauges;
 use super::lookout::Lookout;
 use super::snapshot::{Snapshot, Sources};
+use crate::history::incidents::{self, Extent, IncidentKind};
 use crate::http;
-use crate::postgres::incidents::{self, Extent, IncidentKind};
 use crate::queue::activity::Activity;
 
 const EVERY: Duration = Duration::from_secs(2);

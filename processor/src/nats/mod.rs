@@ -1,7 +1,6 @@
 //! The processor's side of NATS: the stream, its durable consumer, and readers of history.
 
 mod announcements;
-pub mod doomed;
 pub mod erasure_log;
 mod lazy;
 pub mod reader;

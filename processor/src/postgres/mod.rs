@@ -2,13 +2,10 @@
 //! `sql/`. Functions borrow the caller's connection, so that a change commits with its cause.
 
 pub mod acknowledgements;
-pub mod archive_state;
-pub mod carried;
 pub mod claims;
 pub mod connect;
 pub mod fault;
 pub mod functions;
-pub mod incidents;
 pub mod installation;
 pub mod last_day;
 pub mod locks;

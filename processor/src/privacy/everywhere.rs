@@ -10,7 +10,7 @@ use super::log::Mirror;
 use super::scrub::{self, Scrubbed};
 use super::subject::Name;
 use super::{erase, media_trash, redact, retention};
-use crate::archive::Archive;
+use crate::archive::{Archive, archive_state};
 use crate::files::Storage;
 use crate::ingest::Mode;
 use crate::ingest::screen::erasures;
@@ -18,7 +18,7 @@ use crate::leads::decisions::Refused;
 use crate::nats::Broker;
 use crate::people::lookup;
 use crate::postgres::connect::Database;
-use crate::postgres::{Conn, End, archive_state};
+use crate::postgres::{Conn, End};
 
 /// The caller has checked that the stream serves this database.
 pub struct Eraser<'a> {

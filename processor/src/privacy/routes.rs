@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::everywhere::{Eraser, Report};
 use super::export;
 use super::subject::Name;
-use crate::history::served;
+use crate::ownership;
 use crate::postgres::connect::Purpose;
 use crate::web::State;
 use crate::web::problem::Problem;
@@ -32,7 +32,7 @@ pub async fn erase(state: web::Data<State>, id: web::Path<PersonId>) -> Result<w
     let erasing = actix_web::rt::spawn(async move {
         let (broker, name) = (state.nats.broker().await?, Name::Lead(*id));
         let mut conn = state.database.connect(Purpose::Command).await?;
-        if served::check_connection(broker, &state.database, &conn).await?.is_err() {
+        if ownership::check_connection(broker, &state.database, &conn).await?.is_err() {
             return Err(Problem::Conflict("the stream serves another database, so nothing was erased"));
         }
         let eraser = Eraser {

@@ -2,7 +2,6 @@
 //! caused them. This claims those that are due, keeps a set number at work, and settles each as it ends.
 
 pub mod activity;
-pub mod clearance;
 pub mod retry;
 
 use std::sync::Arc;
@@ -14,7 +13,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use self::activity::Activity;
-use self::clearance::Clearance;
+use crate::ownership::gate::Clearance;
 use crate::postgres::Conn;
 use crate::postgres::claims::Claim;
 use crate::postgres::connect::Database;

@@ -13,8 +13,8 @@ use super::queries;
 use super::request::{Request, To};
 use crate::graph::Graph;
 use crate::graph::settings::parse_id;
-use crate::history::served;
 use crate::leads::routes::leads;
+use crate::ownership;
 use crate::people::lookup;
 use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
@@ -114,7 +114,7 @@ pub async fn mark_read(
     let number = message.phone_number_id.filter(|_| message.direction == Direction::Inbound.name());
     let (number, graph) =
         (number.ok_or(Problem::Conflict("that is not a message from a customer"))?, graph(&state)?);
-    let served = served::check_connection(state.nats.broker().await?, &state.database, &conn).await?;
+    let served = ownership::check_connection(state.nats.broker().await?, &state.database, &conn).await?;
     served.map_err(|_| {
         Problem::Conflict("the stream serves another database, so this one may not reach customers")
     })?;

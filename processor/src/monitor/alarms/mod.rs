@@ -1,6 +1,5 @@
 //! Every alarm: when it is raised, what it says, and what to do about it.
 
-mod archive;
 mod beside;
 mod entry;
 mod meta;
@@ -13,7 +12,7 @@ use serde::Serialize;
 
 pub use self::beside::Acknowledgeable;
 use super::snapshot::Snapshot;
-use crate::sends;
+use crate::{history, sends};
 
 pub const NATS_DOWN: &str = "nats_down";
 
@@ -57,7 +56,7 @@ pub struct Rule {
 
 /// In the order of a webhook's path, so that causes come before their effects.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    [entry::RULES, meta::RULES, storing::RULES, archive::RULES, sends::alarms::RULES, beside::RULES]
+    [entry::RULES, meta::RULES, storing::RULES, history::alarms::RULES, sends::alarms::RULES, beside::RULES]
         .into_iter()
         .flatten()
 }

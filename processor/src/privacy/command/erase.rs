@@ -6,10 +6,10 @@ use std::io::IsTerminal;
 use bustia_shared::bad_setting;
 
 use super::whom::Whom;
+use crate::archive::archive_state;
 use crate::cli::open;
 use crate::cli::output::{self, Output};
-use crate::history::served;
-use crate::postgres::archive_state;
+use crate::ownership;
 use crate::postgres::connect::Purpose;
 use crate::privacy::erase;
 use crate::privacy::everywhere::{Eraser, Report};
@@ -40,7 +40,7 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let stream = broker.stream().await?;
     let mut conn = open::to_write(settings, Purpose::Command, mode.end).await?;
     if !options.dry_run {
-        served::check_connection(broker, &database, &conn).await??;
+        ownership::check_connection(broker, &database, &conn).await??;
     }
     let archive = settings.archive()?;
     let eraser = Eraser {

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use bustia_shared::bad_setting;
 
 use crate::events::destinations;
+use crate::history::retell::Reteller;
 use crate::ingest::announce::outbox;
-use crate::ingest::retell::Reteller;
 use crate::ingest::{Done, Mode};
 use crate::postgres::{Conn, transaction};
 

@@ -4,10 +4,10 @@ use anyhow::Context;
 use bytesize::ByteSize;
 use serde_json::json;
 
-use super::open;
-use super::output::{self, Output};
+use crate::archive::archive_state::{self, ArchiveState};
+use crate::cli::open;
+use crate::cli::output::{self, Output};
 use crate::monitor::elapsed::ago;
-use crate::postgres::archive_state::{self, ArchiveState};
 use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]

@@ -6,7 +6,7 @@ use async_nats::jetstream::stream::Stream;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::{end_of, first_from, reader, start_of};
+use crate::nats::{end_of, first_from, reader, start_of};
 
 /// Past the first share of its size limit, processors trim the stream to the second.
 pub const TRIM_ABOVE_PERCENT: u64 = 80;

@@ -9,14 +9,15 @@ use bytesize::ByteSize;
 use chrono::Utc;
 use serde::Serialize;
 
-use super::output::{self, Output};
-use crate::history::served;
+use crate::archive::archive_state;
+use crate::cli::output::{self, Output};
+use crate::history::deletion::{self, Doomed};
 use crate::monitor::elapsed::{ago, span};
-use crate::nats::doomed::{self, Doomed};
 use crate::nats::state::{GroupCommit, StreamState};
 use crate::nats::{self, Broker, SIDE_STREAMS};
+use crate::ownership;
 use crate::postgres::connect::Database;
-use crate::postgres::{archive_state, whereabouts};
+use crate::postgres::whereabouts;
 use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
@@ -63,7 +64,7 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let state = StreamState::of(&broker, &current).await?;
     let config = options.applied_to(&current, &state, &broker)?;
 
-    let doomed = doomed::by(&current, options.max_age, options.max_bytes).await?;
+    let doomed = deletion::by(&current, options.max_age, options.max_bytes).await?;
     let warning = match &doomed {
         Some(doomed) => warn_of(doomed, &current, database.as_ref()).await?,
         None => "No webhook would be deleted.\n".into(),
@@ -144,7 +145,7 @@ async fn warn_of(doomed: &Doomed, stream: &Stream, database: Option<&Database>) 
 async fn ensure_served(broker: &Broker, database: &Database) -> anyhow::Result<()> {
     let reached =
         async { anyhow::Ok(whereabouts::of(database, &*database.pooled().await?).await?.id) }.await.ok();
-    let served = served::check(broker, |theirs| match &reached {
+    let served = ownership::check(broker, |theirs| match &reached {
         Some(ours) => theirs.is_same_as(ours),
         None => theirs.address == database.address(),
     });

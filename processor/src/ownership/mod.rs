@@ -1,6 +1,8 @@
 //! A stream serves one database. Two would each get some of its webhooks, and so some of its events, and
 //! an erasure in either would reach the other.
 
+pub mod gate;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 

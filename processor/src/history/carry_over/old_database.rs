@@ -12,10 +12,10 @@ use diesel::prelude::*;
 use diesel::sql_types::Text;
 use diesel_async::RunQueryDsl;
 
-use super::functions::coalesce;
-use super::schema::{leads, media, message_rows, send_rows, tokens};
-use super::statement::statement;
-use super::{Conn, pipeline};
+use crate::postgres::functions::coalesce;
+use crate::postgres::schema::{leads, media, message_rows, send_rows, tokens};
+use crate::postgres::statement::statement;
+use crate::postgres::{Conn, pipeline};
 
 #[derive(Queryable)]
 pub struct OldLead {

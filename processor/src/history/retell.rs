@@ -12,11 +12,11 @@ use bustia_rules::people::Person;
 use bustia_rules::sighting::Sighting;
 use bustia_whatsapp::Webhook;
 
-use super::announce::payloads::{self, Messages, Telling};
-use super::announce::{events, forward, outbox};
-use super::tables::notices;
-use super::{Mode, policy, screen};
 use crate::events::destinations::Destination;
+use crate::ingest::announce::payloads::{self, Messages, Telling};
+use crate::ingest::announce::{events, forward, outbox};
+use crate::ingest::tables::notices;
+use crate::ingest::{Mode, policy, screen};
 use crate::people::rows::LeadRow;
 use crate::people::{lookup, resolve};
 use crate::postgres::Conn;

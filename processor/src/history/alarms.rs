@@ -2,8 +2,8 @@
 
 use chrono::TimeDelta;
 
-use super::Severity::Critical;
-use super::{Acknowledgeable, Rule};
+use crate::monitor::alarms::Severity::Critical;
+use crate::monitor::alarms::{Acknowledgeable, Rule};
 use crate::monitor::elapsed::span;
 
 /// An idle archivist confirms its place at each inspection, so it is always a little less than this behind.

@@ -2,11 +2,11 @@
 
 use bustia_shared::{bad_setting, secret_setting};
 
-use super::open;
-use super::output::{self, Output};
-use crate::history::carry_over::{self, Carried};
+use crate::cli::open;
+use crate::cli::output::{self, Output};
+use crate::history::carry_over::{self, Carried, old_database};
 use crate::postgres::connect::{Database, Purpose};
-use crate::postgres::{End, carried, whereabouts};
+use crate::postgres::{End, whereabouts};
 use crate::settings::Settings;
 
 secret_setting!(OldDatabaseUrl, "old-database-url", "BUSTIA_OLD_DATABASE_URL", "The database to read from");
@@ -31,7 +31,7 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     }
 
     // Each lead is visited twice.
-    let bar = output::progress(2 * carried::count_leads(&old).await?.unsigned_abs(), "steps")?;
+    let bar = output::progress(2 * old_database::count_leads(&old).await?.unsigned_abs(), "steps")?;
     let carried =
         carry_over::run(&old, &mut new, &settings.quiet_mode()?, |count| bar.advance(count)).await?;
     drop(bar);

@@ -1,6 +1,8 @@
 //! Brings into a rebuilt database what never came from Meta, and so is in no webhook. It only reads the old
 //! database, and each step can be repeated.
 
+pub mod old_database;
+
 use std::collections::{HashMap, HashSet};
 
 use bustia_rules::holders::Identity;
@@ -13,10 +15,10 @@ use bustia_rules::time::Time;
 use bustia_whatsapp::recorded::Recorded;
 use serde::Serialize;
 
+use self::old_database::OldLead;
 use crate::events::destinations;
 use crate::ingest::{self, Mode};
 use crate::people::{identities, links, lookup};
-use crate::postgres::carried::{self, OldLead};
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, End as Ending, transaction};
 
@@ -47,7 +49,7 @@ pub async fn run(
     // A decision can join or part leads of two pages, so all are made before any lead is matched.
     for step in [Step::Decisions, Step::Rows] {
         let mut after = PersonId(0);
-        while let page @ [.., last] = carried::leads(old, after, AT_ONCE).await?.as_slice() {
+        while let page @ [.., last] = old_database::leads(old, after, AT_ONCE).await?.as_slice() {
             let held = identities::of_people(old, page.iter().map(|lead| lead.id).collect()).await?;
             let work = async |new: &Conn| match step {
                 Step::Decisions => decisions(old, new, page, &held, mode).await,
@@ -60,16 +62,16 @@ pub async fn run(
     }
 
     let mut after = String::new();
-    while let page @ [.., last] = carried::recorded_messages(old, &after, AT_ONCE).await?.as_slice() {
+    while let page @ [.., last] = old_database::recorded_messages(old, &after, AT_ONCE).await?.as_slice() {
         let items: Vec<_> = page.iter().cloned().map(Recorded::into_item).collect();
         transaction(new, Ending::Commit, async |new| ingest::apply(new, &Vec::from_iter(&items), mode).await)
             .await?;
         carried.recorded_messages += page.len();
         after.clone_from(&last.wamid);
     }
-    carried.sends = carried::copy_sends(old, new, AT_ONCE).await?;
-    carried.media = carried::copy_media(old, new, AT_ONCE).await?;
-    carried.tokens = carried::copy_tokens(old, new).await?;
+    carried.sends = old_database::copy_sends(old, new, AT_ONCE).await?;
+    carried.media = old_database::copy_media(old, new, AT_ONCE).await?;
+    carried.tokens = old_database::copy_tokens(old, new).await?;
     // Last, so that none of the above is announced.
     for destination in destinations::all(old).await? {
         carried.destinations += destinations::save(new, &destination).await?;
@@ -154,8 +156,8 @@ async fn rows(
         let survivor = if given_back.contains(now) { *now } else { *renumbered.entry(*now).or_insert(*id) };
         survivors.push((*id, survivor));
     }
-    carried::renumber(new, &renumbered).await?;
-    carried::copy_lead_rows(old, new, &survivors).await?;
+    old_database::renumber(new, &renumbered).await?;
+    old_database::copy_lead_rows(old, new, &survivors).await?;
     let merged = survivors.iter().filter(|(id, survivor)| id != survivor).count();
     carried.leads += pairs.len() - merged;
     carried.merged_leads += merged;

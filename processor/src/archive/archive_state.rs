@@ -5,8 +5,8 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
-use super::Conn;
-use super::schema::archive;
+use crate::postgres::Conn;
+use crate::postgres::schema::archive;
 
 #[derive(Clone, AsChangeset, Queryable, Selectable, Serialize)]
 #[diesel(table_name = archive, treat_none_as_null = true)]

@@ -7,8 +7,8 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
-use super::schema::incidents;
-use super::{Conn, wake};
+use crate::postgres::schema::incidents;
+use crate::postgres::{Conn, wake};
 
 const STANDING_READ: i64 = 1000;
 

@@ -12,16 +12,17 @@ use serde_json::json;
 pub use self::options::Options;
 use self::report::Report;
 use self::resend::Resender;
-use super::open;
-use super::output::{self, Output};
 use crate::archive::index::Stretch;
+use crate::cli::open;
+use crate::cli::output::{self, Output};
+use crate::history::catch_up;
 use crate::history::follow::Follower;
 use crate::history::reader::History;
 use crate::history::replay::Replay;
-use crate::history::{catch_up, served};
 use crate::ingest::tables::progress;
 use crate::ingest::{Done, Mode};
 use crate::nats::{self, Broker};
+use crate::ownership;
 use crate::postgres::Conn;
 use crate::postgres::connect::Purpose;
 use crate::privacy::log::Mirror;
@@ -36,7 +37,7 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let mut conn = open::to_write(settings, Purpose::Ingest, quiet.end).await?;
 
     // Into another database it only reads: it changes nothing in the stream, and no webhook is its to announce.
-    let served = served::check_connection(broker, &database, &conn).await?;
+    let served = ownership::check_connection(broker, &database, &conn).await?;
     let is_served = served.is_ok();
     if options.follow {
         return follow(broker, settings, is_served, output).await;
