@@ -1,22 +1,20 @@
 //! The command line: one file for each subcommand, with its options and its `run`.
 
-mod alarms;
-mod meta;
 mod migrate;
 pub mod open;
 pub mod output;
-mod status;
 mod tokens;
 
 use std::process::ExitCode;
 
 use self::output::Output;
 use crate::events::command::{destinations, exhausted};
+use crate::health::command::{acknowledge, status};
 use crate::history::command::{archive, carry_over, replay, stream};
 use crate::privacy::command::{erase, export};
 use crate::run::{processor, serve, watch};
 use crate::settings::Settings;
-use crate::{dead_letters, import, leads, media};
+use crate::{dead_letters, import, leads, media, meta};
 
 /// Turns WhatsApp webhooks from NATS JetStream into leads, messages and activities in PostgreSQL.
 ///
@@ -42,10 +40,10 @@ enum Command {
     Status(status::Options),
     /// Acknowledge an alarm that does not clear by itself
     #[command(subcommand)]
-    Alarms(alarms::Command),
+    Alarms(acknowledge::Command),
     /// Check the set-up at Meta, or make its subscriptions
     #[command(subcommand)]
-    Meta(meta::Command),
+    Meta(meta::command::Command),
     /// Run history, or part of it, through ingest again
     Replay(replay::Options),
     /// Bring into a rebuilt database what never came from Meta, and give its leads their old ids
@@ -102,8 +100,8 @@ impl Cli {
             Some(Command::Watch(options)) => watch::run(options, settings).await.map(|()| true),
             Some(Command::Healthcheck) => self.settings.ops.probe().map(|()| true),
             Some(Command::Status(options)) => status::run(options, settings, output).await,
-            Some(Command::Alarms(command)) => alarms::run(command, settings, output).await,
-            Some(Command::Meta(command)) => meta::run(command, settings, output).await,
+            Some(Command::Alarms(command)) => acknowledge::run(command, settings, output).await,
+            Some(Command::Meta(command)) => meta::command::run(command, settings, output).await,
             Some(Command::Replay(options)) => replay::run(options, settings, output).await,
             Some(Command::CarryOver(options)) => carry_over::run(options, settings, output).await,
             Some(Command::DeadLetters(command)) => {

@@ -9,9 +9,9 @@ use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
 use crate::postgres::Conn;
-use crate::postgres::claims::{DEPTH_COUNTED, Depth};
 use crate::postgres::schema::outbox;
 use crate::postgres::statement::statement;
+use crate::queue::claims::{DEPTH_COUNTED, Depth};
 
 #[derive(Queryable, Selectable, Serialize)]
 #[diesel(table_name = outbox)]

@@ -8,9 +8,9 @@ use diesel::sql_types::{BigInt, Integer, Nullable, Timestamptz};
 use diesel_async::RunQueryDsl;
 
 use crate::postgres::Conn;
-use crate::postgres::claims::Claim;
 use crate::postgres::schema::outbox;
 use crate::postgres::statement::statement;
+use crate::queue::claims::Claim;
 
 /// How many events of each kind a probe looks through for one that is first of its key.
 const PROBE_CANDIDATES: i64 = 200;

@@ -16,8 +16,8 @@ use super::post::{self, Refusal};
 use super::slots::{Attempt, Turn};
 use crate::ingest::tables::progress;
 use crate::metrics::Counters;
-use crate::postgres::claims::Claim;
 use crate::postgres::{Conn, End, in_order, transaction};
+use crate::queue::claims::Claim;
 use crate::queue::retry::RetryPolicy;
 use crate::queue::{Jobs, POLL_EVERY};
 

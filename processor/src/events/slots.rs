@@ -10,7 +10,7 @@ use super::deliveries::{self, Awaited, Chosen, Delivery, SlotsInUse};
 use super::destinations::Destination;
 use super::pace::START_WITHIN;
 use crate::postgres::Conn;
-use crate::postgres::claims::Claim;
+use crate::queue::claims::Claim;
 
 /// Of the events that a claim holds beyond one for each slot.
 const MOST_BYTES_AHEAD: i32 = 1024 * 1024;

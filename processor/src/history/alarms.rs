@@ -2,9 +2,9 @@
 
 use chrono::TimeDelta;
 
-use crate::monitor::alarms::Severity::Critical;
-use crate::monitor::alarms::{Acknowledgeable, Rule};
-use crate::monitor::elapsed::span;
+use crate::elapsed::span;
+use crate::health::alarms::Severity::Critical;
+use crate::health::alarms::{Acknowledgeable, Rule};
 
 /// An idle archivist confirms its place at each inspection, so it is always a little less than this behind.
 const LEAST_DELAY: TimeDelta = TimeDelta::seconds(25);

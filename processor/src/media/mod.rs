@@ -20,8 +20,8 @@ use crate::files::Storage;
 use crate::graph::Graph;
 use crate::graph::media::DOWNLOAD_TIMEOUT;
 use crate::metrics::Counters;
-use crate::postgres::claims::Claim;
 use crate::postgres::{Conn, End, transaction};
+use crate::queue::claims::Claim;
 use crate::queue::retry::RetryPolicy;
 use crate::queue::{Jobs, Queue};
 

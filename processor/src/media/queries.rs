@@ -9,10 +9,10 @@ use diesel::dsl::{exists, now};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use crate::postgres::claims::{Claim, DEPTH_COUNTED, Depth};
 use crate::postgres::schema::{media, media_trash};
 use crate::postgres::statement::statement;
 use crate::postgres::{Conn, wake};
+use crate::queue::claims::{Claim, DEPTH_COUNTED, Depth};
 
 /// The one reason for giving up that raises no alarm, since the operator chose it.
 pub const TOO_LARGE: &str = "the file is over BUSTIA_MEDIA_MAX_BYTES";

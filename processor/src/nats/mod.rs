@@ -1,6 +1,5 @@
 //! The processor's side of NATS: the stream, its durable consumer, and readers of history.
 
-mod announcements;
 pub mod erasure_log;
 mod lazy;
 pub mod reader;
@@ -22,6 +21,7 @@ use bustia_shared::stream;
 use bustia_whatsapp::Webhook;
 
 pub use self::lazy::Nats;
+use crate::health::announcements;
 
 pub const SIDE_STREAMS: [&str; 4] =
     [announcements::PURPOSE, erasure_log::PURPOSE, records::PURPOSE, send_journal::PURPOSE];

@@ -50,7 +50,7 @@ impl Broker {
     }
 
     /// Publishes only if the subject's last message is still the one at `revision`, and says whether it did.
-    pub(super) async fn publish_if_last(
+    pub async fn publish_if_last(
         &self,
         subject: &str,
         revision: u64,

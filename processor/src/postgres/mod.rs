@@ -1,17 +1,13 @@
 //! The only door to PostgreSQL. Plain queries use diesel's DSL over `schema.rs`; what that cannot say is in
 //! `sql/`. Functions borrow the caller's connection, so that a change commits with its cause.
 
-pub mod acknowledgements;
-pub mod claims;
 pub mod connect;
 pub mod fault;
 pub mod functions;
 pub mod installation;
 pub mod last_day;
 pub mod locks;
-pub mod meta_check;
 pub mod migrations;
-pub mod overview;
 pub mod pipeline;
 pub mod schema;
 pub mod server_check;

@@ -2,6 +2,7 @@
 //! caused them. This claims those that are due, keeps a set number at work, and settles each as it ends.
 
 pub mod activity;
+pub mod claims;
 pub mod retry;
 
 use std::sync::Arc;
@@ -13,9 +14,9 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use self::activity::Activity;
+use self::claims::Claim;
 use crate::ownership::gate::Clearance;
 use crate::postgres::Conn;
-use crate::postgres::claims::Claim;
 use crate::postgres::connect::Database;
 use crate::postgres::wake::WAKE_CHANNEL;
 

@@ -9,9 +9,9 @@ use bustia_shared::health::Health;
 use prometheus_client::registry::Registry;
 
 use crate::graph::Graph;
-use crate::monitor::meta::repeat;
-use crate::monitor::snapshot::Sources;
-use crate::monitor::watch::{WatchSettings, Watcher};
+use crate::health::snapshot::Sources;
+use crate::health::watch::{WatchSettings, Watcher};
+use crate::meta;
 use crate::settings::Settings;
 
 /// What every role has: both servers, and a watcher that judges the alarms.
@@ -28,7 +28,7 @@ async fn check_meta(settings: &Settings, sources: &Sources, watcher: &Watcher) -
         return std::future::pending().await;
     }
     settings.graph.app_secret.required()?;
-    repeat::run(&Graph::new(&settings.graph)?, sources, || watcher.stir()).await
+    meta::job::run(&Graph::new(&settings.graph)?, sources, || watcher.stir()).await
 }
 
 impl Base {

@@ -3,7 +3,7 @@
 use bustia_shared::{ops, shutdown};
 
 use super::Base;
-use crate::monitor::watch::WatchSettings;
+use crate::health::watch::WatchSettings;
 use crate::settings::Settings;
 use crate::web;
 use crate::web::auth::main_token::{ApiToken, MainToken};

@@ -3,7 +3,7 @@
 use bustia_shared::shutdown;
 
 use super::Base;
-use crate::monitor::watch::WatchSettings;
+use crate::health::watch::WatchSettings;
 use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]

@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, Utc};
 
-use crate::monitor::alarms::Severity::Critical;
-use crate::monitor::alarms::{Rule, sentence};
+use crate::health::alarms::Severity::Critical;
+use crate::health::alarms::{Rule, sentence};
 
 pub const RULES: &[Rule] = &[Rule {
     name: "sending_paused",

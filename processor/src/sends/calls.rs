@@ -13,12 +13,12 @@ use diesel_async::RunQueryDsl;
 use serde_json::Value;
 
 use crate::people::identities::ERASED;
-use crate::postgres::claims::Claim;
 use crate::postgres::functions::set_config;
 use crate::postgres::locks::Lock;
 use crate::postgres::schema::{send_rows, senders};
 use crate::postgres::statement::statement;
 use crate::postgres::{Conn, in_order};
+use crate::queue::claims::Claim;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = send_rows)]

@@ -33,11 +33,11 @@ use crate::ingest::Mode;
 use crate::metrics::Counters;
 use crate::nats::send_journal::Entry;
 use crate::nats::{self, Nats};
-use crate::postgres::claims::Claim;
 use crate::postgres::connect::Database;
 use crate::postgres::fault::Fault;
 use crate::postgres::{Conn, End, transaction};
 use crate::queue::Jobs;
+use crate::queue::claims::Claim;
 
 /// Enough for 1,000 a second when Meta takes 400 ms, within the usual limit of 1,024 open files.
 const AT_ONCE: usize = 512;

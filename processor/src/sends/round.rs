@@ -11,9 +11,9 @@ use super::senders::{self, Load};
 use super::{Sender, journal};
 use crate::ingest::screen;
 use crate::nats::{self, Broker};
-use crate::postgres::claims::Claim;
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, whereabouts};
+use crate::queue::claims::Claim;
 
 #[derive(Default)]
 pub struct Round {

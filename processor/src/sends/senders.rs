@@ -8,10 +8,10 @@ use diesel_async::RunQueryDsl;
 use serde::{Deserialize, Serialize};
 
 use crate::postgres::Conn;
-use crate::postgres::claims::DEPTH_COUNTED;
 use crate::postgres::schema::senders;
 use crate::postgres::statement::statement;
 use crate::postgres::types::Json;
+use crate::queue::claims::DEPTH_COUNTED;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = senders)]

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::archive::archive_state::{self, ArchiveState};
 use crate::cli::open;
 use crate::cli::output::{self, Output};
-use crate::monitor::elapsed::ago;
+use crate::elapsed::ago;
 use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]

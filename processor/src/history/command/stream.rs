@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use crate::archive::archive_state;
 use crate::cli::output::{self, Output};
+use crate::elapsed::{ago, span};
 use crate::history::deletion::{self, Doomed};
-use crate::monitor::elapsed::{ago, span};
 use crate::nats::state::{GroupCommit, StreamState};
 use crate::nats::{self, Broker, SIDE_STREAMS};
 use crate::ownership;

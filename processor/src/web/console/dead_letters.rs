@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::layout;
 use crate::dead_letters;
-use crate::monitor::snapshot::Reached;
+use crate::health::snapshot::Reached;
 use crate::web::State;
 
 const PAGE_SIZE: usize = 20;

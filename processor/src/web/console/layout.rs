@@ -7,8 +7,8 @@ use indicatif::HumanCount;
 use maud::{DOCTYPE, Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::monitor::elapsed::ago;
-use crate::monitor::snapshot::Reached;
+use crate::elapsed::ago;
+use crate::health::snapshot::Reached;
 
 pub fn document(status: StatusCode, title: &str, body: &Markup) -> HttpResponse {
     let page = html! {

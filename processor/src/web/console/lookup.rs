@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::layout::{self, escaped};
 use super::search::{self, Someone};
 use super::{person, timeline};
-use crate::monitor::snapshot::Reached;
+use crate::health::snapshot::Reached;
 use crate::people::lookup::{self, Position};
 use crate::postgres::Conn;
 use crate::web::State;

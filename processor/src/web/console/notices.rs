@@ -9,8 +9,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::layout::{self, relative};
-use crate::monitor::snapshot::{self, Reached};
-use crate::postgres::{Conn, overview};
+use crate::health::overview;
+use crate::health::snapshot::{self, Reached};
+use crate::postgres::Conn;
 use crate::web::State;
 
 const ON_OVERVIEW: usize = 5;

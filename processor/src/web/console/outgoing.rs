@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use super::layout::{count, relative, with_code};
 use crate::events::destinations;
-use crate::monitor::snapshot::DatabaseState;
+use crate::health::snapshot::DatabaseState;
 use crate::postgres::Conn;
 use crate::sends;
 

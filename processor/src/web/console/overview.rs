@@ -6,8 +6,8 @@ use maud::{Markup, html};
 
 use super::layout::{self, relative, with_code};
 use super::{chart, delivery, notices, outgoing, stages};
-use crate::monitor::alarms::{self, Alarm, Severity};
-use crate::monitor::snapshot::{Reached, Snapshot, Sources};
+use crate::health::alarms::{self, Alarm, Severity};
+use crate::health::snapshot::{Reached, Snapshot, Sources};
 use crate::postgres::last_day;
 use crate::web::State;
 

@@ -9,9 +9,9 @@ use serde::Deserialize;
 
 use super::layout;
 use crate::archive::index::Stretch;
+use crate::health::snapshot::Reached;
 use crate::history::reader::{ALWAYS, History, Read};
 use crate::ingest::{policy, screen};
-use crate::monitor::snapshot::Reached;
 use crate::people::lookup;
 use crate::web::State;
 use crate::web::request::without_nul;

@@ -4,9 +4,9 @@ use bytesize::ByteSize;
 use maud::{Markup, html};
 
 use super::layout::{count, relative};
-use crate::monitor::alarms::Alarm;
-use crate::monitor::elapsed::span;
-use crate::monitor::snapshot::Snapshot;
+use crate::elapsed::span;
+use crate::health::alarms::Alarm;
+use crate::health::snapshot::Snapshot;
 
 pub fn path(snapshot: &Snapshot, alarms: &[Alarm]) -> Markup {
     // `facts` is None for a stage that cannot be seen, because NATS or the database is down.

@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 
 use super::Severity::{Critical, Warning};
 use super::{NATS_DOWN, Rule, sentence};
-use crate::monitor::elapsed::span;
+use crate::elapsed::span;
 
 /// Meta's retry may have gone to another gateway, and left this one no webhook with which to prove itself.
 const REFUSAL_SETTLES: TimeDelta = TimeDelta::seconds(30);

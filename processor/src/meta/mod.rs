@@ -1,9 +1,12 @@
 //! Asks Meta whether webhooks will arrive and sends will go, before a customer finds out.
 
 mod accounts;
-pub mod app;
-pub mod connect;
-pub mod repeat;
+pub mod alarms;
+mod app;
+pub mod command;
+mod connect;
+pub mod job;
+pub mod meta_check;
 
 use bustia_rules::finding::{Check, Finding, Outcome};
 use bustia_rules::meta_error::Action;

@@ -7,8 +7,8 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
-use super::Conn;
-use super::schema::{dead_letter_rows as letters, media, message_rows, notices, outbox};
+use crate::postgres::Conn;
+use crate::postgres::schema::{dead_letter_rows as letters, media, message_rows, notices, outbox};
 
 /// A file that has failed this often has waited through the short retries.
 const ATTEMPTS_TO_WORRY: i32 = 3;

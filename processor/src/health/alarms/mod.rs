@@ -2,7 +2,6 @@
 
 mod beside;
 mod entry;
-mod meta;
 mod storing;
 
 use std::time::Duration;
@@ -12,7 +11,7 @@ use serde::Serialize;
 
 pub use self::beside::Acknowledgeable;
 use super::snapshot::Snapshot;
-use crate::{history, sends};
+use crate::{history, meta, sends};
 
 pub const NATS_DOWN: &str = "nats_down";
 
@@ -56,9 +55,16 @@ pub struct Rule {
 
 /// In the order of a webhook's path, so that causes come before their effects.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    [entry::RULES, meta::RULES, storing::RULES, history::alarms::RULES, sends::alarms::RULES, beside::RULES]
-        .into_iter()
-        .flatten()
+    [
+        entry::RULES,
+        meta::alarms::RULES,
+        storing::RULES,
+        history::alarms::RULES,
+        sends::alarms::RULES,
+        beside::RULES,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// The critical ones first.

@@ -5,9 +5,9 @@ use std::time::Duration;
 use bustia_rules::finding::Outcome;
 use chrono::{TimeDelta, Utc};
 
+use super::meta_check;
 use crate::graph::Graph;
-use crate::monitor::snapshot::Sources;
-use crate::postgres::meta_check;
+use crate::health::snapshot::Sources;
 
 /// Two calls count against the app's 200 an hour, and an alarm still stands within a minute.
 const EVERY: TimeDelta = TimeDelta::seconds(40);

@@ -2,9 +2,9 @@
 
 use bustia_rules::finding::{Check, Finding, Outcome};
 
-use super::Rule;
-use super::Severity::{Critical, Warning};
-use crate::monitor::snapshot::Snapshot;
+use crate::health::alarms::Rule;
+use crate::health::alarms::Severity::{Critical, Warning};
+use crate::health::snapshot::Snapshot;
 
 const SHOWN: usize = 3;
 const SEE_ALL: &str =

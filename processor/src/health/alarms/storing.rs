@@ -4,8 +4,8 @@ use chrono::TimeDelta;
 
 use super::Severity::Critical;
 use super::{Rule, sentence};
-use crate::monitor::elapsed::span;
-use crate::monitor::snapshot::NatsState;
+use crate::elapsed::span;
+use crate::health::snapshot::NatsState;
 
 /// Trimming keeps a healthy stream below this.
 const STREAM_FULL_PERCENT: u64 = 90;

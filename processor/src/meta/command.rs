@@ -7,10 +7,11 @@ use bustia_rules::finding::{Finding, Outcome};
 use bustia_shared::{bad_setting, secret_setting};
 use serde_json::json;
 
-use super::output::{self, Output};
+use super::app;
+use super::connect::{Plan, Wanted};
+use crate::cli::output::{self, Output};
 use crate::graph::Graph;
-use crate::monitor::meta::connect::{Plan, Wanted};
-use crate::monitor::meta::{self, app};
+use crate::meta;
 use crate::settings::Settings;
 
 secret_setting!(

@@ -1,11 +1,13 @@
 //! No silent failure. A snapshot of the whole system feeds `status`, the console and the watcher,
 //! so all three always agree.
 
+mod acknowledgements;
 pub mod alarms;
+pub mod announcements;
 mod channel;
-pub mod elapsed;
+pub mod command;
 mod gauges;
 mod lookout;
-pub mod meta;
+pub mod overview;
 pub mod snapshot;
 pub mod watch;

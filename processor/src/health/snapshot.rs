@@ -10,17 +10,18 @@ use bustia_whatsapp::concerns::{self, Concern, Topic};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use super::acknowledgements;
+use super::overview::{self, Troubles};
 use crate::archive::archive_state::{self, ArchiveState};
 use crate::events::{backlog, destinations};
 use crate::history::incidents::{self, Incident};
 use crate::media;
+use crate::meta::meta_check::{self, MetaCheck};
 use crate::nats::Nats;
 use crate::nats::state::{StreamState, misconfigurations};
-use crate::postgres::claims::Depth;
 use crate::postgres::connect::Database;
-use crate::postgres::meta_check::{self, MetaCheck};
-use crate::postgres::overview::{self, Troubles};
-use crate::postgres::{Conn, acknowledgements, installation, migrations, whereabouts};
+use crate::postgres::{Conn, installation, migrations, whereabouts};
+use crate::queue::claims::Depth;
 use crate::sends::senders::{self, SendingState};
 
 const DEADLINE: Duration = Duration::from_secs(3);

@@ -3,12 +3,13 @@
 use clap::ValueEnum;
 use serde_json::json;
 
-use super::open;
-use super::output::Output;
+use crate::cli::open;
+use crate::cli::output::Output;
+use crate::health::acknowledgements;
+use crate::health::alarms::Acknowledgeable;
+use crate::health::snapshot::standing_concerns;
 use crate::history::incidents;
-use crate::monitor::alarms::Acknowledgeable;
-use crate::monitor::snapshot::standing_concerns;
-use crate::postgres::{acknowledgements, wake};
+use crate::postgres::wake;
 use crate::settings::Settings;
 
 #[derive(clap::Subcommand, Debug)]

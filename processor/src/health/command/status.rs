@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::output::{Output, table};
-use crate::monitor::alarms::{self, Alarm, Severity, Thresholds};
-use crate::monitor::elapsed::ago;
-use crate::monitor::snapshot::{NatsState, Reached, Snapshot, Sources};
+use crate::cli::output::{Output, table};
+use crate::elapsed::ago;
+use crate::health::alarms::{self, Alarm, Severity, Thresholds};
+use crate::health::snapshot::{NatsState, Reached, Snapshot, Sources};
 use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]

@@ -3,8 +3,8 @@
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::acknowledgements;
+use crate::postgres::Conn;
+use crate::postgres::schema::acknowledgements;
 
 /// For alarms whose cause goes on after it is acknowledged, such as a restriction by Meta.
 pub async fn acknowledge_causes(mut conn: &Conn, alarm: &str, causes: &[&str]) -> QueryResult<usize> {

@@ -7,9 +7,9 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
-use super::Conn;
-use super::schema::meta_check::{checked_at, due_at, findings, table};
-use super::types::Json;
+use crate::postgres::Conn;
+use crate::postgres::schema::meta_check::{checked_at, due_at, findings, table};
+use crate::postgres::types::Json;
 
 /// An older one is from before the check was turned off.
 const COUNTS_FOR: TimeDelta = TimeDelta::minutes(15);

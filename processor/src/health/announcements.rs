@@ -2,7 +2,7 @@
 
 use async_nats::jetstream::stream::Config;
 
-use super::{Broker, none_if_missing};
+use crate::nats::{Broker, none_if_missing};
 
 pub const PURPOSE: &str = "alarms";
 const RAISED: &[u8] = b"raised";

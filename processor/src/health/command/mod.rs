@@ -1,0 +1,4 @@
+//! The commands `status` and `alarms`.
+
+pub mod acknowledge;
+pub mod status;
