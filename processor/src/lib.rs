@@ -3,8 +3,10 @@
 //! The core path is [`consumer`] (fetch, ack) → [`whatsapp`] (parse) → [`ingest`] (one transaction)
 //! → [`store`] (SQL), by the rules in [`domain`]. Everything else stands beside it.
 
+mod access;
 mod archive;
 mod cli;
+mod console;
 mod consumer;
 mod dead_letters;
 mod elapsed;

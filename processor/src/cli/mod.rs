@@ -3,7 +3,6 @@
 mod migrate;
 pub mod open;
 pub mod output;
-mod tokens;
 
 use std::process::ExitCode;
 
@@ -14,7 +13,7 @@ use crate::history::command::{archive, carry_over, replay, stream};
 use crate::privacy::command::{erase, export};
 use crate::run::{processor, serve, watch};
 use crate::settings::Settings;
-use crate::{dead_letters, import, leads, media, meta};
+use crate::{access, dead_letters, import, leads, media, meta};
 
 /// Turns WhatsApp webhooks from NATS JetStream into leads, messages and activities in PostgreSQL.
 ///
@@ -70,7 +69,7 @@ enum Command {
     Watch(watch::Options),
     /// Give out tokens for the API and the console, each with its own scopes
     #[command(subcommand)]
-    Tokens(tokens::Command),
+    Tokens(access::command::Command),
     /// Choose where outgoing events go
     #[command(subcommand)]
     Destinations(destinations::Command),
@@ -114,7 +113,7 @@ impl Cli {
             Some(Command::Merge(options)) => leads::command::merge(options, settings, output).await,
             Some(Command::Split(options)) => leads::command::split(options, settings, output).await,
             Some(Command::Destinations(command)) => destinations::run(command, settings, output).await,
-            Some(Command::Tokens(command)) => tokens::run(command, settings, output).await,
+            Some(Command::Tokens(command)) => access::command::run(command, settings, output).await,
             Some(Command::Events(command)) => exhausted::run(command, settings, output).await,
             Some(Command::Media(command)) => media::command::run(command, settings, output).await,
             Some(Command::Export(options)) => export::run(options, settings).await,

@@ -10,7 +10,7 @@ use crate::people::lookup;
 use crate::people::rows::{LeadRow, Message};
 use crate::postgres::in_order;
 use crate::web::State;
-use crate::web::api::paging::{PageSize, read_cursor, storable, write_cursor};
+use crate::web::paging::{PageSize, read_cursor, storable, write_cursor};
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 

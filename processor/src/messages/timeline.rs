@@ -12,7 +12,7 @@ use super::detail::{self, MessageDetail};
 use crate::people::lookup::{self, Only, Position};
 use crate::people::rows::Message;
 use crate::web::State;
-use crate::web::api::paging::{PageSize, foreign_cursor, storable};
+use crate::web::paging::{PageSize, foreign_cursor, storable};
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 

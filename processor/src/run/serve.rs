@@ -3,10 +3,10 @@
 use bustia_shared::{ops, shutdown};
 
 use super::Base;
+use crate::access::main_token::{ApiToken, MainToken};
 use crate::health::watch::WatchSettings;
 use crate::settings::Settings;
 use crate::web;
-use crate::web::auth::main_token::{ApiToken, MainToken};
 
 #[derive(clap::Args, Debug)]
 pub struct Options {

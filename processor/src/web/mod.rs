@@ -1,8 +1,7 @@
 //! `serve`: the API under `/v1`, and the console.
 
 pub mod api;
-pub mod auth;
-mod console;
+pub mod paging;
 pub mod problem;
 pub mod request;
 pub mod scope;
@@ -13,8 +12,8 @@ use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::{App, HttpServer, web};
 use tokio_util::sync::CancellationToken;
 
-use self::auth::main_token::MainToken;
 use self::problem::Problem;
+use crate::access::main_token::MainToken;
 use crate::archive::Archive;
 use crate::files::Storage;
 use crate::health::alarms::Thresholds;
@@ -22,6 +21,7 @@ use crate::ingest::Mode;
 use crate::nats::Nats;
 use crate::postgres::connect::Database;
 use crate::postgres::{Conn, End, locks, transaction};
+use crate::{access, console};
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
@@ -38,7 +38,7 @@ pub struct State {
     pub token: MainToken,
     /// Held by each attempt to sign in, so that guesses cannot run side by side.
     pub login_turn: tokio::sync::Mutex<()>,
-    pub ended_sessions: auth::session::Ended,
+    pub ended_sessions: access::session::Ended,
     pub thresholds: Thresholds,
     /// Those that answered the watcher's last roll call, so that a page need wait for no others.
     pub instances: tokio::sync::watch::Receiver<Vec<String>>,
@@ -68,7 +68,7 @@ pub async fn serve(state: State, listener: TcpListener, shutdown: CancellationTo
                 web::QueryConfig::default()
                     .error_handler(|error, _| Problem::Malformed(error.to_string()).into()),
             )
-            .wrap(from_fn(auth::guard))
+            .wrap(from_fn(access::guard))
             .wrap(from_fn(console::errors::as_pages))
             .wrap(headers)
             .configure(api::routes)

@@ -12,7 +12,7 @@ use crate::people::lookup::{self, Lead};
 use crate::people::rows::LeadRow;
 use crate::postgres::{Conn, in_order, pipeline};
 use crate::web::State;
-use crate::web::api::paging::{PageSize, read_cursor, storable, write_cursor};
+use crate::web::paging::{PageSize, read_cursor, storable, write_cursor};
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 

@@ -1,7 +1,6 @@
 //! The API: routes, and what its handlers share.
 
 mod openapi;
-pub mod paging;
 
 use actix_web::{Resource, web};
 use serde::de::DeserializeOwned;

@@ -6,11 +6,11 @@ use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::{dead_letter_rows as letters, group_status_rows as members, notices};
-use super::statement::statement;
 use crate::people::identities::ERASED;
 use crate::people::leads::KeyRow;
+use crate::postgres::Conn;
+use crate::postgres::schema::{dead_letter_rows as letters, group_status_rows as members, notices};
+use crate::postgres::statement::statement;
 
 /// Of each kind, for each key.
 pub const LATEST: i64 = 20;

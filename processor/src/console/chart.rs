@@ -3,8 +3,8 @@
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use maud::{Markup, html};
 
+use super::last_day::{InMinute, Messages};
 use super::layout::count;
-use crate::postgres::last_day::{InMinute, Messages};
 
 const HEIGHT: u64 = 100;
 const BAR_PITCH: usize = 10;

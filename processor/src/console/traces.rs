@@ -6,14 +6,15 @@ use bustia_whatsapp::concerns::in_words;
 use bustia_whatsapp::content;
 use maud::{Markup, html};
 
+use super::held;
 use super::layout::{absolute, escaped};
-use crate::postgres::{Conn, traces};
+use crate::postgres::Conn;
 use crate::sends;
 
 pub async fn cards(conn: &Conn, lead: Option<PersonId>, held: &[(Key, Period)]) -> anyhow::Result<Markup> {
     let (found, keys) =
-        (traces::of(conn, held).await?, held.iter().map(|(key, _)| key.clone()).collect::<Vec<_>>());
-    let mut unsent = sends::queries::without_message(conn, lead, &keys, traces::LATEST).await?;
+        (held::of(conn, held).await?, held.iter().map(|(key, _)| key.clone()).collect::<Vec<_>>());
+    let mut unsent = sends::queries::without_message(conn, lead, &keys, held::LATEST).await?;
     unsent.retain(|send| send.lead_id == lead);
     let letters = found.dead_letters.iter().map(|(at, id, reason)| {
         (*at, html! { a href={ "/dead-letters?from=" (id) } { "Dead letter " (id) } ": " (reason) })

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::web::problem::Problem;
+use super::problem::Problem;
 
 pub struct PageSize(pub usize);
 

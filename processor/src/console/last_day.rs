@@ -5,9 +5,9 @@ use diesel::prelude::*;
 use diesel::sql_types::{BigInt, Timestamptz};
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::message_rows;
-use super::statement::statement;
+use crate::postgres::Conn;
+use crate::postgres::schema::message_rows;
+use crate::postgres::statement::statement;
 
 /// No more rows are read, so that the page stays quick on a busy day.
 pub const MOST_COUNTED: i64 = 200_000;

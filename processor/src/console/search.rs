@@ -4,9 +4,10 @@ use bustia_rules::party::{Key, PersonId, is_user_id};
 use bustia_rules::phone::Phone;
 use bustia_rules::typed_phone;
 
+use super::held;
 use crate::leads::crm;
 use crate::people::lookup;
-use crate::postgres::{Conn, traces};
+use crate::postgres::Conn;
 
 const MOST_CHOICES: usize = 20;
 
@@ -38,7 +39,7 @@ pub async fn find(conn: &Conn, query: &str) -> anyhow::Result<Vec<Someone>> {
     for id in id.map(PersonId).into_iter().chain(crm::carriers(conn, vec![query]).await?.into_values()) {
         all.extend(lookup::living(conn, id).await?.map(|lead| Someone::Lead(lead.id)));
     }
-    for key in traces::keys_in_use(conn, &keys_for(query)).await?.into_iter().take(MOST_CHOICES) {
+    for key in held::keys_in_use(conn, &keys_for(query)).await?.into_iter().take(MOST_CHOICES) {
         let person = lookup::holder(conn, &key).await?;
         let lead = if let Some(person) = person { lookup::living(conn, person).await? } else { None };
         all.push(lead.map_or(Someone::Stranger(key, person), |lead| Someone::Lead(lead.id)));

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::open;
-use super::output::{Output, table};
+use super::NAMED_TOKEN_PREFIX;
+use super::tokens::{self, Token};
+use crate::cli::open;
+use crate::cli::output::{Output, table};
 use crate::postgres::End;
 use crate::postgres::connect::Purpose;
-use crate::postgres::tokens::{self, Token};
 use crate::settings::Settings;
-use crate::web::auth::NAMED_TOKEN_PREFIX;
 use crate::web::scope::Scope;
 
 #[derive(clap::Subcommand, Debug)]

@@ -6,8 +6,8 @@ use diesel_async::RunQueryDsl;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::Conn;
-use super::schema::tokens;
+use crate::postgres::Conn;
+use crate::postgres::schema::tokens;
 
 pub type Hash = [u8; 32];
 

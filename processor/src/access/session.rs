@@ -12,8 +12,7 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
-use super::Holder;
-use crate::postgres::sessions;
+use super::{Holder, sessions};
 use crate::web::State;
 
 pub const COOKIE: &str = "bustia_session";

@@ -4,6 +4,8 @@ mod chart;
 mod dead_letters;
 mod delivery;
 pub mod errors;
+mod held;
+mod last_day;
 mod layout;
 pub mod login;
 mod lookup;

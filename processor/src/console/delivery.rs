@@ -9,8 +9,8 @@ use bustia_whatsapp::error::MetaError;
 use maud::{Markup, html};
 use serde_json::Value;
 
+use super::last_day::Messages;
 use super::layout::count;
-use crate::postgres::last_day::Messages;
 
 /// A later status implies the earlier ones.
 pub fn funnel(messages: &[Messages]) -> Markup {

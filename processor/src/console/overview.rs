@@ -5,10 +5,9 @@ use chrono::Utc;
 use maud::{Markup, html};
 
 use super::layout::{self, relative, with_code};
-use super::{chart, delivery, notices, outgoing, stages};
+use super::{chart, delivery, last_day, notices, outgoing, stages};
 use crate::health::alarms::{self, Alarm, Severity};
 use crate::health::snapshot::{Reached, Snapshot, Sources};
-use crate::postgres::last_day;
 use crate::web::State;
 
 pub async fn page(state: web::Data<State>) -> HttpResponse {

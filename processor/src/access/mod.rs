@@ -1,7 +1,10 @@
 //! Who may make a request: by a bearer token, or by the session cookie that the login form sets.
 
+pub mod command;
 pub mod main_token;
 pub mod session;
+mod sessions;
+mod tokens;
 
 use std::time::Duration;
 
@@ -13,10 +16,11 @@ use actix_web::{ResponseError, web};
 use secrecy::ExposeSecret;
 use subtle::ConstantTimeEq;
 
-use super::problem::Problem;
-use super::scope::Scope;
-use super::{State, console};
-use crate::postgres::tokens::{self, Hash};
+use self::tokens::Hash;
+use crate::console;
+use crate::web::State;
+use crate::web::problem::Problem;
+use crate::web::scope::Scope;
 
 /// Lets a secret scanner know one, and spares the database a look-up for anything else.
 pub const NAMED_TOKEN_PREFIX: &str = "bustia_";

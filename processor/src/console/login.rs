@@ -8,8 +8,8 @@ use maud::html;
 use serde::Deserialize;
 
 use super::layout;
+use crate::access::{Holder, session};
 use crate::web::State;
-use crate::web::auth::{Holder, session};
 use crate::web::problem::Problem;
 use crate::web::scope::Scope;
 

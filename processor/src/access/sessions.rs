@@ -5,8 +5,8 @@ use diesel::dsl::{exists, now};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Conn;
-use super::schema::ended_sessions::{expires_at, id, table};
+use crate::postgres::Conn;
+use crate::postgres::schema::ended_sessions::{expires_at, id, table};
 
 pub async fn end(mut conn: &Conn, session: &str, expiry: DateTime<Utc>) -> QueryResult<usize> {
     diesel::delete(table.filter(expires_at.lt(now))).execute(&mut conn).await?;
