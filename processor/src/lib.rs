@@ -4,6 +4,7 @@
 //! → [`store`] (SQL), by the rules in [`domain`]. Everything else stands beside it.
 
 mod access;
+mod app;
 mod archive;
 mod cli;
 mod console;
@@ -29,9 +30,8 @@ mod people;
 mod postgres;
 mod privacy;
 mod queue;
-mod run;
 mod sends;
 mod settings;
 mod web;
 
-pub use self::cli::Cli;
+pub use crate::app::Cli;

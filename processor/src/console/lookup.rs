@@ -7,11 +7,11 @@ use serde::Deserialize;
 use super::layout::{self, escaped};
 use super::search::{self, Someone};
 use super::{person, timeline};
+use crate::app::router::parse_cursor;
 use crate::health::snapshot::Reached;
 use crate::people::lookup::{self, Position};
 use crate::postgres::Conn;
 use crate::web::State;
-use crate::web::api::parse_cursor;
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 

@@ -9,12 +9,12 @@ use serde_json::Value;
 
 use super::delivery;
 use super::layout::{absolute, escaped};
+use crate::app::router::cursor_after;
 use crate::media;
 use crate::media::queries::MediaRow;
 use crate::people::lookup::{self, Only, Position};
 use crate::people::rows::Message;
 use crate::postgres::Conn;
-use crate::web::api::cursor_after;
 
 const PAGE_SIZE: usize = 50;
 const BODY_CHARS: usize = 4096;

@@ -1,6 +1,5 @@
 //! `serve`: the API under `/v1`, and the console.
 
-pub mod api;
 pub mod paging;
 pub mod problem;
 pub mod request;
@@ -14,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::problem::Problem;
 use crate::access::main_token::MainToken;
+use crate::app::router;
 use crate::archive::Archive;
 use crate::files::Storage;
 use crate::health::alarms::Thresholds;
@@ -71,7 +71,7 @@ pub async fn serve(state: State, listener: TcpListener, shutdown: CancellationTo
             .wrap(from_fn(access::guard))
             .wrap(from_fn(console::errors::as_pages))
             .wrap(headers)
-            .configure(api::routes)
+            .configure(router::routes)
             .configure(console::routes)
             .default_service(web::to(async || Err::<String, _>(Problem::NotFound)))
     });

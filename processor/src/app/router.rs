@@ -1,15 +1,14 @@
 //! The API: routes, and what its handlers share.
 
-mod openapi;
-
 use actix_web::{Resource, web};
 use serde::de::DeserializeOwned;
 
-use super::problem::Problem;
-use super::request::only;
+use super::openapi;
 use crate::leads::routes::{corrections, lead_list, leads};
 pub use crate::messages::timeline::{cursor_after, parse_cursor};
 use crate::messages::{conversations, detail, timeline};
+use crate::web::problem::Problem;
+use crate::web::request::only;
 use crate::{media, privacy, sends};
 
 pub fn routes(config: &mut web::ServiceConfig) {

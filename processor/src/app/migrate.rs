@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::output::Output;
+use crate::cli::output::Output;
 use crate::postgres::connect::Purpose;
 use crate::postgres::migrations;
 use crate::settings::Settings;
