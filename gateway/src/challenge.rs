@@ -5,7 +5,7 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
-use crate::Gateway;
+use crate::server::Gateway;
 
 #[derive(Deserialize)]
 pub struct Handshake {

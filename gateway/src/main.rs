@@ -1,7 +1,20 @@
+//! The gateway answers Meta's handshake, checks signatures, and publishes raw bodies to JetStream.
+//! Start reading at `receive.rs`.
+
+mod challenge;
+mod dedup_id;
+mod publish;
+mod receive;
+mod report;
+mod routing;
+mod server;
+mod signature;
+
 use std::process::ExitCode;
 
-use bustia_gateway::config::{Command, Config};
 use bustia_shared::{settings, shutdown};
+
+use self::server::config::{Command, Config};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -11,7 +24,7 @@ async fn main() -> ExitCode {
     let outcome = async {
         match config.command {
             Some(Command::Healthcheck) => config.ops.probe(),
-            None => bustia_gateway::run(config, shutdown::on_signal()?).await,
+            None => server::run(config, shutdown::on_signal()?).await,
         }
     };
     settings::exit_code(outcome.await.map(|()| ExitCode::SUCCESS))

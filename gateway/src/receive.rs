@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use actix_web::{HttpRequest, HttpResponse, web};
 
-use crate::Gateway;
-use crate::refusal::{Refusal, Sender};
+use crate::server::Gateway;
+use crate::server::refusal::{Refusal, Sender};
 use crate::signature::Signature;
 
 pub async fn receive(

@@ -13,9 +13,9 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::refusal::Refusal;
-use crate::secrets::Secrets;
-use crate::streak::Streaks;
+use super::streak::Streaks;
+use crate::server::refusal::Refusal;
+use crate::server::secrets::Secrets;
 
 pub struct Tally {
     instance: Instance,

@@ -13,9 +13,9 @@ use bustia_shared::{nats, stream};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use crate::Gateway;
-use crate::business::Business;
-use crate::config::Config;
+use super::Gateway;
+use super::config::Config;
+use crate::routing::business::Business;
 
 const EVERY: Duration = Duration::from_secs(1);
 /// So that room is noticed as soon as it is made.

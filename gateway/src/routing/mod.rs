@@ -1,5 +1,9 @@
 //! Hands each verified body to its business. With no routes there is one, and the body is not looked at.
 
+pub mod business;
+mod routes;
+mod shares;
+
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -7,12 +11,11 @@ use bustia_shared::namespace::Namespace;
 use futures_util::future::join_all;
 use secrecy::ExposeSecret;
 
-use crate::business::Business;
-use crate::config::Routes;
-use crate::refusal::Refusal;
-use crate::routes;
-use crate::secrets::Secrets;
-use crate::shares::{self, Shares};
+use self::business::Business;
+use self::shares::Shares;
+use crate::server::config::Routes;
+use crate::server::refusal::Refusal;
+use crate::server::secrets::Secrets;
 use crate::signature::VerifiedBody;
 
 type ByAccount = HashMap<String, Arc<Business>>;

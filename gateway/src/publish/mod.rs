@@ -3,6 +3,7 @@
 mod entry;
 mod group;
 mod pace;
+mod rewinds;
 mod seen;
 
 use std::sync::Arc;
@@ -16,9 +17,9 @@ use tokio::sync::SetOnce;
 
 use self::entry::{Door, Entry};
 use self::group::Grouper;
-use crate::refusal::Refusal;
+use self::rewinds::Witness;
+use crate::server::refusal::Refusal;
 use crate::signature::VerifiedBody;
-use crate::witness::Witness;
 
 const ACK_DEADLINE: Duration = Duration::from_secs(5);
 /// At the limit itself NATS can lose webhooks: 2.9.10 may drop the oldest to fit one more, and replicas

@@ -7,10 +7,10 @@ use bustia_shared::roll_call::GatewayReport;
 use chrono::{DateTime, Utc};
 use tokio_util::sync::CancellationToken;
 
-use crate::publisher::Publisher;
-use crate::refusal::Refusal;
+use crate::publish::Publisher;
+use crate::report::streak::Streaks;
+use crate::server::refusal::Refusal;
 use crate::signature::VerifiedBody;
-use crate::streak::Streaks;
 
 pub struct Business {
     pub namespace: Namespace,

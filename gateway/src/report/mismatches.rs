@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use bustia_shared::roll_call::{SecretReport, WRONG_SECRET_THRESHOLD};
 use chrono::{DateTime, TimeDelta, Utc};
 
-use crate::refusal::Sender;
+use crate::server::refusal::Sender;
 
 /// How long forgeries are counted.
 const WINDOW: TimeDelta = TimeDelta::minutes(10);

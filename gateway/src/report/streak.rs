@@ -3,7 +3,7 @@
 use bustia_shared::roll_call::Refusing;
 use chrono::{DateTime, TimeDelta, Utc};
 
-use crate::refusal::{Refusal, Sender};
+use crate::server::refusal::{Refusal, Sender};
 
 /// Anyone can send a body that looks like Meta's, so one or two of those prove nothing.
 const UNVERIFIED_THRESHOLD: usize = 3;

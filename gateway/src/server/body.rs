@@ -12,7 +12,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::refusal::{Refusal, Sender};
+use super::refusal::{Refusal, Sender};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// Bodies up to this size are free, so that large uploads cannot starve the usual traffic.

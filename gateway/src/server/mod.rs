@@ -1,24 +1,10 @@
-//! The gateway answers Meta's handshake, checks signatures, and publishes raw bodies to JetStream.
-//! Start reading at `receive.rs`.
+//! The HTTP server round the two handlers, with its settings, its secrets and its limits.
 
 mod body;
-mod business;
-mod challenge;
 pub mod config;
-mod dedup_id;
-mod mismatches;
-mod publisher;
-mod receive;
-mod refusal;
-mod router;
-mod routes;
-mod secrets;
-mod shares;
-mod signature;
-mod streak;
-mod tally;
+pub mod refusal;
+pub mod secrets;
 mod upkeep;
-mod witness;
 
 use std::time::Duration;
 
@@ -30,24 +16,25 @@ use prometheus_client::registry::Registry;
 use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
 
-use crate::body::BodyReader;
-use crate::config::Config;
-use crate::router::Router;
-use crate::secrets::Secrets;
-use crate::tally::Tally;
-use crate::upkeep::Upkeep;
+use self::body::BodyReader;
+use self::config::Config;
+use self::secrets::Secrets;
+use self::upkeep::Upkeep;
+use crate::report::tally::Tally;
+use crate::routing::Router;
+use crate::{challenge, receive};
 
 const HEADER_DEADLINE: Duration = Duration::from_secs(5);
 /// Longer than a request can take: the body's deadline plus the ack's.
 const DRAIN_SECONDS: u64 = 20;
 const CONNECTIONS_PER_WORKER: usize = 2048;
 
-struct Gateway {
-    verify_token: SecretString,
-    secrets: Secrets,
-    bodies: BodyReader,
-    router: Router,
-    tally: Tally,
+pub struct Gateway {
+    pub verify_token: SecretString,
+    pub secrets: Secrets,
+    pub bodies: BodyReader,
+    pub router: Router,
+    pub tally: Tally,
 }
 
 /// Serves until `shutdown`, then finishes the requests in hand.

@@ -10,12 +10,11 @@ use bytes::Bytes;
 use chrono::Utc;
 use hmac::KeyInit;
 use secrecy::{ExposeSecret, SecretString};
-
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::config::AppSecret;
-use crate::mismatches::Mismatches;
-use crate::refusal::{Refusal, Sender};
+use super::config::AppSecret;
+use super::refusal::{Refusal, Sender};
+use crate::report::mismatches::Mismatches;
 use crate::signature::{Signature, SigningKey, VerifiedBody};
 
 const REREAD_EVERY: Duration = Duration::from_secs(1);

@@ -1,0 +1,5 @@
+//! What the gateway tells the processors, the metrics and the log about the requests that it got.
+
+pub mod mismatches;
+pub mod streak;
+pub mod tally;
