@@ -30,6 +30,7 @@ mod people;
 mod postgres;
 mod privacy;
 mod queue;
+mod refusal;
 mod sends;
 mod settings;
 mod web;

@@ -1,13 +1,11 @@
 //! The API: routes, and what its handlers share.
 
-use actix_web::{Resource, web};
-use serde::de::DeserializeOwned;
+use actix_web::web;
 
 use super::openapi;
 use crate::leads::routes::{corrections, lead_list, leads};
 pub use crate::messages::timeline::{cursor_after, parse_cursor};
 use crate::messages::{conversations, detail, timeline};
-use crate::web::problem::Problem;
 use crate::web::request::only;
 use crate::{media, privacy, sends};
 

@@ -10,12 +10,12 @@ use bustia_rules::profile::Source;
 use super::people::Person;
 use crate::ingest::{Mode, screen};
 use crate::leads::crm::{self, CrmFields, Current};
-use crate::leads::decisions::Refused;
 use crate::leads::edit::{self, Edit};
 use crate::leads::upsert::{self as leads, CrmLead, Upserted};
 use crate::people::links;
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, in_order};
+use crate::refusal::Refused;
 
 pub struct Loaded {
     pub result: Upserted,

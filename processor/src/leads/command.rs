@@ -3,12 +3,13 @@
 use bustia_rules::party::{Key, PersonId, parse_user_id};
 use bustia_rules::typed_phone;
 
-use super::decisions::{self, Part, Refused};
+use super::decisions::{self, Part};
 use crate::cli::open;
 use crate::cli::output::Output;
 use crate::people::lookup::{self, Lead};
 use crate::postgres::connect::Purpose;
 use crate::postgres::{Conn, End, locks, transaction};
+use crate::refusal::Refused;
 use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]

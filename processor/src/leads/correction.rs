@@ -13,11 +13,11 @@ use bustia_rules::profile::{Profile, Source, Trust};
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 
-use super::crm;
-use super::decisions::{self, Refused};
+use super::{crm, decisions};
 use crate::people::rows::LeadRow;
 use crate::people::{lookup, phone_sightings, resolve};
 use crate::postgres::Conn;
+use crate::refusal::Refused;
 
 /// The caller has called [`decisions::lock`]. A refusal has changed nothing.
 pub async fn correct_phone(conn: &Conn, lead: &LeadRow, phone: &Phone) -> anyhow::Result<()> {

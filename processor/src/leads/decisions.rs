@@ -15,16 +15,7 @@ use crate::people::rows::LeadRow;
 use crate::people::{identities, lookup, merges};
 use crate::postgres::locks::{self, Lock};
 use crate::postgres::{Conn, in_order};
-
-#[derive(Debug, thiserror::Error)]
-pub enum Refused {
-    #[error("there is no lead {0}")]
-    NoSuchLead(PersonId),
-    #[error("there is no lead {0} to merge")]
-    NoSuchOther(PersonId),
-    #[error("{0}")]
-    Conflict(&'static str),
-}
+use crate::refusal::Refused;
 
 /// What a split takes out of a lead.
 #[derive(Clone, Debug)]

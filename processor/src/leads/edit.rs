@@ -5,12 +5,12 @@ use bustia_rules::phone::Phone;
 
 use super::correction::correct_phone;
 use super::crm::{self, CrmFields, Overwrite};
-use super::decisions::{self, Refused};
-use super::lead_edits;
 use super::upsert::{ERASED, read_phone};
+use super::{decisions, lead_edits};
 use crate::ingest::{Mode, screen};
 use crate::people::rows::LeadRow;
 use crate::postgres::Conn;
+use crate::refusal::Refused;
 
 pub struct Edit {
     pub phone: Option<Phone>,

@@ -3,7 +3,7 @@
 pub mod command;
 mod correction;
 pub mod crm;
-pub mod decisions;
+mod decisions;
 pub mod edit;
 pub mod job;
 mod lead_edits;

@@ -14,11 +14,11 @@ use crate::archive::{Archive, archive_state};
 use crate::files::Storage;
 use crate::ingest::Mode;
 use crate::ingest::screen::erasures;
-use crate::leads::decisions::Refused;
 use crate::nats::Broker;
 use crate::people::lookup;
 use crate::postgres::connect::Database;
 use crate::postgres::{Conn, End};
+use crate::refusal::Refused;
 
 /// The caller has checked that the stream serves this database.
 pub struct Eraser<'a> {

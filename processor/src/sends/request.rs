@@ -12,6 +12,7 @@ use crate::ingest::{Mode, screen};
 use crate::people::{conversations, lookup};
 use crate::postgres::Conn;
 use crate::postgres::locks::Lock;
+use crate::refusal::Refused;
 
 /// As long as Meta itself keeps trying to deliver.
 const LONGEST_WAIT: TimeDelta = TimeDelta::days(30);
@@ -28,14 +29,6 @@ pub struct Request {
 pub enum To {
     Lead(PersonId),
     Address(Address),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Rejected {
-    #[error("{0}")]
-    Unusable(&'static str),
-    #[error("{0}")]
-    Conflict(&'static str),
 }
 
 struct Resolved {
@@ -56,13 +49,13 @@ impl Request {
         let is_same = stored.is_some_and(|stored| stored == self.digest().0);
         anyhow::ensure!(
             is_same,
-            Rejected::Conflict("that Idempotency-Key was used for another recipient, number or content")
+            Refused::Conflict("that Idempotency-Key was used for another recipient, number or content")
         );
         Ok(())
     }
 
     async fn add(&self, conn: &Conn, mode: &Mode) -> anyhow::Result<()> {
-        check_content(&self.content).map_err(Rejected::Unusable)?;
+        check_content(&self.content).map_err(Refused::Unusable)?;
         Lock::Erasure.share_until_commit(conn).await?;
         let Resolved { address, lead, keys } = self.to.resolve(conn, mode).await?;
         let phone_number_id = match (&self.phone_number_id, lead) {
@@ -82,7 +75,7 @@ impl Request {
             address,
             keys,
             phone_number_id: phone_number_id
-                .ok_or(Rejected::Unusable("they have no conversation yet, so give phone_number_id"))?,
+                .ok_or(Refused::Unusable("they have no conversation yet, so give phone_number_id"))?,
             content: &self.content,
             is_bulk: self.is_bulk.unwrap_or(self.content.at("type") == "template"),
             expires_at: self.expires_at.map_or(latest_expiry, |given| given.min(latest_expiry)),
@@ -110,10 +103,10 @@ impl To {
         match self {
             Self::Lead(id) => {
                 let lead =
-                    lookup::living(conn, *id).await?.ok_or(Rejected::Unusable("there is no such lead"))?;
+                    lookup::living(conn, *id).await?.ok_or(Refused::Unusable("there is no such lead"))?;
                 let keys = queries::reachable_as(conn, lead.id).await?;
                 let address = Address::of_lead(lead.phone.as_deref(), &keys);
-                let address = address.ok_or(Rejected::Unusable("the lead has no phone and no user id"))?;
+                let address = address.ok_or(Refused::Unusable("the lead has no phone and no user id"))?;
                 Ok(Resolved { address, lead: Some(lead.id), keys })
             }
             Self::Address(address) => {
@@ -123,7 +116,7 @@ impl To {
                     lead = lookup::living(conn, person).await?.map(|lead| lead.id);
                 }
                 let is_erased = lead.is_none() && !screen::erased_among(conn, &keys, mode).await?.is_empty();
-                anyhow::ensure!(!is_erased, Rejected::Conflict(crate::leads::upsert::ERASED));
+                anyhow::ensure!(!is_erased, Refused::Conflict(crate::leads::upsert::ERASED));
                 Ok(Resolved { address: address.clone(), lead, keys })
             }
         }

@@ -6,9 +6,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::scope::Scope;
-use crate::leads::decisions::Refused;
 use crate::postgres::fault::Fault;
-use crate::sends::request::Rejected;
+use crate::refusal::Refused;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Problem {
@@ -86,11 +85,7 @@ impl From<anyhow::Error> for Problem {
             Some(Refused::NoSuchLead(_)) => return Self::NotFound,
             Some(cause @ Refused::NoSuchOther(_)) => return Self::Unusable(cause.to_string()),
             Some(Refused::Conflict(cause)) => return Self::Conflict(cause),
-            None => {}
-        }
-        match error.downcast_ref() {
-            Some(Rejected::Unusable(cause)) => return Self::Unusable((*cause).into()),
-            Some(Rejected::Conflict(cause)) => return Self::Conflict(cause),
+            Some(Refused::Unusable(cause)) => return Self::Unusable((*cause).into()),
             None => {}
         }
         match Fault::of(&error) {
