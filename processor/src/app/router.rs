@@ -4,7 +4,6 @@ use actix_web::web;
 
 use super::openapi;
 use crate::leads::routes::{corrections, lead_list, leads};
-pub use crate::messages::timeline::{cursor_after, parse_cursor};
 use crate::messages::{conversations, detail, timeline};
 use crate::web::request::only;
 use crate::{media, privacy, sends};

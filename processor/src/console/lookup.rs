@@ -7,11 +7,11 @@ use serde::Deserialize;
 use super::layout::{self, escaped};
 use super::search::{self, Someone};
 use super::{person, timeline};
-use crate::app::router::parse_cursor;
 use crate::health::snapshot::Reached;
-use crate::people::lookup::{self, Position};
+use crate::people::lookup::{self, MessagePosition};
 use crate::postgres::Conn;
 use crate::web::State;
+use crate::web::paging::Cursor;
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 
@@ -21,12 +21,11 @@ const WHAT_TO_TYPE: &str = "Phone, user id, wamid, lead id or CRM id";
 pub struct Search {
     #[serde(default)]
     q: String,
-    before: Option<String>,
+    before: Option<Cursor<MessagePosition>>,
 }
 
 pub async fn page(state: web::Data<State>, search: web::Query<Search>) -> Result<HttpResponse, Problem> {
-    let (query, before) =
-        (without_nul(search.q.trim()), search.before.as_deref().map(parse_cursor).transpose()?);
+    let (query, before) = (without_nul(search.q.trim()), search.before.as_ref().map(|cursor| &cursor.0));
     let content = html! {
         h1 { "Look up" }
         form.search role="search" action="/lookup" {
@@ -34,12 +33,12 @@ pub async fn page(state: web::Data<State>, search: web::Query<Search>) -> Result
             button { "Look up" }
         }
         @if query.is_empty() { p.muted { "A phone can be typed any way, with or without its country code." } }
-        @else { (layout::or_outage(Reached::by(results(&state, &query, before.as_ref())).await)) }
+        @else { (layout::or_outage(Reached::by(results(&state, &query, before)).await)) }
     };
     Ok(layout::page("Look up", "/lookup", &content))
 }
 
-async fn results(state: &State, query: &str, before: Option<&Position>) -> anyhow::Result<Markup> {
+async fn results(state: &State, query: &str, before: Option<&MessagePosition>) -> anyhow::Result<Markup> {
     let conn = state.database.pooled().await?;
     if let Some(message) = lookup::message(&conn, query).await? {
         let party = lookup::party_of(&conn, &message.wamid).await?;

@@ -12,11 +12,15 @@ use super::search::Someone;
 use super::timeline::{self, Whose};
 use super::{merges, traces};
 use crate::people::identities;
-use crate::people::lookup::{self, Lead, Position};
+use crate::people::lookup::{self, Lead, MessagePosition};
 use crate::people::rows::LeadRow;
 use crate::postgres::Conn;
 
-pub async fn show(conn: &Conn, someone: &Someone, before: Option<&Position>) -> anyhow::Result<Markup> {
+pub async fn show(
+    conn: &Conn,
+    someone: &Someone,
+    before: Option<&MessagePosition>,
+) -> anyhow::Result<Markup> {
     let (person, key, lead) = match someone {
         Someone::Lead(id) => (Some(*id), None, lookup::lead(conn, *id).await?),
         Someone::Stranger(key, person) => (*person, Some(key), None),

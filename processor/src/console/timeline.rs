@@ -9,14 +9,14 @@ use serde_json::Value;
 
 use super::delivery;
 use super::layout::{absolute, escaped};
-use crate::app::router::cursor_after;
 use crate::media;
 use crate::media::queries::MediaRow;
-use crate::people::lookup::{self, Only, Position};
+use crate::people::lookup::{self, MessagePosition, Only};
 use crate::people::rows::Message;
 use crate::postgres::Conn;
+use crate::web::paging::PageSize;
 
-const PAGE_SIZE: usize = 50;
+const PAGE_SIZE: PageSize = PageSize(50);
 const BODY_CHARS: usize = 4096;
 
 pub struct Whose<'a> {
@@ -30,12 +30,12 @@ pub struct Whose<'a> {
 pub async fn page(
     conn: &Conn,
     whose: &Whose<'_>,
-    before: Option<&Position>,
+    before: Option<&MessagePosition>,
 ) -> anyhow::Result<Option<Markup>> {
     let folded = Only { hides_amendments: true, keeps_strays: true, ..Only::default() };
     let mut messages =
-        lookup::timeline(conn, whose.person, whose.key, before, folded, PAGE_SIZE as i64 + 1).await?;
-    let older = cursor_after(&mut messages, PAGE_SIZE);
+        lookup::timeline(conn, whose.person, whose.key, before, folded, PAGE_SIZE.with_spare()).await?;
+    let older = PAGE_SIZE.cut(&mut messages, MessagePosition::of);
     let entries = entries(conn, &messages).await?;
     Ok((!messages.is_empty()).then(|| html! {
         section.card {

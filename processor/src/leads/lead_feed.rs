@@ -12,7 +12,7 @@ use crate::postgres::Conn;
 use crate::postgres::schema::leads;
 use crate::postgres::statement::statement;
 
-#[derive(QueryableByName, Serialize, Deserialize)]
+#[derive(Clone, QueryableByName, Serialize, Deserialize)]
 #[diesel(table_name = leads)]
 pub struct Change {
     pub updated_at: DateTime<Utc>,

@@ -5,12 +5,12 @@ use bustia_rules::party::PersonId;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::people::conversations::{self, Conversation, Place};
+use crate::people::conversations::{self, Conversation, ConversationPosition};
 use crate::people::lookup;
 use crate::people::rows::{LeadRow, Message};
 use crate::postgres::in_order;
 use crate::web::State;
-use crate::web::paging::{PageSize, read_cursor, storable, write_cursor};
+use crate::web::paging::{Cursor, PageSize, Position, storable};
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 
@@ -23,14 +23,16 @@ pub struct Query {
     #[param(minimum = 1, maximum = 200, default = 50)]
     limit: Option<u8>,
     /// The `next_cursor` of the page before.
-    cursor: Option<String>,
+    #[param(value_type = Option<String>)]
+    cursor: Option<Cursor<ConversationPosition>>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct ConversationPage {
     conversations: Vec<ListedConversation>,
     /// Null on the last page.
-    next_cursor: Option<String>,
+    #[schema(value_type = Option<String>)]
+    next_cursor: Option<Cursor<ConversationPosition>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -51,28 +53,35 @@ pub async fn list(
     query: web::Query<Query>,
 ) -> Result<web::Json<ConversationPage>, Problem> {
     let size = PageSize::new(query.limit)?;
-    let after = query.cursor.as_deref().map(read_cursor::<Place>).transpose()?;
-    let after = after.map(|place| Place {
-        at: storable(place.at),
-        phone_number_id: without_nul(&place.phone_number_id),
-        ..place
-    });
+    let after = query.cursor.as_ref().map(|cursor| &cursor.0);
     let number = query.phone_number_id.as_deref().map(without_nul);
 
     let conn = state.database.pooled().await?;
-    let mut rows = conversations::latest(&conn, number.as_deref(), after.as_ref(), size.with_spare()).await?;
-    let next_cursor = size.cut(&mut rows).and_then(|(place, _)| write_cursor(place));
+    let mut rows = conversations::latest(&conn, number.as_deref(), after, size.with_spare()).await?;
+    let next_cursor = size.cut(&mut rows, |(place, _)| place.clone());
     let (leads, mut messages) = in_order!(
         lookup::leads(&conn, rows.iter().map(|(place, _)| place.lead_id).collect()),
         lookup::messages(&conn, rows.iter().filter_map(|(_, row)| row.last_wamid.as_deref()).collect()),
     )?;
     // One that was erased between the two reads is left out.
-    let whole = |(Place { lead_id, .. }, conversation): (Place, Conversation)| {
-        let last_message = messages.remove(conversation.last_wamid.as_ref()?)?;
-        Some(ListedConversation { lead_id, conversation, lead: leads.get(&lead_id)?.clone(), last_message })
-    };
+    let whole =
+        |(ConversationPosition { lead_id, .. }, conversation): (ConversationPosition, Conversation)| {
+            let last_message = messages.remove(conversation.last_wamid.as_ref()?)?;
+            Some(ListedConversation {
+                lead_id,
+                conversation,
+                lead: leads.get(&lead_id)?.clone(),
+                last_message,
+            })
+        };
     Ok(web::Json(ConversationPage {
         conversations: rows.into_iter().filter_map(whole).collect(),
         next_cursor,
     }))
+}
+
+impl Position for ConversationPosition {
+    fn storable(self) -> Self {
+        Self { at: storable(self.at), phone_number_id: without_nul(&self.phone_number_id), ..self }
+    }
 }

@@ -24,8 +24,8 @@ pub struct Conversation {
 }
 
 /// A place in the list of all conversations.
-#[derive(Queryable, Serialize, Deserialize)]
-pub struct Place {
+#[derive(Clone, Queryable, Serialize, Deserialize)]
+pub struct ConversationPosition {
     pub at: DateTime<Utc>,
     pub lead_id: PersonId,
     pub phone_number_id: String,
@@ -67,9 +67,9 @@ pub async fn of_lead(mut conn: &Conn, id: PersonId) -> QueryResult<Vec<Conversat
 pub async fn latest(
     mut conn: &Conn,
     number: Option<&str>,
-    place: Option<&Place>,
+    place: Option<&ConversationPosition>,
     limit: i64,
-) -> QueryResult<Vec<(Place, Conversation)>> {
+) -> QueryResult<Vec<(ConversationPosition, Conversation)>> {
     use conversations::{last_message_at, lead_id, phone_number_id, table};
     let mut page = table.filter(last_message_at.is_not_null()).into_boxed();
     if let Some(number) = number {

@@ -10,7 +10,7 @@ use bustia_rules::wamid::Anatomy;
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::conversations::{self, Conversation};
@@ -38,10 +38,18 @@ pub struct Lead {
 }
 
 /// A place in a timeline, which runs newest first.
-pub struct Position {
+#[derive(Serialize, Deserialize)]
+pub struct MessagePosition {
     pub at: Time,
     pub received_at: DateTime<Utc>,
     pub wamid: String,
+}
+
+impl MessagePosition {
+    pub fn of(message: &Message) -> Self {
+        let at = Time(message.occurred_at.timestamp());
+        Self { at, received_at: message.received_at, wamid: message.wamid.clone() }
+    }
 }
 
 /// Narrows a timeline.
@@ -165,7 +173,7 @@ pub async fn timeline(
     mut conn: &Conn,
     person: Option<PersonId>,
     key: Option<&Key>,
-    before: Option<&Position>,
+    before: Option<&MessagePosition>,
     only: Only<'_>,
     limit: i64,
 ) -> QueryResult<Vec<Message>> {

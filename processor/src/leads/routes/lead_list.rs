@@ -12,7 +12,7 @@ use crate::people::lookup::{self, Lead};
 use crate::people::rows::LeadRow;
 use crate::postgres::{Conn, in_order, pipeline};
 use crate::web::State;
-use crate::web::paging::{PageSize, read_cursor, storable, write_cursor};
+use crate::web::paging::{Cursor, PageSize, Position, storable};
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 
@@ -27,14 +27,16 @@ pub struct Query {
     #[param(minimum = 1, maximum = 200, default = 50)]
     limit: Option<u8>,
     /// The `next_cursor` of the page before.
-    cursor: Option<String>,
+    #[param(value_type = Option<String>)]
+    cursor: Option<Cursor<Change>>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct LeadPage {
     leads: Vec<ListedLead>,
     /// Null on the last page.
-    next_cursor: Option<String>,
+    #[schema(value_type = Option<String>)]
+    next_cursor: Option<Cursor<Change>>,
 }
 
 /// A merged lead has `merged_into`. An erased one has `erased_at`, and nothing of the person.
@@ -51,10 +53,11 @@ pub struct ListedLead {
 pub async fn list(state: web::Data<State>, query: web::Query<Query>) -> Result<web::Json<LeadPage>, Problem> {
     let size = PageSize::new(query.limit)?;
     let last = match &query.cursor {
-        Some(cursor) => read_cursor(cursor)?,
-        None => Change { updated_at: query.updated_since.unwrap_or_default(), id: PersonId(i64::MIN) },
+        Some(Cursor(last)) => last.clone(),
+        None => {
+            Change { updated_at: query.updated_since.unwrap_or_default(), id: PersonId(i64::MIN) }.storable()
+        }
     };
-    let last = Change { updated_at: storable(last.updated_at), ..last };
 
     let conn = state.database.pooled().await?;
     if let Some(external_id) = &query.external_id {
@@ -66,7 +69,7 @@ pub async fn list(state: web::Data<State>, query: web::Query<Query>) -> Result<w
         return Ok(web::Json(LeadPage { leads: Vec::from_iter(lead), next_cursor: None }));
     }
     let mut changes = lead_feed::after(&conn, &last, size.with_spare()).await?;
-    let next_cursor = size.cut(&mut changes).and_then(write_cursor);
+    let next_cursor = size.cut(&mut changes, Change::clone);
     Ok(web::Json(LeadPage { leads: show(&conn, &changes).await?, next_cursor }))
 }
 
@@ -91,4 +94,10 @@ async fn show(conn: &Conn, changes: &[Change]) -> diesel::QueryResult<Vec<Listed
         Ok(ListedLead { lead: lookup::in_full(conn, row).await?, erased_at })
     };
     pipeline::each(changes.iter().map(one)).await
+}
+
+impl Position for Change {
+    fn storable(self) -> Self {
+        Self { updated_at: storable(self.updated_at), ..self }
+    }
 }
