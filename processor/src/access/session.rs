@@ -12,8 +12,8 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
+use super::Access;
 use super::{Holder, sessions};
-use crate::web::State;
 
 pub const COOKIE: &str = "bustia_session";
 const SECONDS: i64 = 12 * 3600;
@@ -44,11 +44,11 @@ pub fn cookie(key: &SecretString, holder: Holder, request: &HttpRequest) -> Cook
 
 impl Session {
     /// None if there is no cookie, or it is forged or has expired.
-    pub fn of(state: &State, request: &HttpRequest) -> Option<Self> {
+    pub fn of(access: &Access, request: &HttpRequest) -> Option<Self> {
         let cookie = request.cookie(COOKIE)?;
         let (claims, given) = cookie.value().split_once('.')?;
         let is_signed: bool =
-            signature(&state.token.current(), claims)?.as_bytes().ct_eq(given.as_bytes()).into();
+            signature(&access.token.current(), claims)?.as_bytes().ct_eq(given.as_bytes()).into();
         let [expires, id, token] = claims.split('-').collect::<Vec<_>>()[..] else { return None };
         let holder =
             if token.is_empty() { Holder::Main } else { Holder::Named(hex::FromHex::from_hex(token).ok()?) };
@@ -56,19 +56,19 @@ impl Session {
         (is_signed && session.expires > Time::now()).then_some(session)
     }
 
-    pub async fn has_ended(&self, state: &State) -> bool {
+    pub async fn has_ended(&self, access: &Access) -> bool {
         let asking =
-            async { anyhow::Ok(sessions::has_ended(&*state.database.pooled().await?, &self.id).await?) };
+            async { anyhow::Ok(sessions::has_ended(&*access.database.pooled().await?, &self.id).await?) };
         if matches!(tokio::time::timeout(DATABASE_DEADLINE, asking).await, Ok(Ok(true))) {
-            state.ended_sessions.add(self);
+            access.ended_sessions.add(self);
         }
-        state.ended_sessions.all().contains_key(&self.id)
+        access.ended_sessions.all().contains_key(&self.id)
     }
 
-    pub async fn end(&self, state: &State) {
-        state.ended_sessions.add(self);
+    pub async fn end(&self, access: &Access) {
+        access.ended_sessions.add(self);
         let recording = async {
-            anyhow::Ok(sessions::end(&*state.database.pooled().await?, &self.id, self.expires.utc()).await?)
+            anyhow::Ok(sessions::end(&*access.database.pooled().await?, &self.id, self.expires.utc()).await?)
         };
         if let Err(error) = recording.await {
             tracing::warn!("a session has ended for this process alone: {error:#}");

@@ -1,9 +1,10 @@
 //! The command line: one file for each subcommand, with its options and its `run`.
 
+mod guard;
 mod migrate;
 mod openapi;
 mod roles;
-pub mod router;
+mod router;
 
 use std::process::ExitCode;
 

@@ -1,31 +1,67 @@
-//! The API: routes, and what its handlers share.
+//! The HTTP server of `serve`: every feature's routes, behind the guard.
 
-use actix_web::web;
+use std::net::TcpListener;
 
-use super::openapi;
-use crate::leads::routes::{corrections, lead_list, leads};
-use crate::messages::{conversations, detail, timeline};
+use actix_web::middleware::{DefaultHeaders, from_fn};
+use actix_web::{App, HttpServer, web};
+use tokio_util::sync::CancellationToken;
+
+use super::{guard, openapi};
+use crate::access::Access;
+use crate::web::State;
+use crate::web::problem::Problem;
 use crate::web::request::only;
-use crate::{media, privacy, sends};
+use crate::{console, leads, media, messages, privacy, sends};
 
-pub fn routes(config: &mut web::ServiceConfig) {
+const MAX_BODY_BYTES: usize = 256 * 1024;
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
+    connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+const DRAIN_SECONDS: u64 = 10;
+
+/// What the handlers are given.
+pub struct Site {
+    pub state: State,
+    pub access: Access,
+    pub console: console::Context,
+}
+
+fn routes(config: &mut web::ServiceConfig) {
     config
         .service(only("GET", "/openapi.json").get(openapi::document))
-        .service(only("GET, POST", "/v1/leads").get(lead_list::list).post(leads::upsert))
-        .service(only("GET", "/v1/conversations").get(conversations::list))
-        .service(only("GET", "/v1/leads/{id}/export").get(privacy::routes::export))
-        .service(only("POST", "/v1/leads/{id}/erase").post(privacy::routes::erase))
-        .service(only("GET", "/v1/phones/{phone}/lead").get(leads::by_phone))
-        .service(only("GET", "/v1/users/{user_id}/lead").get(leads::by_user_id))
-        .service(only("GET, PATCH", "/v1/leads/{id}").get(leads::by_id).patch(corrections::change))
-        .service(only("POST", "/v1/leads/{id}/merge").post(corrections::merge))
-        .service(only("POST", "/v1/leads/{id}/split").post(corrections::split))
-        .service(only("GET", "/v1/leads/{id}/messages").get(timeline::list))
-        .service(only("POST", "/v1/sends").post(sends::routes::create))
-        .service(only("GET", "/v1/sends/{id}").get(sends::routes::read))
-        .service(only("POST", "/v1/sends/{id}/cancel").post(sends::routes::cancel))
-        .service(only("POST", "/v1/messages/{wamid}/read").post(sends::routes::mark_read))
-        .service(only("POST", "/v1/messages").post(detail::record))
-        .service(only("GET", "/v1/messages/{wamid}").get(detail::read))
-        .service(only("GET", "/v1/messages/{wamid}/media").get(media::routes::download));
+        .configure(leads::routes::register)
+        .configure(messages::register)
+        .configure(media::routes::register)
+        .configure(sends::routes::register)
+        .configure(privacy::routes::register)
+        .configure(console::register);
+}
+
+pub async fn serve(site: Site, listener: TcpListener, shutdown: CancellationToken) -> anyhow::Result<()> {
+    let state = web::Data::new(site.state);
+    let access = web::Data::new(site.access);
+    let console = web::Data::new(site.console);
+    let server = HttpServer::new(move || {
+        let headers = DefaultHeaders::new()
+            .add(("Content-Security-Policy", CONTENT_SECURITY_POLICY))
+            .add(("X-Content-Type-Options", "nosniff"))
+            .add(("Referrer-Policy", "no-referrer"))
+            .add(("Cache-Control", "no-store"));
+        App::new()
+            .app_data(state.clone())
+            .app_data(access.clone())
+            .app_data(console.clone())
+            .app_data(web::PayloadConfig::new(MAX_BODY_BYTES))
+            .app_data(web::PathConfig::default().error_handler(|_, _| Problem::NotFound.into()))
+            .app_data(
+                web::QueryConfig::default()
+                    .error_handler(|error, _| Problem::Malformed(error.to_string()).into()),
+            )
+            .wrap(from_fn(guard::admit))
+            .wrap(from_fn(console::errors::as_pages))
+            .wrap(headers)
+            .configure(routes)
+            .default_service(web::to(async || Err::<String, _>(Problem::NotFound)))
+    });
+    let server = server.shutdown_signal(shutdown.cancelled_owned()).shutdown_timeout(DRAIN_SECONDS);
+    Ok(server.listen(listener)?.run().await?)
 }

@@ -8,8 +8,8 @@ use maud::html;
 use serde::Deserialize;
 
 use super::layout;
+use crate::access::Access;
 use crate::access::{Holder, session};
-use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::scope::Scope;
 
@@ -43,13 +43,17 @@ pub fn prompt(next: &str, refusal: Option<&str>) -> HttpResponse {
     response
 }
 
-pub async fn submit(state: web::Data<State>, request: HttpRequest, login: web::Form<Login>) -> HttpResponse {
-    let Ok(_turn) = tokio::time::timeout(LONGEST_QUEUE, state.login_turn.lock()).await else {
+pub async fn submit(
+    access: web::Data<Access>,
+    request: HttpRequest,
+    login: web::Form<Login>,
+) -> HttpResponse {
+    let Ok(_turn) = tokio::time::timeout(LONGEST_QUEUE, access.login_turn.lock()).await else {
         let mut busy = prompt(&login.next, Some("Too many attempts have failed. Try again in a moment."));
         *busy.status_mut() = StatusCode::TOO_MANY_REQUESTS;
         return busy;
     };
-    let holder = match admit(&state, login.token.trim()).await {
+    let holder = match admit(&access, login.token.trim()).await {
         Ok(holder) => holder,
         Err(refusal) => {
             tokio::time::sleep(PENALTY).await;
@@ -62,14 +66,14 @@ pub async fn submit(state: web::Data<State>, request: HttpRequest, login: web::F
         if is_own_page && login.next.bytes().all(|byte| byte.is_ascii_graphic()) { &login.next } else { "/" };
     HttpResponse::SeeOther()
         .insert_header((header::LOCATION, next))
-        .cookie(session::cookie(&state.token.current(), holder, &request))
+        .cookie(session::cookie(&access.token.current(), holder, &request))
         .finish()
 }
 
-async fn admit(state: &State, token: &str) -> Result<Holder, &'static str> {
+async fn admit(access: &Access, token: &str) -> Result<Holder, &'static str> {
     const WRONG: &str = "That is not the token.";
-    let holder = Holder::of(state, token).ok_or(WRONG)?;
-    match holder.check(state, &[Scope::Console]).await {
+    let holder = Holder::of(access, token).ok_or(WRONG)?;
+    match holder.check(access, &[Scope::Console]).await {
         Ok(()) => Ok(holder),
         Err(Problem::Unauthorized) => Err(WRONG),
         Err(Problem::Forbidden(_)) => Err("That token lacks the scope console."),
@@ -77,11 +81,11 @@ async fn admit(state: &State, token: &str) -> Result<Holder, &'static str> {
     }
 }
 
-pub async fn leave(state: web::Data<State>, request: HttpRequest) -> HttpResponse {
-    if let Some(session) = session::Session::of(&state, &request) {
-        session.end(&state).await;
+pub async fn leave(access: web::Data<Access>, request: HttpRequest) -> HttpResponse {
+    if let Some(session) = session::Session::of(&access, &request) {
+        session.end(&access).await;
     }
-    let mut cookie = session::cookie(&state.token.current(), Holder::Main, &request);
+    let mut cookie = session::cookie(&access.token.current(), Holder::Main, &request);
     cookie.make_removal();
     HttpResponse::SeeOther().insert_header((header::LOCATION, "/")).cookie(cookie).finish()
 }

@@ -21,10 +21,20 @@ mod timeline;
 mod traces;
 
 use actix_web::{HttpResponse, web};
+use tokio::sync::watch;
+
+use crate::health::alarms::Thresholds;
 
 pub const PUBLIC_PATHS: [&str; 5] = ["/login", "/logout", "/console.css", "/console.js", "/favicon.svg"];
 
-pub fn routes(config: &mut web::ServiceConfig) {
+/// What the overview needs to give the same verdict as `status`.
+pub struct Context {
+    pub thresholds: Thresholds,
+    /// Those that answered the watcher's last roll call, so that a page need wait for no others.
+    pub instances: watch::Receiver<Vec<String>>,
+}
+
+pub fn register(config: &mut web::ServiceConfig) {
     let asset = |kind: &'static str, content: &'static str| {
         web::get().to(move || async move { HttpResponse::Ok().content_type(kind).body(content) })
     };

@@ -8,7 +8,7 @@ use actix_web::{HttpResponse, web};
 use super::queries;
 use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
-use crate::web::request::without_nul;
+use crate::web::request::{only, without_nul};
 
 /// A browser shows or plays these, and runs nothing in them. SVG is not among them.
 pub const SAFE_TYPES: [&str; 9] = [
@@ -107,4 +107,8 @@ fn extension_of(mime_type: &str) -> &'static str {
         "application/vnd.openxmlformats-officedocument.presentationml.presentation" => "pptx",
         _ => "bin",
     }
+}
+
+pub fn register(config: &mut web::ServiceConfig) {
+    config.service(only("GET", "/v1/messages/{wamid}/media").get(download));
 }

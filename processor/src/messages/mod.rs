@@ -3,3 +3,15 @@
 pub mod conversations;
 pub mod detail;
 pub mod timeline;
+
+use actix_web::web;
+
+use crate::web::request::only;
+
+pub fn register(config: &mut web::ServiceConfig) {
+    config
+        .service(only("GET", "/v1/conversations").get(conversations::list))
+        .service(only("GET", "/v1/leads/{id}/messages").get(timeline::list))
+        .service(only("POST", "/v1/messages").post(detail::record))
+        .service(only("GET", "/v1/messages/{wamid}").get(detail::read));
+}

@@ -11,6 +11,7 @@ use crate::ownership;
 use crate::postgres::connect::Purpose;
 use crate::web::State;
 use crate::web::problem::Problem;
+use crate::web::request::only;
 
 /// Export all that is held on a lead's person, files included
 #[utoipa::path(get, path = "/v1/leads/{id}/export", operation_id = "exportLead", tag = "privacy", params(("id" = i64, Path)),
@@ -46,4 +47,10 @@ pub async fn erase(state: web::Data<State>, id: web::Path<PersonId>) -> Result<w
         Ok(eraser.erase(&mut conn, &name, drop).await?)
     });
     erasing.await.map_err(anyhow::Error::from)?.map(web::Json)
+}
+
+pub fn register(config: &mut web::ServiceConfig) {
+    config
+        .service(only("GET", "/v1/leads/{id}/export").get(export))
+        .service(only("POST", "/v1/leads/{id}/erase").post(erase));
 }

@@ -11,7 +11,7 @@ mod journal;
 mod journal_place;
 pub mod queries;
 pub mod rates;
-pub mod request;
+mod request;
 mod round;
 pub mod routes;
 pub mod senders;

@@ -18,7 +18,7 @@ use crate::ownership;
 use crate::people::lookup;
 use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
-use crate::web::request::{Body, json, without_nul};
+use crate::web::request::{Body, json, only, without_nul};
 
 const MAX_KEY_BYTES: usize = 255;
 
@@ -135,4 +135,12 @@ fn graph(state: &State) -> Result<&Graph, Problem> {
 
 async fn shown(state: &State, id: &str) -> Result<SendInfo, Problem> {
     queries::shown(&*state.database.pooled().await?, vec![id]).await?.pop().ok_or(Problem::NotFound)
+}
+
+pub fn register(config: &mut web::ServiceConfig) {
+    config
+        .service(only("POST", "/v1/sends").post(create))
+        .service(only("GET", "/v1/sends/{id}").get(read))
+        .service(only("POST", "/v1/sends/{id}/cancel").post(cancel))
+        .service(only("POST", "/v1/messages/{wamid}/read").post(mark_read));
 }

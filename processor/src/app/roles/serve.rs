@@ -3,10 +3,13 @@
 use bustia_shared::{ops, shutdown};
 
 use super::Base;
+use crate::access::Access;
 use crate::access::main_token::{ApiToken, MainToken};
+use crate::app::router::{self, Site};
+use crate::console;
 use crate::health::watch::WatchSettings;
 use crate::settings::Settings;
-use crate::web;
+use crate::web::State;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
@@ -24,22 +27,14 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     let shutdown = shutdown::on_signal()?;
     let Base { sources, health, watcher, registry } = Base::new(settings, &options.watch)?;
     let (seen, instances) = tokio::sync::watch::channel(Vec::new());
-    let state = web::State {
-        instances,
-        database: sources.database,
-        nats: sources.nats,
-        storage: settings.storage()?,
-        archive: settings.archive()?,
-        graph: crate::graph::Graph::with_token(&settings.graph)?,
-        quiet: settings.quiet_mode()?,
-        token: MainToken::new(&options.token)?,
-        login_turn: Default::default(),
-        ended_sessions: Default::default(),
-        thresholds: options.watch.thresholds.clone(),
+    let site = Site {
+        state: State::new(settings, sources.database.clone(), sources.nats)?,
+        access: Access::new(MainToken::new(&options.token)?, sources.database.clone()),
+        console: console::Context { thresholds: options.watch.thresholds.clone(), instances },
     };
     let preparing = async {
-        state.database.check_server().await?;
-        settings.setup().prepare(&state.database).await
+        sources.database.check_server().await?;
+        settings.setup().prepare(&sources.database).await
     };
     match preparing.await {
         Err(error) if error.is::<bustia_shared::settings::BadSetting>() => return Err(error),
@@ -50,7 +45,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     settings.ops.serve(&health, registry)?;
     tracing::info!("console on http://{}/", listener.local_addr()?);
     tokio::select! {
-        drained = web::serve(state, listener, shutdown) => drained,
+        drained = router::serve(site, listener, shutdown) => drained,
         never = watcher.run(|snapshot| {
             snapshot.report_to(&health);
             seen.send_replace(snapshot.instances());
