@@ -4,6 +4,7 @@
 //! → [`store`] (SQL), by the rules in [`domain`]. Everything else stands beside it.
 
 mod access;
+mod alarms;
 mod app;
 mod archive;
 mod cli;

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::layout::{self, relative};
-use crate::health::overview;
-use crate::health::snapshot::{self, Reached};
+use crate::health::snapshot::Reached;
+use crate::meta::notices;
 use crate::postgres::Conn;
 use crate::web::State;
 
@@ -27,7 +27,7 @@ pub async fn page(state: web::Data<State>, paging: web::Query<Paging>) -> HttpRe
     let listing = async {
         let (conn, page) = (state.database.pooled().await?, i64::from(paging.page));
         let notices =
-            overview::account_notices(&conn, None, page * PAGE_SIZE as i64, PAGE_SIZE as i64 + 1).await?;
+            notices::account_notices(&conn, None, page * PAGE_SIZE as i64, PAGE_SIZE as i64 + 1).await?;
         let link = |page| format!("/notices?page={page}");
         Ok(html! {
             @if page == 0 { (in_force(&conn).await?) }
@@ -43,7 +43,7 @@ pub async fn page(state: web::Data<State>, paging: web::Query<Paging>) -> HttpRe
 }
 
 pub async fn summary(conn: &Conn) -> anyhow::Result<Markup> {
-    let notices = overview::account_notices(conn, None, 0, ON_OVERVIEW as i64).await?;
+    let notices = notices::account_notices(conn, None, 0, ON_OVERVIEW as i64).await?;
     Ok(html! {
         (in_force(conn).await?)
         section.card #notices { h2 { "Latest notices" } (list(&notices, ON_OVERVIEW)) p { a href="/notices" { "All notices" } } }
@@ -51,7 +51,7 @@ pub async fn summary(conn: &Conn) -> anyhow::Result<Markup> {
 }
 
 async fn in_force(conn: &Conn) -> anyhow::Result<Markup> {
-    let mut standing = snapshot::concerns_in_force(conn).await?;
+    let mut standing = notices::concerns_in_force(conn).await?;
     standing.sort_by_key(|concern| concern.topic);
     Ok(html! {
         @if !standing.is_empty() { section.card #in-force { h2 { "In force at Meta" } ul.rows { @for concern in standing { li { div { (concern.text) } } } } } }

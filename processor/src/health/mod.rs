@@ -1,7 +1,6 @@
 //! No silent failure. A snapshot of the whole system feeds `status`, the console and the watcher,
 //! so all three always agree.
 
-mod acknowledgements;
 pub mod alarms;
 pub mod announcements;
 mod channel;

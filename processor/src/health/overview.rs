@@ -1,6 +1,5 @@
 //! Figures for `status`, the alarms and the console. Each query reads only the part of an index that it counts.
 
-use bustia_rules::item::AccountNotice;
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::dsl::max;
 use diesel::prelude::*;
@@ -8,7 +7,7 @@ use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
 use crate::postgres::Conn;
-use crate::postgres::schema::{dead_letter_rows as letters, media, message_rows, notices, outbox};
+use crate::postgres::schema::{dead_letter_rows as letters, media, message_rows, outbox};
 
 /// A file that has failed this often has waited through the short retries.
 const ATTEMPTS_TO_WORRY: i32 = 3;
@@ -74,24 +73,4 @@ pub async fn failing_media(mut conn: &Conn, limit: i64) -> QueryResult<Vec<(Stri
         .select(shown)
         .union_all(failed.order(latest).limit(limit).select(shown));
     both.load(&mut conn).await
-}
-
-/// Newest first; of one field, if it is given.
-pub async fn account_notices(
-    mut conn: &Conn,
-    only: Option<&str>,
-    skip: i64,
-    limit: i64,
-) -> QueryResult<Vec<AccountNotice>> {
-    use notices::{about_account, account_id, field, id, kind, last_seen_at, payload};
-    let mut latest = notices::table
-        .filter(about_account)
-        .order((last_seen_at.desc(), id.desc()))
-        .offset(skip)
-        .limit(limit)
-        .into_boxed();
-    if let Some(only) = only {
-        latest = latest.filter(field.eq(only));
-    }
-    latest.select((id, field, kind, account_id, last_seen_at, payload)).load(&mut conn).await
 }

@@ -6,17 +6,18 @@ use std::time::Duration;
 use bustia_shared::health::Health;
 use bustia_shared::roll_call::{self, Answer, DatabaseId, GatewayReport, ProcessorReport};
 use bustia_shared::stream::max_payload_problem;
-use bustia_whatsapp::concerns::{self, Concern, Topic};
+use bustia_whatsapp::concerns::{Concern, Topic};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::acknowledgements;
 use super::overview::{self, Troubles};
+use crate::alarms::acknowledgements;
+use crate::alarms::incidents::{self, Incident};
 use crate::archive::archive_state::{self, ArchiveState};
 use crate::events::{backlog, destinations};
-use crate::history::incidents::{self, Incident};
 use crate::media;
 use crate::meta::meta_check::{self, MetaCheck};
+use crate::meta::notices::concerns_in_force;
 use crate::nats::Nats;
 use crate::nats::state::{StreamState, misconfigurations};
 use crate::postgres::connect::Database;
@@ -229,16 +230,6 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
     let sending = state.sending.insert(senders::state(&conn).await?);
     state.queues.insert("sends", Depth { waiting: sending.waiting, oldest: sending.oldest });
     Ok(state)
-}
-
-/// What Meta's notices say is in force, acknowledged or not.
-pub async fn concerns_in_force(conn: &Conn) -> diesel::QueryResult<Vec<Concern>> {
-    let of_each_field =
-        concerns::FIELDS.map(|field| overview::account_notices(conn, Some(field), 0, LATEST_READ));
-    let mut notices: Vec<_> =
-        futures_util::future::try_join_all(of_each_field).await?.into_iter().flatten().collect();
-    notices.reverse();
-    Ok(concerns::in_force(&notices, Utc::now()))
 }
 
 pub async fn standing_concerns(conn: &Conn) -> diesel::QueryResult<Vec<Concern>> {

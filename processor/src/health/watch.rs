@@ -18,7 +18,7 @@ use super::channel::{Channel, Told};
 use super::gauges::Gauges;
 use super::lookout::Lookout;
 use super::snapshot::{Snapshot, Sources};
-use crate::history::incidents::{self, Extent, IncidentKind};
+use crate::alarms::incidents::{self, Extent, IncidentKind};
 use crate::http;
 use crate::queue::activity::Activity;
 

@@ -4,10 +4,10 @@ use async_nats::jetstream::consumer::PullConsumer;
 use async_nats::jetstream::stream::Stream;
 
 use super::catch_up::{CatchUp, first_unacked};
-use super::incidents::{self, Extent, IncidentKind};
 use super::losses::Losses;
 use super::recovery::Recovery;
 use super::rewind;
+use crate::alarms::incidents::{self, Extent, IncidentKind};
 use crate::archive::Archive;
 use crate::ingest::Mode;
 use crate::ingest::tables::progress;

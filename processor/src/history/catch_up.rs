@@ -6,7 +6,7 @@ use async_nats::jetstream::stream::Stream;
 use bustia_rules::sequences::{self, Sequences};
 use bustia_shared::throttle::Throttle;
 
-use super::incidents::{self, Extent, IncidentKind};
+use crate::alarms::incidents::{self, Extent, IncidentKind};
 use crate::ingest::tables::progress::{self, Progress};
 use crate::ingest::{Mode, Worklist, policy};
 use crate::nats::{self, Broker, reader};

@@ -6,7 +6,7 @@ use async_nats::jetstream::stream::Stream;
 use bustia_rules::sequences::{self, Sequences};
 use chrono::{DateTime, Utc};
 
-use super::incidents::{self, Extent, IncidentKind};
+use crate::alarms::incidents::{self, Extent, IncidentKind};
 use crate::ingest::tables::progress::{self, Progress};
 use crate::nats::{self, Broker};
 use crate::postgres::{Conn, End, transaction};

@@ -9,7 +9,6 @@ mod catch_up;
 pub mod command;
 pub mod deletion;
 mod follow;
-pub mod incidents;
 mod losses;
 pub mod reader;
 mod recovery;

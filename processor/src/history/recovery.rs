@@ -8,8 +8,8 @@ use async_nats::jetstream::stream::Stream;
 use bustia_rules::sequences;
 use tokio::time::timeout;
 
-use super::incidents::{self, Extent, IncidentKind};
 use super::reader::{ALWAYS, History, Read};
+use crate::alarms::incidents::{self, Extent, IncidentKind};
 use crate::archive::Archive;
 use crate::archive::index::Stretch;
 use crate::ingest::tables::progress::{self, Progress};

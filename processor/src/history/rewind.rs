@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_nats::jetstream::stream::Stream;
 use chrono::{DateTime, Utc};
 
-use super::incidents::{self, Extent, IncidentKind};
+use crate::alarms::incidents::{self, Extent, IncidentKind};
 use crate::ingest::tables::progress::{self, Landmark, Progress};
 use crate::nats::{self, CONSUMER};
 use crate::postgres::{Conn, End, transaction};

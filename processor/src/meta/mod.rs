@@ -7,6 +7,7 @@ pub mod command;
 mod connect;
 pub mod job;
 pub mod meta_check;
+pub mod notices;
 
 use bustia_rules::finding::{Check, Finding, Outcome};
 use bustia_rules::meta_error::Action;

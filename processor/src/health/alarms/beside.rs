@@ -5,9 +5,9 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::Rule;
 use super::Severity::{Critical, Warning};
+use crate::alarms::incidents::{Extent, IncidentKind};
 use crate::elapsed::span;
 use crate::health::snapshot::{DatabaseState, Snapshot};
-use crate::history::incidents::{Extent, IncidentKind};
 
 const DETAILS_SHOWN: usize = 3;
 

@@ -3,12 +3,11 @@
 use clap::ValueEnum;
 use serde_json::json;
 
+use crate::alarms::{acknowledgements, incidents};
 use crate::cli::open;
 use crate::cli::output::Output;
-use crate::health::acknowledgements;
 use crate::health::alarms::Acknowledgeable;
 use crate::health::snapshot::standing_concerns;
-use crate::history::incidents;
 use crate::postgres::wake;
 use crate::settings::Settings;
 

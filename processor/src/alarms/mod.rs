@@ -1,0 +1,4 @@
+//! What an alarm is.
+
+pub mod acknowledgements;
+pub mod incidents;
