@@ -21,7 +21,7 @@ use crate::{access, dead_letters, import, leads, media, meta};
 ///
 /// With no command it runs a processor. Commands exit with 0 when all is well, 1 when it is not, and
 /// 2 on a bad flag or setting.
-#[derive(clap::Parser, Debug)]
+#[derive(clap::Parser)]
 #[command(name = "bustia-processor", version)]
 pub struct Cli {
     #[command(subcommand)]
@@ -35,7 +35,7 @@ pub struct Cli {
     settings: Settings,
 }
 
-#[derive(clap::Subcommand, Debug)]
+#[derive(clap::Subcommand)]
 enum Command {
     /// Show every stage and alarm, and check the set-up
     Status(status::Options),

@@ -1,6 +1,7 @@
 //! The archive's files: numbered segments, and an index of them. Whoever changes them holds
 //! [`Lock::Archive`](crate::postgres::locks::Lock::Archive). `history/archivist.rs` fills it.
 
+pub mod alarms;
 pub mod archive_state;
 pub mod index;
 pub mod inspect;

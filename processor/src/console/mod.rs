@@ -23,7 +23,7 @@ mod traces;
 use actix_web::{HttpResponse, web};
 use tokio::sync::watch;
 
-use crate::health::alarms::Thresholds;
+use crate::alarms::Thresholds;
 
 pub const PUBLIC_PATHS: [&str; 5] = ["/login", "/logout", "/console.css", "/console.js", "/favicon.svg"];
 

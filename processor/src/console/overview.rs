@@ -6,18 +6,18 @@ use maud::{Markup, html};
 
 use super::layout::{self, relative, with_code};
 use super::{Context, chart, delivery, last_day, notices, outgoing, stages};
-use crate::health::alarms::{self, Alarm, Severity};
+use crate::alarms::Severity;
 use crate::health::snapshot::{Reached, Snapshot, Sources};
+use crate::health::table::{self, Alarm};
 use crate::web::State;
 
 pub async fn page(state: web::Data<State>, context: web::Data<Context>) -> HttpResponse {
     let sources = Sources { database: state.database.clone(), nats: state.nats.clone() };
     let expected = context.instances.borrow().clone();
     let (snapshot, figures) = tokio::join!(Snapshot::take(&sources, &expected), Reached::by(figures(&state)));
-    let alarms = alarms::raised(&snapshot, &context.thresholds);
+    let alarms = table::raised(&snapshot, &context.thresholds);
     let has_had_webhooks = snapshot.stream().is_some_and(|stream| stream.last_seq > 0);
-    let is_new =
-        !has_had_webhooks && snapshot.database.up().is_some_and(|database| !database.troubles.has_messages);
+    let is_new = !has_had_webhooks && snapshot.database.up().is_some_and(|database| !database.has_messages);
     let content = html! {
         p #stale .card.outage hidden role="alert" { "The console cannot be reached, so what follows is out of date." }
         div #live {

@@ -5,8 +5,8 @@ use maud::{Markup, html};
 
 use super::layout::{count, relative};
 use crate::elapsed::span;
-use crate::health::alarms::Alarm;
 use crate::health::snapshot::Snapshot;
+use crate::health::table::Alarm;
 
 pub fn path(snapshot: &Snapshot, alarms: &[Alarm]) -> Markup {
     // `facts` is None for a stage that cannot be seen, because NATS or the database is down.
@@ -37,7 +37,7 @@ pub fn path(snapshot: &Snapshot, alarms: &[Alarm]) -> Markup {
         p { (ByteSize(stream.bytes)) @if let Some(limit) = stream.max_bytes { " of " (ByteSize(limit)) } }
     });
     let processors = nats.map(|nats| html! { p { (count(nats.processors.iter().map(|processor| processor.webhooks).sum())) " committed" } });
-    let database = snapshot.database.up().map(|database| html! { p { a href="/dead-letters" { "Dead letters" } ": " (database.troubles.dead_letters) } });
+    let database = snapshot.database.up().map(|database| html! { p { a href="/dead-letters" { "Dead letters" } ": " (database.parked.dead_letters) } });
     let running = |number: Option<usize>| format!("{} running", number.unwrap_or_default());
     html! {
         h2.hidden #path-title { "The path of a webhook" }

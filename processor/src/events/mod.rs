@@ -1,5 +1,6 @@
 //! Delivers events, at least once. Each destination has a lane of its own, so a dead one delays no other.
 
+pub mod alarms;
 pub mod backlog;
 pub mod command;
 mod deliveries;

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::alarms::{NATS_DOWN, Rule, Severity};
+use super::receiving::NATS_DOWN;
 use super::snapshot::Sources;
+use super::table::Row;
+use crate::alarms::Severity;
 use crate::http;
 use crate::postgres::installation;
 
@@ -31,7 +33,7 @@ impl Channel {
     /// With no shared record to be had every watcher posts, since twice is better than never.
     pub async fn announce(
         &self,
-        rule: &Rule,
+        rule: &Row,
         is_raised: bool,
         text: &str,
         told: Told,
@@ -61,7 +63,7 @@ impl Channel {
     async fn flip(&self, alarm: &str, is_raised: bool) -> Option<bool> {
         let flipping = async {
             match alarm {
-                NATS_DOWN => {
+                _ if alarm == NATS_DOWN.name => {
                     Ok(installation::set_nats_alarm(&*self.sources.database.pooled().await?, is_raised)
                         .await?)
                 }
@@ -71,7 +73,7 @@ impl Channel {
         tokio::time::timeout(RECORD_DEADLINE, flipping).await.ok()?.ok()
     }
 
-    async fn post(&self, rule: &Rule, is_raised: bool, text: &str) -> Result<(), String> {
+    async fn post(&self, rule: &Row, is_raised: bool, text: &str) -> Result<(), String> {
         let sign = match (is_raised, rule.severity) {
             (false, _) => "✅",
             (true, Severity::Critical) => "🔴",

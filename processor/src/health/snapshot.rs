@@ -6,16 +6,15 @@ use std::time::Duration;
 use bustia_shared::health::Health;
 use bustia_shared::roll_call::{self, Answer, DatabaseId, GatewayReport, ProcessorReport};
 use bustia_shared::stream::max_payload_problem;
-use bustia_whatsapp::concerns::{Concern, Topic};
+use bustia_whatsapp::concerns::Concern;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::overview::{self, Troubles};
 use crate::alarms::acknowledgements;
-use crate::alarms::incidents::{self, Incident};
+use crate::archive;
 use crate::archive::archive_state::{self, ArchiveState};
-use crate::events::{backlog, destinations};
-use crate::media;
+use crate::events::{self, backlog};
+use crate::ingest::tables::messages;
 use crate::meta::meta_check::{self, MetaCheck};
 use crate::meta::notices::concerns_in_force;
 use crate::nats::Nats;
@@ -24,10 +23,9 @@ use crate::postgres::connect::Database;
 use crate::postgres::{Conn, installation, migrations, whereabouts};
 use crate::queue::claims::Depth;
 use crate::sends::senders::{self, SendingState};
+use crate::{dead_letters, history, media};
 
 const DEADLINE: Duration = Duration::from_secs(3);
-/// Of each field of notice, and of failing files.
-const LATEST_READ: i64 = 200;
 
 /// What a snapshot is taken of.
 #[derive(Clone)]
@@ -66,17 +64,21 @@ pub struct NatsState {
 pub struct DatabaseState {
     pub id: DatabaseId,
     pub pending_migrations: Vec<String>,
+    pub has_messages: bool,
     #[serde(flatten)]
-    pub troubles: Troubles,
+    pub parked: dead_letters::alarms::Status,
+    #[serde(flatten)]
+    pub events: events::alarms::Status,
+    #[serde(flatten)]
+    pub media: media::alarms::Status,
+    #[serde(flatten)]
+    pub history: history::alarms::Status,
     /// By queue.
     pub queues: BTreeMap<&'static str, Depth>,
-    /// Their names.
-    pub destinations: Vec<String>,
     pub archive: Option<ArchiveState>,
     pub sending: Option<SendingState>,
     pub meta_check: Option<MetaCheck>,
-    /// These two hold only what nobody has acknowledged.
-    pub incidents: Vec<Incident>,
+    /// Only those that nobody has acknowledged.
     pub concerns: Vec<Concern>,
     pub setup_problems: Vec<String>,
 }
@@ -100,6 +102,12 @@ impl<T> Reached<T> {
 }
 
 impl NatsState {
+    /// Gateways forget at a restart, and the stream does not see duplicates, so both are asked.
+    pub fn last_accepted_at(&self) -> Option<DateTime<Utc>> {
+        let by_gateways = self.gateways.iter().filter_map(|gateway| gateway.last_accepted_at).max();
+        by_gateways.max(self.stream.as_ref().and_then(|stream| stream.last_at))
+    }
+
     /// Leaves out those of a database that the stream does not serve.
     pub fn working_processors(&self) -> impl Iterator<Item = &ProcessorReport> {
         self.processors.iter().filter(|processor| !processor.is_turned_away)
@@ -149,11 +157,14 @@ impl Snapshot {
         self.nats.up()?.stream.as_ref()
     }
 
-    /// Gateways forget at a restart, and the stream does not see duplicates, so both are asked.
     pub fn last_accepted_at(&self) -> Option<DateTime<Utc>> {
-        let by_gateways =
-            self.nats.up()?.gateways.iter().filter_map(|gateway| gateway.last_accepted_at).max();
-        by_gateways.max(self.stream().and_then(|stream| stream.last_at))
+        self.nats.up()?.last_accepted_at()
+    }
+
+    pub fn setup_problems(&self) -> Vec<&str> {
+        let of_nats = self.nats.up().into_iter().flat_map(|nats| &nats.setup_problems);
+        let of_database = self.records().into_iter().flat_map(|records| &records.setup_problems);
+        of_nats.chain(of_database).map(String::as_str).collect()
     }
 }
 
@@ -195,13 +206,15 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
     let mut state = DatabaseState {
         id: whereabouts::of(&sources.database, &conn).await?.id,
         pending_migrations: migrations::pending(&conn).await?,
-        troubles: Troubles::default(),
+        has_messages: false,
+        parked: Default::default(),
+        events: Default::default(),
+        media: Default::default(),
+        history: Default::default(),
         queues: BTreeMap::new(),
-        destinations: Vec::new(),
         archive: None,
         sending: None,
         meta_check: None,
-        incidents: Vec::new(),
         concerns: Vec::new(),
         setup_problems: Vec::new(),
     };
@@ -215,12 +228,14 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
             .setup_problems
             .push(format!("the database belongs to namespace {owner}, and BUSTIA_NAMESPACE is {ours}"));
     }
-    (state.troubles, state.incidents, state.concerns) = futures_util::try_join!(
-        overview::troubles(&conn),
-        incidents::standing(&conn),
+    (state.has_messages, state.parked, state.events, state.media, state.history, state.concerns) = futures_util::try_join!(
+        messages::any(&conn),
+        dead_letters::alarms::status(&conn),
+        events::alarms::status(&conn),
+        media::alarms::status(&conn),
+        history::alarms::status(&conn),
         standing_concerns(&conn)
     )?;
-    state.destinations = destinations::all(&conn).await?.into_iter().map(|one| one.name).collect();
     state.archive = archive_state::find(&conn).await?;
     state.queues = BTreeMap::from([
         ("events", backlog::depth(&conn).await?),
@@ -234,17 +249,8 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
 
 pub async fn standing_concerns(conn: &Conn) -> diesel::QueryResult<Vec<Concern>> {
     let mut standing = concerns_in_force(conn).await?;
-    for (path, error) in overview::failing_media(conn, LATEST_READ).await? {
-        standing.push(Concern {
-            topic: Topic::Media,
-            text: format!("A copy has failed: {error}."),
-            cause: format!("file {path}"),
-        });
-    }
-    for damage in archive_state::find(conn).await?.into_iter().flat_map(|archive| archive.damage) {
-        let text = format!("Segment {damage}.");
-        standing.push(Concern { topic: Topic::Archive, text, cause: format!("segment {damage}") });
-    }
+    standing.extend(media::alarms::concerns(conn).await?);
+    standing.extend(archive_state::find(conn).await?.iter().flat_map(archive::alarms::concerns));
     if !standing.is_empty() {
         let seen = acknowledgements::acknowledged_among(
             conn,

@@ -13,12 +13,13 @@ use prometheus_client::registry::Registry;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::alarms::{self, Rule, Severity, Thresholds};
 use super::channel::{Channel, Told};
 use super::gauges::Gauges;
 use super::lookout::Lookout;
 use super::snapshot::{Snapshot, Sources};
+use super::table::{self, ALARMS, Judgement, Row};
 use crate::alarms::incidents::{self, Extent, IncidentKind};
+use crate::alarms::{Severity, Thresholds};
 use crate::http;
 use crate::queue::activity::Activity;
 
@@ -82,7 +83,7 @@ struct Verdict {
 
 impl Verdict {
     /// Returns what to say of it, if it is steady.
-    fn update(&mut self, rule: &Rule, detail: Option<String>) -> Option<String> {
+    fn update(&mut self, rule: &Row, detail: Option<String>) -> Option<String> {
         self.looks = if detail.is_some() == self.is_raised { self.looks.saturating_add(1) } else { 1 };
         self.is_raised = detail.is_some();
         if self.looks < STEADY_LOOKS {
@@ -137,7 +138,7 @@ impl Watcher {
 
     /// `on_look` is given each snapshot.
     pub async fn run(&self, on_look: impl Fn(&Snapshot)) -> ! {
-        let mut verdicts: Vec<_> = alarms::rules().map(|rule| (rule, Verdict::default())).collect();
+        let mut verdicts: Vec<_> = ALARMS.iter().map(|rule| (rule, Verdict::default())).collect();
         let (mut last_beat, mut last_look, mut is_well) = (None::<Instant>, None, false);
         loop {
             let next_look = tokio::time::sleep(EVERY);
@@ -147,16 +148,19 @@ impl Watcher {
             on_look(snapshot);
             let mut judged = Vec::new();
             for (rule, verdict) in &mut verdicts {
-                if let Some(detail) = (rule.check)(snapshot, &self.thresholds) {
-                    judged.push((*rule, verdict.update(rule, detail), verdict));
-                }
+                let detail = match rule.judge(snapshot, &self.thresholds) {
+                    Judgement::Unknown => continue,
+                    Judgement::Clear => None,
+                    Judgement::Raised(detail) => Some(detail),
+                };
+                judged.push((*rule, verdict.update(rule, detail), verdict));
             }
             let shown = judged.iter().filter_map(|(rule, _, verdict)| Some((rule.name, verdict.steady?)));
             self.gauges.update(snapshot, shown.collect());
             join_all(judged.into_iter().map(|(rule, text, verdict)| self.tell(rule, verdict, text))).await;
             self.keep_rewinds(snapshot).await.ok();
 
-            is_well = alarms::is_well(&alarms::raised(snapshot, &self.thresholds));
+            is_well = table::is_well(&table::raised(snapshot, &self.thresholds));
             let is_due = last_beat.is_none_or(|at| at.elapsed() >= HEARTBEAT_EVERY);
             if let Some(url) = self.heartbeat_url.as_ref().filter(|_| is_well && is_due) {
                 last_beat = Some(Instant::now());
@@ -169,7 +173,7 @@ impl Watcher {
         }
     }
 
-    async fn tell(&self, rule: &Rule, verdict: &mut Verdict, text: Option<String>) {
+    async fn tell(&self, rule: &Row, verdict: &mut Verdict, text: Option<String>) {
         let (Some(text), is_raised) = (text, verdict.is_raised) else { return };
         let was_raised = std::mem::replace(&mut verdict.was_logged, is_raised);
         match (is_raised, rule.severity) {

@@ -1,6 +1,7 @@
 //! Copies media from Meta, whose ids die after 7 days. It works outside any transaction, from rows
 //! that ingest wrote, so a failure never costs the message.
 
+pub mod alarms;
 pub mod command;
 mod copy;
 pub mod queries;

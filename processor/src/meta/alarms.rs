@@ -1,62 +1,98 @@
-//! Alarms from the repeated check of the set-up at Meta. Each finding brings its own remedy.
+//! Alarms from the repeated check of the set-up at Meta, and from Meta's notices about the account.
 
 use bustia_rules::finding::{Check, Finding, Outcome};
+use bustia_whatsapp::concerns::Topic;
 
-use crate::health::alarms::Rule;
-use crate::health::alarms::Severity::{Critical, Warning};
-use crate::health::snapshot::Snapshot;
+use super::meta_check::MetaCheck;
+use crate::alarms::Raised::{ByConcerns, While};
+use crate::alarms::Rule;
+use crate::alarms::Severity::{Critical, Warning};
 
 const SHOWN: usize = 3;
 const SEE_ALL: &str =
     "`bustia-processor meta check` shows every finding. This clears within a minute of the cause.";
 
-pub const RULES: &[Rule] = &[
+/// Each finding brings its own remedy.
+pub const SETUP: &[Rule<Option<MetaCheck>>] = &[
     Rule {
         name: "meta_secret",
         severity: Critical,
         title: "The app secret is not the one that Meta signs with",
         remedy: SEE_ALL,
-        check: |now, _| faults(now, Check::Secret),
+        raised: While(|latest, _| faults(latest.as_ref()?, Check::Secret)),
     },
     Rule {
         name: "meta_webhook",
         severity: Critical,
         title: "Meta is not sending all its webhooks here",
         remedy: SEE_ALL,
-        check: |now, _| faults(now, Check::Webhook),
+        raised: While(|latest, _| faults(latest.as_ref()?, Check::Webhook)),
     },
     Rule {
         name: "meta_token",
         severity: Critical,
         title: "The Graph token does not work",
         remedy: SEE_ALL,
-        check: |now, _| faults(now, Check::Token),
+        raised: While(|latest, _| faults(latest.as_ref()?, Check::Token)),
     },
     Rule {
         name: "meta_number",
         severity: Critical,
         title: "A business number cannot send",
         remedy: SEE_ALL,
-        check: |now, _| faults(now, Check::Number),
+        raised: While(|latest, _| faults(latest.as_ref()?, Check::Number)),
     },
     Rule {
         name: "meta_warning",
         severity: Warning,
         title: "The set-up at Meta needs a look",
         remedy: SEE_ALL,
-        check: |now, _| {
-            among(now, |finding| matches!(finding.outcome, Outcome::Warning | Outcome::Unanswered))
-        },
+        raised: While(|latest, _| doubts(latest.as_ref()?)),
     },
 ];
 
-fn faults(now: &Snapshot, check: Check) -> Option<Option<String>> {
-    among(now, |finding| finding.check == check && finding.outcome == Outcome::Fault)
+pub const ACCOUNT: &[Rule<()>] = &[
+    Rule {
+        name: "account_restricted",
+        severity: Critical,
+        title: "Meta has restricted or banned the account",
+        remedy: "See Business Support Home at Meta, where you can ask for a review. To stop hearing of it, run `bustia-processor alarms ack account_restricted`.",
+        raised: ByConcerns(&[Topic::Restriction, Topic::Ban]),
+    },
+    Rule {
+        name: "policy_violation",
+        severity: Warning,
+        title: "Meta has warned the account",
+        remedy: "More violations lead to a restriction. See Business Support Home at Meta.",
+        raised: ByConcerns(&[Topic::Violation]),
+    },
+    Rule {
+        name: "template_paused",
+        severity: Warning,
+        title: "Meta has paused or flagged a template",
+        remedy: "Sends of a paused template fail. See it in WhatsApp Manager.",
+        raised: ByConcerns(&[Topic::Template]),
+    },
+    Rule {
+        name: "quality_drop",
+        severity: Warning,
+        title: "Meta's quality rating has dropped",
+        remedy: "Customers are blocking or reporting your messages. See the rating in WhatsApp Manager.",
+        raised: ByConcerns(&[Topic::Quality]),
+    },
+];
+
+fn faults(latest: &MetaCheck, check: Check) -> Option<String> {
+    among(latest, |finding| finding.check == check && finding.outcome == Outcome::Fault)
 }
 
-fn among(now: &Snapshot, is_wanted: impl Fn(&&Finding) -> bool) -> Option<Option<String>> {
-    let findings = now.records()?.meta_check.iter().flat_map(|check| &check.findings.0).filter(is_wanted);
+fn doubts(latest: &MetaCheck) -> Option<String> {
+    among(latest, |finding| matches!(finding.outcome, Outcome::Warning | Outcome::Unanswered))
+}
+
+fn among(latest: &MetaCheck, is_wanted: impl Fn(&&Finding) -> bool) -> Option<String> {
+    let findings = latest.findings.0.iter().filter(is_wanted);
     let shown: Vec<_> =
         findings.take(SHOWN).map(|finding| format!("{} {}", finding.detail, finding.remedy)).collect();
-    Some((!shown.is_empty()).then(|| shown.join(" ")))
+    (!shown.is_empty()).then(|| shown.join(" "))
 }

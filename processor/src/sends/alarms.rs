@@ -1,32 +1,30 @@
-//! Alarms about sending.
+//! The alarm about sends that do not leave.
 
-use chrono::{DateTime, Utc};
+use super::senders::SendingState;
+use crate::alarms::Raised::While;
+use crate::alarms::Severity::Critical;
+use crate::alarms::{Now, Rule, sentence};
 
-use crate::health::alarms::Severity::Critical;
-use crate::health::alarms::{Rule, sentence};
-
-pub const RULES: &[Rule] = &[Rule {
+pub const RULES: &[Rule<SendingState>] = &[Rule {
     name: "sending_paused",
     severity: Critical,
     title: "Messages are not being sent",
     remedy: "Mend what is named; `bustia-processor meta check` may say more. Sends stay queued, and resume by themselves.",
-    check: |now, limits| {
-        let sending = now.records()?.sending.as_ref()?;
-        let is_long_ago = |time: DateTime<Utc>| {
-            (now.taken_at - time).to_std().is_ok_and(|age| age >= limits.alarm_backlog_age)
-        };
-        let paused =
-            sending.paused.0.iter().find(|paused| paused.needs_operator || is_long_ago(paused.since));
-        let paused = paused.map(|paused| {
-            sentence(&format!("number {} is paused: {}", paused.phone_number_id, paused.reason))
-        });
-        let is_unattended = sending.oldest.is_some_and(|oldest| is_long_ago(oldest.max(sending.looked_at)));
-        let unattended = || {
-            format!(
-                "{} are queued, and no processor is taking them. Each needs WHATSAPP_GRAPH_TOKEN.",
-                sending.waiting
-            )
-        };
-        Some(paused.or(is_unattended.then(unattended)))
-    },
+    raised: While(|sending, now| paused(sending, now).or_else(|| unattended(sending, now))),
 }];
+
+fn paused(sending: &SendingState, now: &Now) -> Option<String> {
+    let paused =
+        sending.paused.0.iter().find(|paused| paused.needs_operator || now.is_overdue(paused.since))?;
+    Some(sentence(&format!("number {} is paused: {}", paused.phone_number_id, paused.reason)))
+}
+
+fn unattended(sending: &SendingState, now: &Now) -> Option<String> {
+    let detail = || {
+        format!(
+            "{} are queued, and no processor is taking them. Each needs WHATSAPP_GRAPH_TOKEN.",
+            sending.waiting
+        )
+    };
+    now.is_overdue(sending.oldest?.max(sending.looked_at)).then(detail)
+}

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
+use crate::alarms::{Severity, Thresholds};
 use crate::cli::output::{Output, table};
 use crate::elapsed::ago;
-use crate::health::alarms::{self, Alarm, Severity, Thresholds};
 use crate::health::snapshot::{NatsState, Reached, Snapshot, Sources};
+use crate::health::table::{Alarm, is_well, raised};
 use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
@@ -25,8 +26,8 @@ struct Status {
 pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
     let snapshot =
         Snapshot::take(&Sources { database: settings.database()?, nats: settings.nats()? }, &[]).await;
-    let alarms = alarms::raised(&snapshot, &options.thresholds);
-    let status = Status { ok: alarms::is_well(&alarms), alarms, snapshot };
+    let alarms = raised(&snapshot, &options.thresholds);
+    let status = Status { ok: is_well(&alarms), alarms, snapshot };
     output.show(&status, || describe(&status))?;
     Ok(status.ok)
 }
@@ -45,10 +46,10 @@ fn describe(status: &Status) -> String {
     }
     sections.extend(status.snapshot.nats.up().into_iter().flat_map(describe_nats));
     if let Reached::Up(database) = &status.snapshot.database {
-        let (pending, troubles) = (database.pending_migrations.len(), &database.troubles);
+        let pending = database.pending_migrations.len();
         sections.push(format!(
             "Database: {pending} pending migrations, {} dead letters, {} exhausted events\n",
-            troubles.dead_letters, troubles.exhausted_events
+            database.parked.dead_letters, database.events.exhausted_events
         ));
         sections.extend(database.archive.as_ref().map(crate::history::command::archive::describe));
     }

@@ -5,6 +5,7 @@ use bustia_rules::delivery_status::DeliveryStatus::{self, Delivered, Failed, Pla
 use bustia_rules::message::{Direction, Merged};
 use bustia_rules::party::Key;
 use bustia_rules::wamid::Anatomy;
+use diesel::dsl::max;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
@@ -98,4 +99,10 @@ pub async fn upsert(mut conn: &Conn, rows: &[Merged<'_>], rewrite: bool) -> Quer
         .column("callback_data", rows, |row| row.callback_data)
         .load(&mut conn)
         .await
+}
+
+/// Whether any message is stored. It reads one end of an index.
+pub async fn any(mut conn: &Conn) -> QueryResult<bool> {
+    let latest = message_rows::table.select(max(message_rows::occurred_at)).single_value();
+    diesel::select(latest.is_not_null()).get_result(&mut conn).await
 }
