@@ -20,6 +20,7 @@ mod history;
 mod http;
 mod import;
 mod ingest;
+mod jobs;
 mod leads;
 mod media;
 mod messages;

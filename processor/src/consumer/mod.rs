@@ -24,12 +24,12 @@ use self::session::Session;
 use self::trim::Trimmer;
 use crate::archive::Archive;
 use crate::ingest::{Mode, Worklist};
+use crate::jobs::activity::Activity;
 use crate::nats::Nats;
 use crate::ownership::Claim;
 use crate::ownership::gate::Clearance;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
-use crate::queue::activity::Activity;
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 /// After the signal to stop, what is not committed in this time is handed back.

@@ -9,13 +9,13 @@ use diesel_async::pooled_connection::PoolableConnection;
 use super::Consumer;
 use crate::history::audit::Audit;
 use crate::ingest::Mode;
+use crate::jobs::activity::Activity;
 use crate::nats::{self, Broker};
 use crate::ownership::TurnedAway;
 use crate::postgres::connect::Purpose;
 use crate::postgres::server_check::POOLER_ADVICE;
 use crate::postgres::{Conn, whereabouts};
 use crate::privacy::log::Mirror;
-use crate::queue::activity::Activity;
 
 /// A restore need not break a connection, so the checks are repeated.
 const CHECK_EVERY: Duration = Duration::from_secs(2);

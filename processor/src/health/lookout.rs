@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::snapshot::{Snapshot, Sources};
-use crate::queue::activity::Activity;
+use crate::jobs::activity::Activity;
 
 const WHILE_IDLE: Duration = Duration::from_secs(45);
 /// The archive's alarms depend on how lately it was confirmed.

@@ -21,7 +21,7 @@ use super::table::{self, ALARMS, Judgement, Row};
 use crate::alarms::incidents::{self, Extent, IncidentKind};
 use crate::alarms::{Severity, Thresholds};
 use crate::http;
-use crate::queue::activity::Activity;
+use crate::jobs::activity::Activity;
 
 const EVERY: Duration = Duration::from_secs(2);
 /// A verdict must hold for this many looks, so that a restart raises nothing.

@@ -8,11 +8,11 @@ use bustia_shared::throttle::Throttle;
 use super::{media_trash, purge};
 use crate::files::Storage;
 use crate::ingest::tables::traffic;
+use crate::jobs::activity::Activity;
 use crate::ownership::gate::Clearance;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
 use crate::postgres::{Conn, locks};
-use crate::queue::activity::Activity;
 
 const EVERY: Duration = Duration::from_secs(5);
 const ROUNDS_WHILE_IDLE: usize = 7;

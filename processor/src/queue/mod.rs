@@ -1,7 +1,6 @@
 //! The durable queue, for work that leaves the database. Its jobs are rows, written in the transaction that
 //! caused them. This claims those that are due, keeps a set number at work, and settles each as it ends.
 
-pub mod activity;
 pub mod claims;
 pub mod retry;
 
@@ -13,8 +12,8 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use self::activity::Activity;
 use self::claims::Claim;
+use crate::jobs::activity::Activity;
 use crate::ownership::gate::Clearance;
 use crate::postgres::Conn;
 use crate::postgres::connect::Database;
