@@ -4,8 +4,9 @@ mod condition;
 mod fetch;
 mod inbox;
 pub mod metrics;
+pub mod roll_call;
 mod session;
-mod trim;
+pub mod trim;
 
 use std::sync::Arc;
 use std::time::Duration;

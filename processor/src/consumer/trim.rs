@@ -1,6 +1,7 @@
 //! Keeps processed history from blocking live traffic: near the size limit the oldest acked webhooks
 //! go, and never one that is unacked or has yet to be archived.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use super::Consumer;
 use crate::archive::archive_state;
 use crate::history::deletion::{TRIM_ABOVE_PERCENT, TRIM_TO_PERCENT};
 use crate::ingest::tables::progress;
+use crate::jobs::{Job, Next};
 use crate::nats;
 
 /// A small stream can fill between two ticks, so each hundredth of its size also prompts a look.
@@ -21,8 +23,8 @@ const WHILE_ARCHIVING: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub struct Trimmer {
     bytes_until_look: AtomicU64,
-    look: Notify,
-    pub waits_for_archive: Notify,
+    look: Arc<Notify>,
+    pub waits_for_archive: Arc<Notify>,
     log: Throttle,
 }
 
@@ -52,27 +54,38 @@ impl Committed {
     }
 }
 
+pub struct TrimJob<'a> {
+    consumer: &'a Consumer,
+    committed: Committed,
+}
+
+impl<'a> TrimJob<'a> {
+    pub fn new(consumer: &'a Consumer) -> Self {
+        Self { consumer, committed: Committed::default() }
+    }
+}
+
+impl Job for TrimJob<'_> {
+    const NAME: &'static str = "trim";
+    const HAS_SHORT_TURNS: bool = true;
+
+    fn may_run(&self) -> bool {
+        self.consumer.clearance.is_served()
+    }
+
+    async fn turn(&mut self) -> anyhow::Result<Next> {
+        let trimmer = &self.consumer.trimmer;
+        nats::in_time(trimmer.trim(self.consumer, &mut self.committed)).await?;
+        Ok(Next::OnBell(trimmer.look.clone(), TICK))
+    }
+}
+
 impl Trimmer {
     pub fn acked(&self, bytes: u64) {
         let left = self.bytes_until_look.load(Ordering::Relaxed).saturating_sub(bytes);
         self.bytes_until_look.store(left, Ordering::Relaxed);
         if left == 0 {
             self.look.notify_one();
-        }
-    }
-
-    pub async fn run(&self, consumer: &Consumer) -> ! {
-        let mut committed = Committed::default();
-        loop {
-            tokio::time::timeout(TICK, self.look.notified()).await.ok();
-            consumer.health.check_in("trim");
-            if !consumer.clearance.is_served() {
-                continue;
-            }
-            if let Err(error) = nats::in_time(self.trim(consumer, &mut committed)).await {
-                // The consumer reports an outage, and the `stream_limits` alarm any other cause.
-                tracing::debug!("cannot trim the stream: {error:#}");
-            }
         }
     }
 

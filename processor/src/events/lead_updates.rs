@@ -1,36 +1,44 @@
 //! Turns the changes that a trigger noted into `lead.updated`. Several to one lead may give one event.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
 use bustia_rules::event::{Event, EventType};
 use bustia_rules::time::Time;
-use tokio_util::sync::CancellationToken;
 
 use crate::ingest::announce::payloads;
+use crate::jobs::{Job, Next};
 use crate::people::lead_changes;
 use crate::postgres::locks::Lock;
 use crate::postgres::{End, in_order, transaction};
-use crate::queue::{POLL_EVERY, Queue};
+use crate::queue::Queue;
 
 /// Few enough that ingest does not notice the wait for the lock.
 const AT_ONCE: i64 = 500;
 
-pub async fn run(queue: &Queue, stop: &CancellationToken) {
-    let mut wake_ups = queue.wake_ups();
-    while !stop.is_cancelled() {
-        // The consumer reports an outage.
-        if queue.clearance.is_served() {
-            announce_all(queue, stop).await.ok();
-        }
-        if queue.activity.is_idle() {
-            stop.run_until_cancelled(Queue::rest(&mut wake_ups)).await;
-        } else {
-            tokio::time::timeout(POLL_EVERY, stop.run_until_cancelled(wake_ups.changed())).await.ok();
-        }
+pub struct LeadUpdates {
+    pub queue: Queue,
+    /// Set once a destination asks for these events. Until then this costs no query.
+    pub is_wanted: Arc<AtomicBool>,
+}
+
+impl Job for LeadUpdates {
+    const NAME: &'static str = "lead updates";
+
+    fn may_run(&self) -> bool {
+        self.is_wanted.load(Ordering::Relaxed) && self.queue.clearance.is_served()
+    }
+
+    async fn turn(&mut self) -> anyhow::Result<Next> {
+        announce_all(&self.queue).await?;
+        Ok(Next::AfterCommit(Duration::ZERO))
     }
 }
 
-async fn announce_all(queue: &Queue, stop: &CancellationToken) -> anyhow::Result<()> {
+async fn announce_all(queue: &Queue) -> anyhow::Result<()> {
     let mut conn = queue.database.pooled().await?;
-    while !stop.is_cancelled() && lead_changes::any(&conn).await? {
+    while lead_changes::any(&conn).await? {
         transaction(&mut conn, End::Commit, async |conn| {
             in_order!(Lock::Erasure.share_until_commit(conn), Lock::People.hold_until_commit(conn))?;
             let event = |id| Event { lead_id: Some(id), ..Event::new(EventType::LeadUpdated, Time::now()) };

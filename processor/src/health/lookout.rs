@@ -1,5 +1,6 @@
 //! Takes the watcher's snapshots. In an idle processor it asks NATS each time, and the database only now and then.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -15,26 +16,31 @@ pub struct Lookout {
     /// None in a role that never rests.
     pub activity: Option<Activity>,
     /// Set when the database is known to say something new.
-    pub has_news: AtomicBool,
+    pub has_news: Arc<AtomicBool>,
 }
 
-/// A snapshot, and when its database was read.
-pub struct Look(pub Snapshot, Instant);
+pub struct Look {
+    pub snapshot: Snapshot,
+    /// When its database was read.
+    read_at: Instant,
+}
 
 impl Lookout {
     pub async fn look(&self, sources: &Sources, last: Option<Look>, was_well: bool) -> Look {
         let has_news = self.has_news.swap(false, Ordering::Relaxed);
         let may_rest = was_well && !has_news && self.activity.as_ref().is_some_and(Activity::is_idle);
         match last.filter(|look| may_rest && look.is_still_good()) {
-            Some(Look(snapshot, read_at)) => Look(snapshot.with_nats_again(sources).await, read_at),
-            None => Look(Snapshot::take(sources, &[]).await, Instant::now()),
+            Some(Look { snapshot, read_at }) => {
+                Look { snapshot: snapshot.with_nats_again(sources).await, read_at }
+            }
+            None => Look { snapshot: Snapshot::take(sources, &[]).await, read_at: Instant::now() },
         }
     }
 }
 
 impl Look {
     fn is_still_good(&self) -> bool {
-        let Self(snapshot, read_at) = self;
+        let Self { snapshot, read_at } = self;
         snapshot.records().is_some_and(|records| {
             read_at.elapsed() < if records.archive.is_some() { WITH_AN_ARCHIVE } else { WHILE_IDLE }
         })

@@ -1,9 +1,9 @@
 //! Judges the alarms every few seconds, and shows them in the log, the metrics and the alert channel.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use bustia_shared::health::Health;
 use bustia_shared::secret_setting;
 use bustia_shared::settings::BadSetting;
 use bustia_shared::throttle::Throttle;
@@ -15,13 +15,14 @@ use url::Url;
 
 use super::channel::{Channel, Told};
 use super::gauges::Gauges;
-use super::lookout::Lookout;
+use super::lookout::{Look, Lookout};
 use super::snapshot::{Snapshot, Sources};
 use super::table::{self, ALARMS, Judgement, Row};
 use crate::alarms::incidents::{self, Extent, IncidentKind};
 use crate::alarms::{Severity, Thresholds};
 use crate::http;
 use crate::jobs::activity::Activity;
+use crate::jobs::{Job, Next};
 
 const EVERY: Duration = Duration::from_secs(2);
 /// A verdict must hold for this many looks, so that a restart raises nothing.
@@ -59,7 +60,6 @@ pub struct WatchSettings {
 
 pub struct Watcher {
     sources: Sources,
-    health: Health,
     thresholds: Thresholds,
     channel: Option<Channel>,
     gauges: Arc<Gauges>,
@@ -67,6 +67,12 @@ pub struct Watcher {
     client: reqwest::Client,
     lookout: Lookout,
     failure_log: Throttle,
+    on_look: Box<dyn Fn(&Snapshot)>,
+    /// One for each row of the table.
+    verdicts: Vec<Verdict>,
+    last_look: Option<Look>,
+    last_beat: Option<Instant>,
+    is_well: bool,
 }
 
 #[derive(Default)]
@@ -97,8 +103,25 @@ impl Verdict {
     }
 }
 
+impl Job for Watcher {
+    const NAME: &'static str = "watch";
+    const HAS_SHORT_TURNS: bool = true;
+
+    async fn turn(&mut self) -> anyhow::Result<Next> {
+        let started = Instant::now();
+        let look = self.lookout.look(&self.sources, self.last_look.take(), self.is_well).await;
+        (self.on_look)(&look.snapshot);
+        self.judge(&look.snapshot).await;
+        // An outage of the database has its own alarm.
+        self.keep_rewinds(&look.snapshot).await.ok();
+        self.beat().await;
+        self.last_look = Some(look);
+        Ok(Next::After(EVERY.saturating_sub(started.elapsed())))
+    }
+}
+
 impl Watcher {
-    pub fn new(settings: &WatchSettings, sources: Sources, health: Health) -> anyhow::Result<Self> {
+    pub fn new(settings: &WatchSettings, sources: Sources) -> anyhow::Result<Self> {
         let url = |variable: &str, given: Option<SecretString>| {
             given
                 .map(|url| http::parse_url(url.expose_secret()))
@@ -119,7 +142,11 @@ impl Watcher {
             lookout: Lookout::default(),
             failure_log: Throttle::default(),
             sources,
-            health,
+            on_look: Box::new(|_| {}),
+            verdicts: ALARMS.iter().map(|_| Verdict::default()).collect(),
+            last_look: None,
+            last_beat: None,
+            is_well: false,
         })
     }
 
@@ -127,49 +154,45 @@ impl Watcher {
         Self { lookout: Lookout { activity: Some(activity), ..self.lookout }, ..self }
     }
 
-    /// Makes its next look read the database.
-    pub fn stir(&self) {
-        self.lookout.has_news.store(true, std::sync::atomic::Ordering::Relaxed);
+    /// `on_look` is given each snapshot.
+    pub fn showing(self, on_look: impl Fn(&Snapshot) + 'static) -> Self {
+        Self { on_look: Box::new(on_look), ..self }
+    }
+
+    /// Calling what this returns makes its next look read the database.
+    pub fn stirrer(&self) -> impl Fn() + use<> {
+        let has_news = self.lookout.has_news.clone();
+        move || has_news.store(true, Ordering::Relaxed)
     }
 
     pub fn register(&self, registry: &mut Registry) {
         registry.register_collector(Box::new(self.gauges.clone()));
     }
 
-    /// `on_look` is given each snapshot.
-    pub async fn run(&self, on_look: impl Fn(&Snapshot)) -> ! {
-        let mut verdicts: Vec<_> = ALARMS.iter().map(|rule| (rule, Verdict::default())).collect();
-        let (mut last_beat, mut last_look, mut is_well) = (None::<Instant>, None, false);
-        loop {
-            let next_look = tokio::time::sleep(EVERY);
-            self.health.check_in("watch");
-            let look = self.lookout.look(&self.sources, last_look.take(), is_well).await;
-            let snapshot = &last_look.insert(look).0;
-            on_look(snapshot);
-            let mut judged = Vec::new();
-            for (rule, verdict) in &mut verdicts {
-                let detail = match rule.judge(snapshot, &self.thresholds) {
-                    Judgement::Unknown => continue,
-                    Judgement::Clear => None,
-                    Judgement::Raised(detail) => Some(detail),
-                };
-                judged.push((*rule, verdict.update(rule, detail), verdict));
-            }
-            let shown = judged.iter().filter_map(|(rule, _, verdict)| Some((rule.name, verdict.steady?)));
-            self.gauges.update(snapshot, shown.collect());
-            join_all(judged.into_iter().map(|(rule, text, verdict)| self.tell(rule, verdict, text))).await;
-            self.keep_rewinds(snapshot).await.ok();
+    async fn judge(&mut self, snapshot: &Snapshot) {
+        let mut verdicts = std::mem::take(&mut self.verdicts);
+        let mut judged = Vec::new();
+        for (rule, verdict) in ALARMS.iter().zip(&mut verdicts) {
+            let detail = match rule.judge(snapshot, &self.thresholds) {
+                Judgement::Unknown => continue,
+                Judgement::Clear => None,
+                Judgement::Raised(detail) => Some(detail),
+            };
+            judged.push((rule, verdict.update(rule, detail), verdict));
+        }
+        let shown = judged.iter().filter_map(|(rule, _, verdict)| Some((rule.name, verdict.steady?)));
+        self.gauges.update(snapshot, shown.collect());
+        join_all(judged.into_iter().map(|(rule, text, verdict)| self.tell(rule, verdict, text))).await;
+        self.verdicts = verdicts;
+        self.is_well = table::is_well(&table::raised(snapshot, &self.thresholds));
+    }
 
-            is_well = table::is_well(&table::raised(snapshot, &self.thresholds));
-            let is_due = last_beat.is_none_or(|at| at.elapsed() >= HEARTBEAT_EVERY);
-            if let Some(url) = self.heartbeat_url.as_ref().filter(|_| is_well && is_due) {
-                last_beat = Some(Instant::now());
-                self.note_failure(
-                    "BUSTIA_HEARTBEAT_URL",
-                    http::expect_success(self.client.get(url.clone())).await,
-                );
-            }
-            next_look.await;
+    async fn beat(&mut self) {
+        let is_due = self.last_beat.is_none_or(|at| at.elapsed() >= HEARTBEAT_EVERY);
+        if let Some(url) = self.heartbeat_url.as_ref().filter(|_| self.is_well && is_due) {
+            self.last_beat = Some(Instant::now());
+            let outcome = http::expect_success(self.client.get(url.clone())).await;
+            self.note_failure("BUSTIA_HEARTBEAT_URL", outcome);
         }
     }
 

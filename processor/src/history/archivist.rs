@@ -1,10 +1,10 @@
 //! Copies the stream into the archive, applies retention to it, and checks its files. Every processor runs one,
 //! and they take turns.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::jetstream::stream::Stream;
-use bustia_shared::throttle::Throttle;
 use chrono::{DateTime, TimeDelta, Utc};
 use tokio::sync::Notify;
 
@@ -16,6 +16,7 @@ use crate::archive::inspect::Inspector;
 use crate::archive::segment::{self, Entry, Segment};
 use crate::ingest::Mode;
 use crate::ingest::tables::progress::{Landmark, Progress};
+use crate::jobs::{Job, Next};
 use crate::nats::{self, Nats, reader};
 use crate::ownership::gate::Clearance;
 use crate::postgres::connect::{Database, Purpose};
@@ -38,36 +39,36 @@ pub struct Archivist<'a> {
     pub clearance: &'a Clearance,
     pub mode: Mode,
     /// Rung by trimming, when it waits for the archive.
-    pub hurry: &'a Notify,
+    pub hurry: Arc<Notify>,
+    pub inspector: Inspector,
 }
 
-impl Archivist<'_> {
-    pub async fn run(&self) -> ! {
-        let (mut inspector, log) = (Inspector::default(), Throttle::default());
-        loop {
-            if !self.clearance.is_served() {
-                tokio::time::sleep(EVERY / 20).await;
-                continue;
-            }
-            let turn = tokio::time::timeout(TURN_DEADLINE, self.take_turn(&mut inspector)).await;
-            match turn.unwrap_or_else(|_| Err(anyhow::anyhow!("the store does not answer"))) {
-                Ok(Turn::MoreToCopy) => {}
-                Ok(Turn::Done) => _ = tokio::time::timeout(EVERY, self.hurry.notified()).await,
-                Err(error) => {
-                    let error = format!("{error:#}");
-                    if log.allows() {
-                        tracing::warn!("cannot archive, and will retry: {error}");
-                    }
-                    if let Ok(conn) = self.database.pooled().await {
-                        archive_state::note_failure(&conn, &error).await.ok();
-                    }
-                    tokio::time::sleep(EVERY).await;
+impl Job for Archivist<'_> {
+    const NAME: &'static str = "archive";
+    const RETRY_AFTER: Duration = EVERY;
+
+    fn may_run(&self) -> bool {
+        self.clearance.is_served()
+    }
+
+    async fn turn(&mut self) -> anyhow::Result<Next> {
+        let turn = tokio::time::timeout(TURN_DEADLINE, self.take_turn()).await;
+        match turn.unwrap_or_else(|_| Err(anyhow::anyhow!("the store does not answer"))) {
+            Ok(Turn::MoreToCopy) => Ok(Next::After(Duration::ZERO)),
+            Ok(Turn::Done) => Ok(Next::OnBell(self.hurry.clone(), EVERY)),
+            Err(error) => {
+                // For the alarm. The failure may be the database's own.
+                if let Ok(conn) = self.database.pooled().await {
+                    archive_state::note_failure(&conn, &format!("{error:#}")).await.ok();
                 }
+                Err(error)
             }
         }
     }
+}
 
-    async fn take_turn(&self, inspector: &mut Inspector) -> anyhow::Result<Turn> {
+impl Archivist<'_> {
+    async fn take_turn(&mut self) -> anyhow::Result<Turn> {
         let state = archive_state::find_or_begin(&*self.database.pooled().await?).await?;
         let mut stream = nats::in_time(async { self.nats.broker().await?.stream().await }).await?;
         let is_inspection_due = state.inspected_at.is_none_or(|at| Utc::now() - at >= INSPECT_EVERY);
@@ -98,7 +99,7 @@ impl Archivist<'_> {
             if let Some(horizon) = installation::horizon(&conn).await? {
                 self.purge(&mut index, horizon.utc()).await?;
             }
-            let damage = inspector.look(&self.archive, &mut index, &state.damage).await?;
+            let damage = self.inspector.look(&self.archive, &mut index, &state.damage).await?;
             (state.damage, state.inspected_at) =
                 (damage.iter().map(ToString::to_string).collect(), Some(Utc::now()));
         }

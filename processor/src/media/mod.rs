@@ -13,6 +13,7 @@ use std::time::Duration;
 use bustia_rules::meta_error::Blocker;
 use bustia_shared::stream::parse_size;
 use bustia_shared::throttle::Throttle;
+use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
 use self::copy::Failure;
@@ -20,6 +21,7 @@ use self::queries::{Copied, MediaRow, NotCopied};
 use crate::files::Storage;
 use crate::graph::Graph;
 use crate::graph::media::DOWNLOAD_TIMEOUT;
+use crate::jobs::{Job, Next, Runner};
 use crate::metrics::Counters;
 use crate::postgres::{Conn, End, transaction};
 use crate::queue::claims::Claim;
@@ -43,7 +45,8 @@ pub struct MediaSettings {
     media_max_bytes: i64,
 }
 
-pub struct Copier {
+struct Copier {
+    queue: Queue,
     storage: Storage,
     graph: Graph,
     max_bytes: u64,
@@ -52,34 +55,45 @@ pub struct Copier {
     log: Throttle,
 }
 
-impl Copier {
-    /// None without a media store.
-    pub fn new(
-        settings: &MediaSettings,
-        graph: Graph,
-        storage: Option<Storage>,
-        outcomes: Counters,
-    ) -> Option<Self> {
-        if storage.is_none() {
-            tracing::warn!("media is not copied, since BUSTIA_MEDIA_STORE is not set");
-        }
-        Some(Self {
-            storage: storage?,
-            graph,
-            max_bytes: settings.media_max_bytes.unsigned_abs(),
-            retries: RetryPolicy(RETRY_WAITS_SECONDS.map(Duration::from_secs).into()),
-            outcomes,
-            log: Throttle::default(),
-        })
+pub fn register(
+    runner: &mut Runner,
+    queue: &Queue,
+    settings: &MediaSettings,
+    graph: Option<Graph>,
+    storage: Option<Storage>,
+    metrics: &mut Registry,
+) {
+    let outcomes = ["stored", "postponed", "failed"];
+    let outcomes =
+        Counters::new(metrics, "media", "Attempts to copy a file, by outcome", "outcome", &outcomes);
+    let Some(graph) = graph else { return };
+    let Some(storage) = storage else {
+        return tracing::warn!("media is not copied, since BUSTIA_MEDIA_STORE is not set");
+    };
+    runner.add(Copier {
+        queue: queue.clone(),
+        storage,
+        graph,
+        max_bytes: settings.media_max_bytes.unsigned_abs(),
+        retries: RetryPolicy(RETRY_WAITS_SECONDS.map(Duration::from_secs).into()),
+        outcomes,
+        log: Throttle::default(),
+    });
+}
+
+impl Job for Copier {
+    const NAME: &'static str = "media";
+
+    fn may_run(&self) -> bool {
+        self.queue.clearance.is_served()
     }
 
     /// A copy can take minutes, so it is not finished at shutdown: its claim runs out instead.
-    pub async fn run(&self, queue: &Queue) {
-        let hurry = async || anyhow::Ok(queries::retry_refused_now(&*queue.database.pooled().await?).await?);
-        while !queue.clearance.is_served() || hurry().await.is_err() {
-            tokio::time::sleep(Duration::from_millis(250)).await;
-        }
-        queue.run(self, &CancellationToken::new()).await;
+    async fn turn(&mut self) -> anyhow::Result<Next> {
+        // A restart is how a new token arrives.
+        queries::retry_refused_now(&*self.queue.database.pooled().await?).await?;
+        self.queue.run(self, &CancellationToken::new()).await;
+        Ok(Next::After(Duration::ZERO))
     }
 }
 

@@ -7,28 +7,40 @@ use chrono::{TimeDelta, Utc};
 
 use super::meta_check;
 use crate::graph::Graph;
-use crate::health::snapshot::Sources;
+use crate::jobs::{Job, Next};
+use crate::nats::Nats;
+use crate::postgres::connect::Database;
 
 /// Two calls count against the app's 200 an hour, and an alarm still stands within a minute.
 const EVERY: TimeDelta = TimeDelta::seconds(40);
 const AFTER_THROTTLING: TimeDelta = TimeDelta::minutes(10);
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// Calls `on_checked` after each check that this instance made.
-pub async fn run(graph: &Graph, sources: &Sources, on_checked: impl Fn()) -> ! {
-    loop {
-        // Other alarms tell of an outage.
-        let due_in =
-            take_turn(graph, sources, &on_checked).await.ok().and_then(|wait| wait.min(EVERY).to_std().ok());
-        tokio::time::sleep(due_in.unwrap_or_default().max(SHORTEST_PAUSE)).await;
+pub struct RepeatedCheck<F> {
+    pub graph: Graph,
+    pub database: Database,
+    pub nats: Nats,
+    /// Called after each check that this instance made.
+    pub on_checked: F,
+}
+
+impl<F: Fn()> Job for RepeatedCheck<F> {
+    const NAME: &'static str = "meta check";
+
+    async fn turn(&mut self) -> anyhow::Result<Next> {
+        if meta_check::take_turn(&*self.database.pooled().await?, EVERY).await? {
+            self.check().await?;
+            (self.on_checked)();
+        }
+        let due_in = meta_check::next_due(&*self.database.pooled().await?).await? - Utc::now();
+        Ok(Next::After(due_in.min(EVERY).to_std().unwrap_or_default().max(SHORTEST_PAUSE)))
     }
 }
 
-/// Returns the time until the next.
-async fn take_turn(graph: &Graph, sources: &Sources, on_checked: impl Fn()) -> anyhow::Result<TimeDelta> {
-    if meta_check::take_turn(&*sources.database.pooled().await?, EVERY).await? {
-        let mut report = super::check(graph, Some(&sources.nats)).await?;
-        let conn = sources.database.pooled().await?;
+impl<F> RepeatedCheck<F> {
+    async fn check(&self) -> anyhow::Result<()> {
+        let mut report = super::check(&self.graph, Some(&self.nats)).await?;
+        let conn = self.database.pooled().await?;
         // A fault is not mended by Meta's saying nothing.
         if report.findings.iter().any(|finding| finding.outcome == Outcome::Unanswered) {
             let mut earlier =
@@ -42,7 +54,6 @@ async fn take_turn(graph: &Graph, sources: &Sources, on_checked: impl Fn()) -> a
         if report.was_throttled {
             meta_check::put_off(&conn, AFTER_THROTTLING).await?;
         }
-        on_checked();
+        Ok(())
     }
-    Ok(meta_check::next_due(&*sources.database.pooled().await?).await? - Utc::now())
 }

@@ -23,7 +23,7 @@ use super::{Conn, server_check, tls, watchdog};
 
 const NO_ANSWER: &str = "PostgreSQL does not answer";
 const POOL_SIZE: usize = 8;
-const SPARE_AFTER: Duration = Duration::from_secs(4);
+pub const SPARE_AFTER: Duration = Duration::from_secs(4);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 /// Short, since after a network fault every connection of the pool may have to fail it in turn.
 const RECYCLE_DEADLINE: Duration = Duration::from_secs(2);
@@ -134,16 +134,13 @@ impl Database {
     }
 
     /// Keeps only one pooled connection open, once the rest have gone unused for a few seconds.
-    pub async fn close_spare_connections(&self) -> ! {
-        loop {
-            tokio::time::sleep(SPARE_AFTER / 2).await;
-            let mut open = self.pool.status().size;
-            self.pool.retain(|_, used| {
-                let is_spare = open > 1 && used.last_used() >= SPARE_AFTER;
-                open -= usize::from(is_spare);
-                !is_spare
-            });
-        }
+    pub fn close_spare_connections(&self) {
+        let mut open = self.pool.status().size;
+        self.pool.retain(|_, used| {
+            let is_spare = open > 1 && used.last_used() >= SPARE_AFTER;
+            open -= usize::from(is_spare);
+            !is_spare
+        });
     }
 
     /// Not pooled, so that its owner sees every reconnection.

@@ -2,20 +2,16 @@
 
 use std::time::Duration;
 
-use bustia_shared::health::Health;
-use bustia_shared::throttle::Throttle;
-
 use super::{media_trash, purge};
 use crate::files::Storage;
 use crate::ingest::tables::traffic;
-use crate::jobs::activity::Activity;
+use crate::jobs::{Job, Next};
 use crate::ownership::gate::Clearance;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
 use crate::postgres::{Conn, locks};
 
 const EVERY: Duration = Duration::from_secs(5);
-const ROUNDS_WHILE_IDLE: usize = 7;
 const ROWS_AT_ONCE: i64 = 500;
 const FILES_AT_ONCE: i64 = 100;
 const PAUSE: Duration = Duration::from_millis(20);
@@ -25,50 +21,49 @@ pub struct Housekeeper<'a> {
     pub setup: &'a Setup,
     pub storage: Option<&'a Storage>,
     pub clearance: &'a Clearance,
-    pub health: &'a Health,
-    pub activity: &'a Activity,
+    /// Whether the last turn left more to purge.
+    pub is_purging: bool,
+}
+
+impl Job for Housekeeper<'_> {
+    const NAME: &'static str = "retention";
+    const RETRY_AFTER: Duration = EVERY;
+    const HAS_SHORT_TURNS: bool = true;
+
+    /// A staging copy may be pointed at production's files.
+    fn may_run(&self) -> bool {
+        self.clearance.is_served()
+    }
+
+    async fn turn(&mut self) -> anyhow::Result<Next> {
+        let conn = self.database.pooled().await?;
+        if !std::mem::take(&mut self.is_purging) {
+            self.tidy(&conn).await?;
+        }
+        self.is_purging = self.purge_some(&conn).await? > 0;
+        Ok(if self.is_purging { Next::After(PAUSE) } else { Next::WhileBusy(EVERY) })
+    }
 }
 
 impl Housekeeper<'_> {
-    pub async fn run(&self) -> ! {
-        let log = Throttle::default();
-        loop {
-            self.health.check_in("retention");
-            // A staging copy may be pointed at production's files.
-            if self.clearance.is_served()
-                && let Err(error) = self.tidy().await
-                && log.allows()
-            {
-                tracing::warn!("cannot purge old data, and will retry: {error:#}");
-            }
-            for _ in 0..ROUNDS_WHILE_IDLE {
-                tokio::time::sleep(EVERY).await;
-                if !self.activity.is_idle() {
-                    break;
-                }
-            }
-        }
-    }
-
-    async fn tidy(&self) -> anyhow::Result<()> {
-        let conn = self.database.pooled().await?;
-        if locks::end_stuck_sessions(&conn).await? > 0 {
+    async fn tidy(&self, conn: &Conn) -> anyhow::Result<()> {
+        if locks::end_stuck_sessions(conn).await? > 0 {
             tracing::warn!(
                 "ended a session of PostgreSQL that held a lock, and whose client had fallen silent"
             );
         }
-        traffic::forget_old(&conn).await?;
-        self.setup.advance_horizon(&conn).await?;
-        while self.setup.retention.is_some() && purge::purge(&conn, ROWS_AT_ONCE).await? > 0 {
-            self.health.check_in("retention");
-            tokio::time::sleep(PAUSE).await;
-        }
-        while let Some(storage) = self.storage
-            && delete_some_trash(&conn, storage).await? > 0
-        {
-            self.health.check_in("retention");
-        }
+        traffic::forget_old(conn).await?;
+        self.setup.advance_horizon(conn).await?;
         Ok(())
+    }
+
+    /// Rows first, since they put their files in the trash. Returns how many went.
+    async fn purge_some(&self, conn: &Conn) -> anyhow::Result<usize> {
+        let rows = if self.setup.retention.is_some() { purge::purge(conn, ROWS_AT_ONCE).await? } else { 0 };
+        match self.storage {
+            Some(storage) if rows == 0 => delete_some_trash(conn, storage).await,
+            _ => Ok(rows as usize),
+        }
     }
 }
 

@@ -9,20 +9,17 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use self::claims::Claim;
-use crate::jobs::activity::Activity;
+use crate::jobs::activity::{Activity, Commits};
 use crate::ownership::gate::Clearance;
 use crate::postgres::Conn;
 use crate::postgres::connect::Database;
-use crate::postgres::wake::WAKE_CHANNEL;
 
 /// A commit wakes the queue. This finds retries that have come due, and covers a lost wake-up.
 pub const POLL_EVERY: Duration = Duration::from_secs(1);
-/// While nothing is waiting, only a lost wake-up can leave work to find.
-const IDLE_POLL: Duration = Duration::from_secs(45);
 
 /// One kind of work, and the table that holds it.
 pub trait Jobs: Sync {
@@ -71,37 +68,9 @@ pub struct Queue {
     pub database: Database,
     pub clearance: Arc<Clearance>,
     pub activity: Activity,
-    wake: watch::Sender<()>,
 }
 
 impl Queue {
-    pub fn new(database: Database, clearance: Arc<Clearance>, activity: Activity) -> Self {
-        Self { database, clearance, activity, wake: watch::Sender::new(()) }
-    }
-
-    /// Passes on PostgreSQL's word that work was committed.
-    pub async fn listen(&self) -> ! {
-        let wake = || {
-            self.activity.stir();
-            self.wake.send_replace(());
-        };
-        loop {
-            self.database.listen(WAKE_CHANNEL, wake).await.ok();
-            wake();
-            tokio::time::sleep(POLL_EVERY).await;
-        }
-    }
-
-    /// For a loop that has nothing left to do. Its looks are spread out, so that one connection serves all such loops.
-    pub async fn rest(wake_ups: &mut watch::Receiver<()>) {
-        tokio::time::timeout(IDLE_POLL.mul_f64(rand::random_range(0.6..1.0)), wake_ups.changed()).await.ok();
-    }
-
-    /// It changes whenever work is committed.
-    pub fn wake_ups(&self) -> watch::Receiver<()> {
-        self.wake.subscribe()
-    }
-
     /// Once told to stop it claims no more, and returns when the jobs in hand are settled.
     pub async fn run<J: Jobs>(&self, jobs: &J, stop: &CancellationToken) {
         let ((to_workers, claimed), (to_settle, ended)) =
@@ -117,7 +86,7 @@ impl Queue {
         mut from_workers: mpsc::UnboundedReceiver<(J::Job, J::Outcome)>,
         stop: &CancellationToken,
     ) {
-        let (mut wake, mut at_work, mut ended) = (self.wake_ups(), 0, Vec::new());
+        let (mut commits, mut at_work, mut ended) = (self.activity.commits(), 0, Vec::new());
         loop {
             let room = if stop.is_cancelled() { 0 } else { jobs.at_once().saturating_sub(at_work) };
             // The consumer reports an outage. Whatever is not settled comes due again when its claim runs out.
@@ -133,21 +102,21 @@ impl Queue {
                     at_work -= gather(&mut from_workers, &mut ended, at_work, jobs.gather_for()).await;
                     self.activity.stir();
                 }
-                _ = wake.changed() => {}
+                () = commits.next() => {}
                 () = stop.cancelled(), if at_work == 0 => {}
                 () = tokio::time::sleep(jobs.poll_every()) => {
                     if at_work == 0 && ended.is_empty() {
-                        stop.run_until_cancelled(self.rest_while_empty(jobs, &mut wake)).await;
+                        stop.run_until_cancelled(self.rest_while_empty(jobs, &mut commits)).await;
                     }
                 }
             }
         }
     }
 
-    async fn rest_while_empty<J: Jobs>(&self, jobs: &J, wake: &mut watch::Receiver<()>) {
+    async fn rest_while_empty<J: Jobs>(&self, jobs: &J, commits: &mut Commits) {
         let has_waiting = async || anyhow::Ok(jobs.has_waiting(&*self.database.pooled().await?).await?);
         while self.activity.is_idle() && !has_waiting().await.unwrap_or(true) {
-            Self::rest(wake).await;
+            commits.next().await;
         }
     }
 

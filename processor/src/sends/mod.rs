@@ -23,6 +23,7 @@ use std::time::Duration;
 
 use bustia_shared::health::Health;
 use bustia_shared::throttle::Throttle;
+use prometheus_client::registry::Registry;
 
 use self::call::{Ending, Job};
 use self::rates::Rates;
@@ -55,6 +56,12 @@ pub struct Sender {
     /// Whether the last round left work that will be possible in a moment. True at first, so that the journal is read.
     pub is_held_back: AtomicBool,
     pub log: Throttle,
+}
+
+/// The counts are exported even where sending is off.
+pub fn counters(metrics: &mut Registry) -> Counters {
+    let states = ["accepted", "queued", "unknown", "failed"];
+    Counters::new(metrics, "sends", "Attempts to send, by the state that they left", "state", &states)
 }
 
 impl Jobs for Sender {

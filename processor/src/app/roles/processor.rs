@@ -1,28 +1,31 @@
-//! The default job: consume the stream, with the workers that stand beside it.
+//! The default role: consume the stream, with the jobs that stand beside that.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use bustia_shared::roll_call::{self, Answer};
 use bustia_shared::shutdown;
 use bustia_shared::stream::StreamLimits;
 
 use super::Base;
 use crate::consumer::Consumer;
 use crate::consumer::metrics::Metrics;
-use crate::events::{self, EventSettings};
+use crate::consumer::roll_call::RollCall;
+use crate::consumer::trim::TrimJob;
+use crate::events;
+use crate::events::job::EventSettings;
 use crate::graph::Graph;
+use crate::health::snapshot::Sources;
 use crate::health::watch::WatchSettings;
 use crate::history::archivist::Archivist;
+use crate::jobs::Runner;
 use crate::jobs::activity::Activity;
+use crate::jobs::upkeep::{CommitListener, SpareConnections};
 use crate::leads::job::Follower;
-use crate::media::{Copier, MediaSettings};
-use crate::metrics::Counters;
+use crate::media::{self, MediaSettings};
 use crate::ownership::gate::Clearance;
 use crate::privacy::retention::Housekeeper;
 use crate::queue::Queue;
-use crate::sends::Sender;
 use crate::sends::rates::Rates;
+use crate::sends::{self, Sender};
 use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
@@ -42,118 +45,86 @@ pub struct Options {
 
 pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     let shutdown = shutdown::on_signal()?;
-    let Base { sources, health, watcher, mut registry } = Base::new(settings, &options.watch)?;
-    let (database, setup, storage) = (&sources.database, settings.setup(), settings.storage()?);
-    let clearance = Arc::new(Clearance::new(sources.nats.clone()));
-    let activity = Activity::default();
-    let (queue, watcher) = (
-        Queue::new(database.clone(), clearance.clone(), activity.clone()),
-        watcher.resting_with(activity.clone()),
-    );
-
-    let own = registry.sub_registry_with_prefix("processor");
-    let deliveries = Counters::new(
-        own,
-        "events",
-        "Attempts to deliver an event, by outcome",
-        "outcome",
-        &["delivered", "failed", "exhausted"],
-    );
-    let copies = Counters::new(
-        own,
-        "media",
-        "Attempts to copy a file, by outcome",
-        "outcome",
-        &["stored", "postponed", "failed"],
-    );
+    let base = Base::new(settings, &options.watch)?;
+    let meta_check = base.meta_check(settings)?;
+    let Base { sources: Sources { database, nats }, health, watcher, mut registry } = base;
+    let metrics = registry.sub_registry_with_prefix("processor");
+    let (setup, storage, quiet) = (settings.setup(), settings.storage()?, settings.quiet_mode()?);
     let graph = Graph::with_token(&settings.graph)?;
-    let copier = graph.clone().and_then(|graph| Copier::new(&options.media, graph, storage.clone(), copies));
-    let states = ["accepted", "queued", "unknown", "failed"];
-    let (outcomes, mode) = (
-        Counters::new(own, "sends", "Attempts to send, by the state that they left", "state", &states),
-        settings.quiet_mode()?,
-    );
-    let sender = graph.map(|graph| Sender {
+    let activity = Activity::default();
+    let clearance = Arc::new(Clearance::new(nats.clone()));
+    let queue =
+        Queue { database: database.clone(), clearance: clearance.clone(), activity: activity.clone() };
+    let consumer = Consumer {
+        database: database.clone(),
+        nats: nats.clone(),
+        archive: settings.archive()?,
+        setup: setup.clone(),
+        limits: options.limits.clone(),
+        quiet: quiet.clone(),
+        clearance: clearance.clone(),
+        health: health.clone(),
+        activity: activity.clone(),
+        metrics: Metrics::new(metrics),
+        shutdown: shutdown.clone(),
+        claim: Default::default(),
+        trimmer: Default::default(),
+        condition: Default::default(),
+    };
+    let outcomes = sends::counters(metrics);
+    let sender = graph.clone().map(|graph| Sender {
         graph,
         database: database.clone(),
-        nats: sources.nats.clone(),
+        nats: nats.clone(),
         health: health.clone(),
-        mode: mode.with_events(),
+        mode: quiet.clone().with_events(),
         rates: options.rates.clone(),
         outcomes,
         templates: Default::default(),
         is_held_back: true.into(),
         log: Default::default(),
     });
-    let housekeeper = Housekeeper {
-        database,
+
+    let mut runner = Runner::new(health.clone(), activity.clone());
+    runner.add(RollCall(&consumer));
+    runner.add(TrimJob::new(&consumer));
+    runner.add(CommitListener { database: &database, activity: &activity });
+    runner.add(SpareConnections(&database));
+    runner.add(watcher.resting_with(activity.clone()));
+    runner.add(Follower {
+        database: &database,
+        clearance: &clearance,
+        mode: quiet.clone(),
+        log: Default::default(),
+    });
+    runner.add(Housekeeper {
+        database: &database,
         setup: &setup,
         storage: storage.as_ref(),
         clearance: &clearance,
-        health: &health,
-        activity: &activity,
-    };
-    let follower = Follower { queue: &queue, mode: settings.quiet_mode()? };
-    let consumer = Consumer {
-        database: database.clone(),
-        nats: sources.nats.clone(),
-        archive: settings.archive()?,
-        setup: setup.clone(),
-        limits: options.limits.clone(),
-        quiet: settings.quiet_mode()?,
-        clearance: clearance.clone(),
-        health: health.clone(),
-        activity: activity.clone(),
-        metrics: Metrics::new(own),
-        shutdown: shutdown.clone(),
-        claim: Default::default(),
-        trimmer: Default::default(),
-        condition: Default::default(),
-    };
+        is_purging: false,
+    });
+    events::job::register(&mut runner, &queue, &options.events, metrics, &shutdown)?;
+    media::register(&mut runner, &queue, &options.media, graph, storage.clone(), metrics);
+    if let Some(sender) = &sender {
+        runner.wait_for(queue.run(sender, &shutdown));
+    }
+    if let Some(check) = meta_check {
+        runner.add(check);
+    }
+    if let Some(archive) = consumer.archive.clone() {
+        runner.add(Archivist {
+            archive,
+            database: &database,
+            nats: &nats,
+            clearance: &clearance,
+            mode: quiet,
+            hurry: consumer.trimmer.waits_for_archive.clone(),
+            inspector: Default::default(),
+        });
+    }
+
     health.set_hindrance(Some("it is starting".into()));
     settings.ops.serve(&health, registry)?;
-
-    let copying = async {
-        if let Some(copier) = &copier {
-            copier.run(&queue).await;
-        }
-        std::future::pending().await
-    };
-    let archiving = async {
-        let Some(archive) = consumer.archive.clone() else { return std::future::pending().await };
-        let (mode, hurry) = (consumer.quiet.clone(), &consumer.trimmer.waits_for_archive);
-        Archivist { archive, database, nats: &sources.nats, clearance: &clearance, mode, hurry }.run().await
-    };
-    let sending = async {
-        if let Some(sender) = &sender {
-            queue.run(sender, &shutdown).await;
-        }
-        Ok(())
-    };
-    // Consuming, delivering and sending finish what is in hand; the rest can stop anywhere.
-    let delivering = events::run(&queue, &health, deliveries, &options.events, &shutdown);
-    let finishing = async { tokio::try_join!(consumer.run(), delivering, sending) };
-    tokio::select! {
-        finished = finishing => finished.map(drop),
-        failure = super::check_meta(settings, &sources, &watcher) => failure,
-        never = copying => never,
-        never = archiving => never,
-        never = queue.listen() => never,
-        never = database.close_spare_connections() => never,
-        never = housekeeper.run() => never,
-        never = follower.run() => never,
-        never = consumer.trimmer.run(&consumer) => never,
-        never = watcher.run(|_| {}) => never,
-        never = attend_roll_calls(&consumer) => never,
-    }
-}
-
-async fn attend_roll_calls(consumer: &Consumer) -> ! {
-    let report = || Answer::Processor(consumer.condition.report());
-    loop {
-        if let Ok(broker) = consumer.nats.broker().await {
-            roll_call::attend(broker.client.clone(), broker.namespace.clone(), report).await.ok();
-        }
-        tokio::time::sleep(Duration::from_millis(500)).await;
-    }
+    runner.run_beside(consumer.run()).await
 }

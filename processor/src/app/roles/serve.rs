@@ -8,6 +8,8 @@ use crate::access::main_token::{ApiToken, MainToken};
 use crate::app::router::{self, Site};
 use crate::console;
 use crate::health::watch::WatchSettings;
+use crate::jobs::Runner;
+use crate::jobs::activity::Activity;
 use crate::settings::Settings;
 use crate::web::State;
 
@@ -44,11 +46,10 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     let listener = ops::bind("BUSTIA_LISTEN", &options.listen)?;
     settings.ops.serve(&health, registry)?;
     tracing::info!("console on http://{}/", listener.local_addr()?);
-    tokio::select! {
-        drained = router::serve(site, listener, shutdown) => drained,
-        never = watcher.run(|snapshot| {
-            snapshot.report_to(&health);
-            seen.send_replace(snapshot.instances());
-        }) => never,
-    }
+    let mut runner = Runner::new(health.clone(), Activity::default());
+    runner.add(watcher.showing(move |snapshot| {
+        snapshot.report_to(&health);
+        seen.send_replace(snapshot.instances());
+    }));
+    runner.run_beside(router::serve(site, listener, shutdown)).await
 }

@@ -1,9 +1,12 @@
 //! `watch`: only the alarms.
 
 use bustia_shared::shutdown;
+use futures_util::FutureExt;
 
 use super::Base;
 use crate::health::watch::WatchSettings;
+use crate::jobs::Runner;
+use crate::jobs::activity::Activity;
 use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
@@ -14,11 +17,12 @@ pub struct Options {
 
 pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     let shutdown = shutdown::on_signal()?;
-    let Base { sources, health, watcher, registry } = Base::new(settings, &options.watch)?;
-    settings.ops.serve(&health, registry)?;
-    tokio::select! {
-        () = shutdown.cancelled() => Ok(()),
-        failure = super::check_meta(settings, &sources, &watcher) => failure,
-        never = watcher.run(|snapshot| snapshot.report_to(&health)) => never,
+    let base = Base::new(settings, &options.watch)?;
+    let mut runner = Runner::new(base.health.clone(), Activity::default());
+    if let Some(check) = base.meta_check(settings)? {
+        runner.add(check);
     }
+    settings.ops.serve(&base.health, base.registry)?;
+    runner.add(base.watcher.showing(move |snapshot| snapshot.report_to(&base.health)));
+    runner.run_beside(shutdown.cancelled().map(Ok)).await
 }
