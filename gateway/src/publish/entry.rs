@@ -24,7 +24,7 @@ pub struct Entry {
 /// The sequence under which it was stored, or None for a duplicate.
 pub type Stored = Result<Option<u64>, String>;
 
-pub struct Door {
+pub struct StreamWriter {
     pub client: Client,
     pub jetstream: jetstream::Context,
     pub subject: Subject,
@@ -50,7 +50,7 @@ impl Entry {
     }
 }
 
-impl Door {
+impl StreamWriter {
     pub async fn publish(&self, entry: &Entry) -> Stored {
         let sending = self.jetstream.publish_with_headers(
             self.subject.clone(),

@@ -7,7 +7,7 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use tokio::sync::{mpsc, oneshot};
 
-use super::entry::{Door, Entry, Stored};
+use super::entry::{Entry, Stored, StreamWriter};
 use super::pace::{Pace, Way};
 use super::seen::Seen;
 
@@ -28,9 +28,9 @@ struct Waiter {
 }
 
 impl Grouper {
-    pub fn start(door: Arc<Door>) -> Self {
+    pub fn start(writer: Arc<StreamWriter>) -> Self {
         let ((queue, waiters), pace) = (mpsc::channel(LARGEST_BATCH), Arc::<Mutex<Pace>>::default());
-        tokio::spawn(store_groups(door, waiters, pace.clone()));
+        tokio::spawn(store_groups(writer, waiters, pace.clone()));
         Self { queue, pace }
     }
 
@@ -45,7 +45,11 @@ impl Grouper {
     }
 }
 
-async fn store_groups(door: Arc<Door>, mut waiters: mpsc::Receiver<Waiter>, pace: Arc<Mutex<Pace>>) {
+async fn store_groups(
+    writer: Arc<StreamWriter>,
+    mut waiters: mpsc::Receiver<Waiter>,
+    pace: Arc<Mutex<Pace>>,
+) {
     let (mut group, mut seen) = (Vec::new(), Seen::default());
     while waiters.recv_many(&mut group, LARGEST_BATCH).await > 0 {
         // A request that gave up has been answered 503, and Meta sends it again.
@@ -55,31 +59,31 @@ async fn store_groups(door: Arc<Door>, mut waiters: mpsc::Receiver<Waiter>, pace
 
         if new.len() >= SMALLEST_BATCH && way() == Way::PlainAndTimed {
             let (timed, started) = (new.drain(..SMALLEST_BATCH).collect(), Instant::now());
-            one_by_one(&door, timed).await;
+            one_by_one(&writer, timed).await;
             lock(&pace).timed(SMALLEST_BATCH as u32, started.elapsed(), Instant::now());
         }
         if new.len() >= SMALLEST_BATCH && way() == Way::Batched {
-            together(&door, new).await;
+            together(&writer, new).await;
         } else {
-            one_by_one(&door, new).await;
+            one_by_one(&writer, new).await;
         }
-        one_by_one(&door, repeats).await;
+        one_by_one(&writer, repeats).await;
     }
 }
 
 /// Whatever went wrong with the batch, publishing each alone is safe: one that it did store is then a duplicate.
-async fn together(door: &Door, group: Vec<Waiter>) {
+async fn together(writer: &StreamWriter, group: Vec<Waiter>) {
     let entries: Vec<_> = group.iter().map(|waiter| &waiter.entry).collect();
-    let Some(first) = door.publish_together(&entries).await else { return one_by_one(door, group).await };
+    let Some(first) = writer.publish_together(&entries).await else { return one_by_one(writer, group).await };
     for (waiter, sequence) in group.into_iter().zip(first..) {
         waiter.answer.send(Ok(Some(sequence))).ok();
     }
 }
 
-async fn one_by_one(door: &Door, group: Vec<Waiter>) {
+async fn one_by_one(writer: &StreamWriter, group: Vec<Waiter>) {
     let publish = |Waiter { entry, mut answer }| async move {
         tokio::select! {
-            stored = door.publish(&entry) => drop(answer.send(stored)),
+            stored = writer.publish(&entry) => drop(answer.send(stored)),
             () = answer.closed() => {}
         }
     };

@@ -15,9 +15,9 @@ use bustia_shared::namespace::Namespace;
 use bustia_shared::nats::is_connected;
 use tokio::sync::SetOnce;
 
-use self::entry::{Door, Entry};
+use self::entry::{Entry, StreamWriter};
 use self::group::Grouper;
-use self::rewinds::Witness;
+use self::rewinds::RewindDetector;
 use crate::server::refusal::Refusal;
 use crate::signature::VerifiedBody;
 
@@ -28,10 +28,10 @@ const FULL_PERCENT: u64 = 95;
 
 pub struct Publisher {
     subject: Subject,
-    connection: SetOnce<(Arc<Door>, Grouper)>,
+    connection: SetOnce<(Arc<StreamWriter>, Grouper)>,
     takes_batches: AtomicBool,
     is_full: AtomicBool,
-    pub witness: Witness,
+    pub rewinds: RewindDetector,
 }
 
 impl Publisher {
@@ -41,7 +41,7 @@ impl Publisher {
             connection: SetOnce::new(),
             takes_batches: false.into(),
             is_full: false.into(),
-            witness: Witness::default(),
+            rewinds: RewindDetector::default(),
         }
     }
 
@@ -51,12 +51,12 @@ impl Publisher {
         self.is_full.store(stream.state.bytes > limit / 100 * FULL_PERCENT, Ordering::Relaxed);
         self.takes_batches.store(stream.config.allow_atomic_publish, Ordering::Relaxed);
         if !self.connection.initialized() {
-            let door = Arc::new(Door {
+            let writer = Arc::new(StreamWriter {
                 client: jetstream.client(),
                 jetstream: jetstream.clone(),
                 subject: self.subject.clone(),
             });
-            self.connection.set((door.clone(), Grouper::start(door))).ok();
+            self.connection.set((writer.clone(), Grouper::start(writer))).ok();
         }
     }
 
@@ -73,18 +73,18 @@ impl Publisher {
     }
 
     async fn store(&self, body: VerifiedBody) -> Result<(), String> {
-        let (door, grouper) = self.connection.wait().await;
-        if !is_connected(&door.client) {
+        let (writer, grouper) = self.connection.wait().await;
+        if !is_connected(&writer.client) {
             return Err("NATS is down".into());
         }
         if self.is_full() {
             return Err("the stream is full".into());
         }
-        let (entry, before) = (Entry::new(body), self.witness.highest());
+        let (entry, before) = (Entry::new(body), self.rewinds.highest());
         let is_grouped = self.takes_batches.load(Ordering::Relaxed) && grouper.wants(&entry);
-        let stored = if is_grouped { grouper.publish(entry).await } else { door.publish(&entry).await };
+        let stored = if is_grouped { grouper.publish(entry).await } else { writer.publish(&entry).await };
         if let Some(sequence) = stored? {
-            self.witness.stored(sequence, before);
+            self.rewinds.stored(sequence, before);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use chrono::{DateTime, Utc};
 const LOOKS_TO_BELIEVE: u32 = 3;
 
 #[derive(Default)]
-pub struct Witness(Mutex<State>);
+pub struct RewindDetector(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -25,7 +25,7 @@ pub struct Acked {
     at: DateTime<Utc>,
 }
 
-impl Witness {
+impl RewindDetector {
     /// Read it before asking NATS anything, since answers to concurrent requests come in any order.
     pub fn highest(&self) -> Acked {
         self.state().highest

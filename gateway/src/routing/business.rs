@@ -65,7 +65,7 @@ impl Business {
             unavailable: *unavailable,
             last_accepted_at: *last_accepted_at,
             refusing: streaks.standing(*last_accepted_at, Utc::now()).or(whole.refusing),
-            rewind: self.publisher.witness.rewind(),
+            rewind: self.publisher.rewinds.rewind(),
             ..whole
         }
     }

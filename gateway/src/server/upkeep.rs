@@ -87,11 +87,11 @@ impl Upkeep<'_> {
         loop {
             let mut is_up = false;
             if nats::is_connected(client) {
-                let before = publisher.witness.highest();
+                let before = publisher.rewinds.highest();
                 match stream::ensure(&jetstream, namespace, &self.config.limits).await {
                     Ok(stream) => {
                         publisher.open(&jetstream, stream.cached_info());
-                        publisher.witness.saw_end(stream.cached_info().state.last_sequence, before);
+                        publisher.rewinds.saw_end(stream.cached_info().state.last_sequence, before);
                         (is_up, may_stop) = (true, false);
                     }
                     Err(error) if error.is::<BadSetting>() && may_stop => return Err(error),
