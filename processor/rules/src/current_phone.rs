@@ -5,7 +5,7 @@ use crate::link_set::LinkSet;
 use crate::party::Key;
 use crate::phone::Phone;
 use crate::profile::{Dated, Trust};
-use crate::tenure::{Ending, Tenures};
+use crate::tenure::{TenureEnd, Tenures};
 use crate::time::Time;
 
 /// The greatest wins.
@@ -21,7 +21,7 @@ struct Preference {
 pub fn of<'a>(identities: &[&'a Identity], links: &LinkSet) -> Option<(&'a Identity, Dated<Phone>)> {
     let is_lost = |held: &Identity| {
         held.period.until != Time::END
-            && Tenures::of(links.of(&held.key)).endings.get(&held.period.until) == Some(&Ending::Lost)
+            && Tenures::of(links.of(&held.key)).endings.get(&held.period.until) == Some(&TenureEnd::Lost)
     };
     let rank = |held: &'a Identity| {
         let as_key = Dated(Trust::Typed, Time::BEGINNING, held.key.as_phone().filter(|_| !is_lost(held))?);

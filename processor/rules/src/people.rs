@@ -57,10 +57,10 @@ pub struct Absorbed {
     pub survivors_identities: Vec<Holding>,
 }
 
-/// A group's claim on a stored id. After a split two groups carry one id, and the least claim keeps it:
+/// A group's right to a stored id. After a split two groups carry one id, and the most senior keeps it:
 /// it stays with whoever it was made for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Claim {
+struct Seniority {
     first_contact: Time,
     held_since: Time,
     group: usize,
@@ -73,12 +73,12 @@ pub fn group(holders: &mut Holders) -> Vec<Group> {
     for (holder, label) in holders.all.drain(..).zip(labels) {
         groups.entry(label).or_default().holders.push(holder);
     }
-    let mut claims = HashMap::<PersonId, Vec<Claim>>::new();
+    let mut contenders = HashMap::<PersonId, Vec<Seniority>>::new();
     for (label, group) in &groups {
         for (holder, earlier) in
             group.holders.iter().flat_map(|holder| holder.earlier.iter().map(move |one| (holder, one)))
         {
-            claims.entry(earlier.person).or_default().push(Claim {
+            contenders.entry(earlier.person).or_default().push(Seniority {
                 first_contact: earlier.first_contact.unwrap_or(Time::END),
                 held_since: holder.identity.period.since,
                 group: *label,
@@ -86,10 +86,10 @@ pub fn group(holders: &mut Holders) -> Vec<Group> {
             });
         }
     }
-    for (id, claims) in claims {
-        let Some(best) = claims.iter().min() else { continue };
+    for (id, contenders) in contenders {
+        let Some(best) = contenders.iter().min() else { continue };
         let Some(group) = groups.get_mut(&best.group) else { continue };
-        group.was_split |= claims.iter().any(|claim| claim.group != best.group);
+        group.was_split |= contenders.iter().any(|contender| contender.group != best.group);
         if best.is_lead { group.leads.push(id) } else { group.leadless_id = group.leadless_id.max(Some(id)) }
     }
     groups.into_values().collect()

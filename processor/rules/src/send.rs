@@ -1,4 +1,4 @@
-//! The rules of sending: a send's id, how it rides in the callback data, and what is checked at dispatch.
+//! The rules of sending: a send's id, how it rides in the callback data, and what is checked before a call.
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -124,7 +124,7 @@ impl Address {
     }
 }
 
-/// What is true of a recipient at dispatch.
+/// What is true of a recipient just before the call.
 pub struct Standing {
     pub address: Option<Address>,
     pub is_erased: bool,

@@ -7,7 +7,7 @@ use crate::link::{Evidence, GRACE_DAYS, Link};
 use crate::time::{Period, Time};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ending {
+pub enum TenureEnd {
     /// The holder moved, and the grace ran out. Nobody else need have the number.
     GivenUp,
     /// It is known not to be theirs any more.
@@ -17,7 +17,7 @@ pub enum Ending {
 #[derive(Default)]
 pub struct Tenures<'a> {
     /// The last second of each holder but the last.
-    pub endings: BTreeMap<Time, Ending>,
+    pub endings: BTreeMap<Time, TenureEnd>,
     /// Sightings of a user id with a phone that it no longer has, such as a late status. They join nobody.
     pub stale: Vec<&'a Link>,
 }
@@ -27,8 +27,8 @@ impl<'a> Tenures<'a> {
         let mut tenures = Self::default();
         for link in links {
             match link.evidence {
-                Evidence::GivenUp => tenures.end(link.own.at.plus_days(GRACE_DAYS), Ending::GivenUp),
-                Evidence::HandedOver => tenures.end(link.own.at, Ending::Lost),
+                Evidence::GivenUp => tenures.end(link.own.at.plus_days(GRACE_DAYS), TenureEnd::GivenUp),
+                Evidence::HandedOver => tenures.end(link.own.at, TenureEnd::Lost),
                 _ => {}
             }
         }
@@ -64,7 +64,7 @@ impl<'a> Tenures<'a> {
         starts.zip(ends).map(|(since, until)| Period { since, until }).collect()
     }
 
-    fn end(&mut self, at: Time, ending: Ending) {
+    fn end(&mut self, at: Time, ending: TenureEnd) {
         let known = self.endings.entry(at).or_insert(ending);
         *known = ending.max(*known);
     }
@@ -72,8 +72,8 @@ impl<'a> Tenures<'a> {
     /// If the last holder had given the number up, their grace ends early.
     fn pass_on(&mut self, at: Time) {
         let grace_ends = at..at.plus_days(GRACE_DAYS);
-        self.endings.retain(|until, ending| *ending == Ending::Lost || !grace_ends.contains(until));
-        self.end(Time(at.0 - 1), Ending::Lost);
+        self.endings.retain(|until, ending| *ending == TenureEnd::Lost || !grace_ends.contains(until));
+        self.end(Time(at.0 - 1), TenureEnd::Lost);
     }
 }
 

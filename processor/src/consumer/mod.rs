@@ -27,8 +27,8 @@ use crate::archive::Archive;
 use crate::ingest::{Mode, Worklist};
 use crate::jobs::activity::Activity;
 use crate::nats::Nats;
-use crate::ownership::Claim;
-use crate::ownership::gate::Clearance;
+use crate::ownership::Ownership;
+use crate::ownership::gate::OutboundGate;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
 
@@ -46,12 +46,12 @@ pub struct Consumer {
     pub limits: StreamLimits,
     /// How to ingest, before events and the stream are added to it.
     pub quiet: Mode,
-    pub clearance: Arc<Clearance>,
+    pub gate: Arc<OutboundGate>,
     pub health: Health,
     pub activity: Activity,
     pub metrics: Metrics,
     pub shutdown: CancellationToken,
-    pub claim: Claim,
+    pub ownership: Ownership,
     pub trimmer: Trimmer,
     pub condition: Condition,
 }

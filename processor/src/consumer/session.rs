@@ -14,8 +14,8 @@ use crate::nats::{self, Broker};
 use crate::ownership::TurnedAway;
 use crate::postgres::connect::Purpose;
 use crate::postgres::server_check::POOLER_ADVICE;
-use crate::postgres::{Conn, whereabouts};
-use crate::privacy::log::Mirror;
+use crate::postgres::{Conn, connection_info};
+use crate::privacy::log::ErasureSync;
 
 /// A restore need not break a connection, so the checks are repeated.
 const CHECK_EVERY: Duration = Duration::from_secs(2);
@@ -28,7 +28,7 @@ pub struct Session {
     pub audit: Audit,
     pub next_check: Instant,
     checked_at: Instant,
-    erasures: Mirror,
+    erasures: ErasureSync,
     nats_connection: u64,
     backend: Option<i32>,
 }
@@ -61,7 +61,7 @@ impl Session {
                 is_live: true,
                 ..quiet.clone().with_events()
             },
-            erasures: Mirror::new(&consumer.database, quiet.erasure_secret.clone(), true),
+            erasures: ErasureSync::new(&consumer.database, quiet.erasure_secret.clone(), true),
             audit: Audit::new(stream, consumer.archive.clone(), quiet),
             next_check: Instant::now(),
             checked_at: Instant::now(),
@@ -76,7 +76,7 @@ impl Session {
     /// that it cannot bring anyone back.
     pub async fn check(&mut self, consumer: &Consumer) -> anyhow::Result<PullConsumer> {
         let condition = &consumer.condition;
-        let found = whereabouts::of(&consumer.database, &self.conn).await?;
+        let found = connection_info::of(&consumer.database, &self.conn).await?;
         if *self.backend.get_or_insert(found.backend) != found.backend {
             bad_setting!("{POOLER_ADVICE}");
         }
@@ -84,10 +84,10 @@ impl Session {
         anyhow::ensure!(!found.is_read_only, "the database is read-only");
 
         condition.reached(found.id.clone());
-        let claimed = nats::in_time(consumer.claim.make(&self.broker, &found.id)).await;
+        let claimed = nats::in_time(consumer.ownership.acquire(&self.broker, &found.id)).await;
         if claimed.as_ref().err().is_none_or(|error| error.is::<TurnedAway>()) {
             condition.set_turned_away(claimed.is_err());
-            consumer.clearance.set_served(claimed.is_ok());
+            consumer.gate.set_owns_stream(claimed.is_ok());
         }
         claimed?;
 

@@ -70,7 +70,7 @@ impl Job for TrimJob<'_> {
     const HAS_SHORT_TURNS: bool = true;
 
     fn may_run(&self) -> bool {
-        self.consumer.clearance.is_served()
+        self.consumer.gate.owns_stream()
     }
 
     async fn turn(&mut self) -> anyhow::Result<Next> {

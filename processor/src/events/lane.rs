@@ -34,7 +34,7 @@ pub struct Lane {
     pub log: Throttle,
 }
 
-pub struct Ending {
+pub struct Response {
     sign: Sign,
     failed: Option<Failed>,
 }
@@ -42,7 +42,7 @@ pub struct Ending {
 impl Jobs for Lane {
     type Job = Attempt;
     /// None for an event that was not posted after all.
-    type Outcome = Option<Ending>;
+    type Outcome = Option<Response>;
     const CLAIM_LENGTH: Duration = Duration::from_secs(post::TIMEOUT.as_secs() + 3);
 
     /// The destination's own limit is lower, and the claim keeps to it.
@@ -66,18 +66,18 @@ impl Jobs for Lane {
         Ok(transaction(conn, End::Commit, async |conn| self.claim_in_turn(conn, claim).await).await?)
     }
 
-    async fn work(&self, attempt: &Attempt) -> Option<Ending> {
+    async fn work(&self, attempt: &Attempt) -> Option<Response> {
         let _slot = attempt.slot().await.filter(|_| !self.pace().has_failed_since(attempt.claimed_at))?;
         Some(self.post(attempt).await)
     }
 
-    async fn settle(&self, conn: &mut Conn, ended: &[(Attempt, Option<Ending>)]) -> anyhow::Result<()> {
+    async fn settle(&self, conn: &mut Conn, ended: &[(Attempt, Option<Response>)]) -> anyhow::Result<()> {
         Ok(transaction(conn, End::Commit, async |conn| self.settle_in_turn(conn, ended).await).await?)
     }
 }
 
 impl Lane {
-    async fn post(&self, Attempt { delivery, to, .. }: &Attempt) -> Ending {
+    async fn post(&self, Attempt { delivery, to, .. }: &Attempt) -> Response {
         let started = Instant::now();
         let posted = match &delivery.body {
             Some(body) => post::webhook(&self.client, to, body.clone(), delivery.signature.as_deref()).await,
@@ -88,7 +88,7 @@ impl Lane {
         let Err(Refusal { sign, error }) = posted else {
             self.pace().accepted(started.elapsed());
             self.outcomes.count("delivered");
-            return Ending { sign: Sign::Accepted, failed: None };
+            return Response { sign: Sign::Accepted, failed: None };
         };
         self.pace().failed(Instant::now());
         if self.log.allows() {
@@ -100,7 +100,7 @@ impl Lane {
             if is_excused { Some(Duration::ZERO) } else { self.retries.wait_after(delivery.attempts) };
         let is_exhausted = retry_in.is_none() && delivery.early_for.is_none();
         self.outcomes.count(if is_exhausted { "exhausted" } else { "failed" });
-        Ending { sign, failed: Some(Failed { error, retry_in, is_excused }) }
+        Response { sign, failed: Some(Failed { error, retry_in, is_excused }) }
     }
 
     async fn claim_in_turn(&self, conn: &Conn, claim: Claim) -> QueryResult<Vec<Attempt>> {
@@ -123,16 +123,16 @@ impl Lane {
         }
     }
 
-    async fn settle_in_turn(&self, conn: &Conn, ended: &[(Attempt, Option<Ending>)]) -> QueryResult<()> {
+    async fn settle_in_turn(&self, conn: &Conn, ended: &[(Attempt, Option<Response>)]) -> QueryResult<()> {
         let unposted: Vec<_> = ended
             .iter()
-            .filter(|(_, ending)| ending.is_none())
+            .filter(|(_, response)| response.is_none())
             .map(|(attempt, _)| &attempt.delivery)
             .collect();
         let ended: Vec<_> =
-            ended.iter().filter_map(|(attempt, ending)| Some((attempt, ending.as_ref()?))).collect();
+            ended.iter().filter_map(|(attempt, response)| Some((attempt, response.as_ref()?))).collect();
         let outcomes: Vec<_> =
-            ended.iter().map(|(attempt, ending)| (&attempt.delivery, ending.failed.as_ref())).collect();
+            ended.iter().map(|(attempt, response)| (&attempt.delivery, response.failed.as_ref())).collect();
         let (locked, ..) = in_order!(
             destinations::lock(conn, &self.name),
             deliveries::hand_back(conn, &unposted),
@@ -143,7 +143,7 @@ impl Lane {
         // What a former URL answered says nothing about this one.
         let (current, former): (Vec<_>, Vec<_>) =
             ended.into_iter().partition(|(attempt, _)| attempt.to.url == destination.url);
-        let after = health.after(&current.iter().map(|(_, ending)| ending.sign).collect::<Vec<_>>(), now);
+        let after = health.after(&current.iter().map(|(_, response)| response.sign).collect::<Vec<_>>(), now);
         if after != health {
             destinations::set_health(conn, &self.name, &after).await?;
         }

@@ -27,7 +27,7 @@ impl Job for LeadUpdates {
     const NAME: &'static str = "lead updates";
 
     fn may_run(&self) -> bool {
-        self.is_wanted.load(Ordering::Relaxed) && self.queue.clearance.is_served()
+        self.is_wanted.load(Ordering::Relaxed) && self.queue.gate.owns_stream()
     }
 
     async fn turn(&mut self) -> anyhow::Result<Next> {

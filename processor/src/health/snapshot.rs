@@ -20,7 +20,7 @@ use crate::meta::notices::concerns_in_force;
 use crate::nats::Nats;
 use crate::nats::state::{StreamState, misconfigurations};
 use crate::postgres::connect::Database;
-use crate::postgres::{Conn, installation, migrations, whereabouts};
+use crate::postgres::{Conn, connection_info, installation, migrations};
 use crate::queue::claims::Depth;
 use crate::sends::senders::{self, SendingState};
 use crate::{dead_letters, history, media};
@@ -145,7 +145,7 @@ impl Snapshot {
 
     pub fn is_of_another_database(&self) -> bool {
         let ids = self.nats.up().and_then(|nats| nats.serves.as_ref()).zip(self.database.up());
-        ids.is_some_and(|(served, database)| !served.is_same_as(&database.id))
+        ids.is_some_and(|(owner, database)| !owner.is_same_as(&database.id))
     }
 
     /// What the stream's own database holds. Another's troubles are not this stream's.
@@ -191,7 +191,7 @@ async fn ask_nats(nats: &Nats, expected: &[String]) -> anyhow::Result<NatsState>
         .chain(stream.iter().flat_map(misconfigurations))
         .collect();
     Ok(NatsState {
-        serves: broker.served().await?.map(|served| served.database),
+        serves: broker.owner().await?.map(|owner| owner.database),
         version: server.version,
         max_payload: server.max_payload,
         gateways,
@@ -204,7 +204,7 @@ async fn ask_nats(nats: &Nats, expected: &[String]) -> anyhow::Result<NatsState>
 async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
     let conn = sources.database.pooled().await?;
     let mut state = DatabaseState {
-        id: whereabouts::of(&sources.database, &conn).await?.id,
+        id: connection_info::of(&sources.database, &conn).await?.id,
         pending_migrations: migrations::pending(&conn).await?,
         has_messages: false,
         parked: Default::default(),

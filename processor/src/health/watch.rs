@@ -15,7 +15,7 @@ use url::Url;
 
 use super::channel::{Channel, Told};
 use super::gauges::Gauges;
-use super::lookout::{Look, Lookout};
+use super::sampler::{Look, Sampler};
 use super::snapshot::{Snapshot, Sources};
 use super::table::{self, ALARMS, Judgement, Row};
 use crate::alarms::incidents::{self, Extent, IncidentKind};
@@ -65,7 +65,7 @@ pub struct Watcher {
     gauges: Arc<Gauges>,
     heartbeat_url: Option<Url>,
     client: reqwest::Client,
-    lookout: Lookout,
+    sampler: Sampler,
     failure_log: Throttle,
     on_look: Box<dyn Fn(&Snapshot)>,
     /// One for each row of the table.
@@ -109,7 +109,7 @@ impl Job for Watcher {
 
     async fn turn(&mut self) -> anyhow::Result<Next> {
         let started = Instant::now();
-        let look = self.lookout.look(&self.sources, self.last_look.take(), self.is_well).await;
+        let look = self.sampler.look(&self.sources, self.last_look.take(), self.is_well).await;
         (self.on_look)(&look.snapshot);
         self.judge(&look.snapshot).await;
         // An outage of the database has its own alarm.
@@ -139,7 +139,7 @@ impl Watcher {
             gauges: Arc::default(),
             heartbeat_url: url("BUSTIA_HEARTBEAT_URL", settings.heartbeat_url.optional()?)?,
             client,
-            lookout: Lookout::default(),
+            sampler: Sampler::default(),
             failure_log: Throttle::default(),
             sources,
             on_look: Box::new(|_| {}),
@@ -151,7 +151,7 @@ impl Watcher {
     }
 
     pub fn resting_with(self, activity: Activity) -> Self {
-        Self { lookout: Lookout { activity: Some(activity), ..self.lookout }, ..self }
+        Self { sampler: Sampler { activity: Some(activity), ..self.sampler }, ..self }
     }
 
     /// `on_look` is given each snapshot.
@@ -161,7 +161,7 @@ impl Watcher {
 
     /// Calling what this returns makes its next look read the database.
     pub fn stirrer(&self) -> impl Fn() + use<> {
-        let has_news = self.lookout.has_news.clone();
+        let has_news = self.sampler.has_news.clone();
         move || has_news.store(true, Ordering::Relaxed)
     }
 

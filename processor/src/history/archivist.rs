@@ -18,7 +18,7 @@ use crate::ingest::Mode;
 use crate::ingest::tables::progress::{Landmark, Progress};
 use crate::jobs::{Job, Next};
 use crate::nats::{self, Nats, reader};
-use crate::ownership::gate::Clearance;
+use crate::ownership::gate::OutboundGate;
 use crate::postgres::connect::{Database, Purpose};
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, installation};
@@ -36,7 +36,7 @@ pub struct Archivist<'a> {
     pub archive: Archive,
     pub database: &'a Database,
     pub nats: &'a Nats,
-    pub clearance: &'a Clearance,
+    pub gate: &'a OutboundGate,
     pub mode: Mode,
     /// Rung by trimming, when it waits for the archive.
     pub hurry: Arc<Notify>,
@@ -48,7 +48,7 @@ impl Job for Archivist<'_> {
     const RETRY_AFTER: Duration = EVERY;
 
     fn may_run(&self) -> bool {
-        self.clearance.is_served()
+        self.gate.owns_stream()
     }
 
     async fn turn(&mut self) -> anyhow::Result<Next> {
@@ -81,7 +81,7 @@ impl Archivist<'_> {
         if !Lock::Archive.try_hold(&conn).await? {
             return Ok(Turn::Done);
         }
-        self.clearance.check(&conn).await?;
+        self.gate.check(&conn).await?;
         let (mut state, mut index) =
             (archive_state::find_or_begin(&conn).await?, self.archive.index().await?);
         // The archive has forgotten these, as when its folder was emptied. Listing them has them reported.

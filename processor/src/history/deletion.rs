@@ -13,7 +13,7 @@ pub const TRIM_ABOVE_PERCENT: u64 = 80;
 pub const TRIM_TO_PERCENT: u64 = 70;
 
 #[derive(Serialize)]
-pub struct Doomed {
+pub struct Deletion {
     /// By size it rests on the average webhook, and it counts any that were erased.
     pub webhooks: i64,
     pub from_seq: i64,
@@ -27,7 +27,7 @@ pub async fn by(
     stream: &Stream,
     max_age: Option<Duration>,
     max_bytes: Option<i64>,
-) -> anyhow::Result<Option<Doomed>> {
+) -> anyhow::Result<Option<Deletion>> {
     let (state, from_seq) = (&stream.cached_info().state, start_of(stream));
     let mut kept_from = from_seq;
     if let Some(age) = max_age {
@@ -46,7 +46,7 @@ pub async fn by(
         return Ok(None);
     }
     let last = first_from(stream, kept_from.unsigned_abs() - 1).await?;
-    Ok(Some(Doomed {
+    Ok(Some(Deletion {
         webhooks: (kept_from - from_seq).min(state.messages.cast_signed()),
         from_seq,
         to_seq: kept_from - 1,

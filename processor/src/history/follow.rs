@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::aim::Aim;
+use super::filter::Filter;
 use super::reader::{ALWAYS, History};
 use super::replay::Replay;
 use super::{recovery, rewind};
@@ -15,7 +15,7 @@ use crate::nats::{self, Broker};
 use crate::ownership;
 use crate::postgres::connect::{Database, Purpose};
 use crate::postgres::{Conn, End, transaction};
-use crate::privacy::log::Mirror;
+use crate::privacy::log::ErasureSync;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const RETRY_EVERY: Duration = Duration::from_secs(2);
@@ -38,7 +38,7 @@ impl Follower<'_> {
 
     async fn follow(&self, on_stored: &impl Fn(usize)) -> anyhow::Result<()> {
         let mut conn = self.database.connect(Purpose::Ingest).await?;
-        let mut erasures = Mirror::new(self.database, self.mode.erasure_secret.clone(), false);
+        let mut erasures = ErasureSync::new(self.database, self.mode.erasure_secret.clone(), false);
         let (connection, mut read_below) = (self.broker.connection_number(), None);
         while ownership::check_connection(self.broker, self.database, &conn).await?.is_err() {
             // NATS may have been restored while it was away.
@@ -59,7 +59,7 @@ impl Follower<'_> {
         &self,
         conn: &mut Conn,
         earlier: Option<Stretch>,
-        erasures: &mut Mirror,
+        erasures: &mut ErasureSync,
         on_stored: &impl Fn(usize),
     ) -> anyhow::Result<Stretch> {
         let mut stream = self.broker.stream().await?;
@@ -93,7 +93,7 @@ impl Follower<'_> {
         let replay = Replay {
             history: &history,
             times: ALWAYS,
-            aim: &Aim::default(),
+            filter: &Filter::default(),
             shredder: None,
             mode: self.mode.clone(),
         };

@@ -1,6 +1,5 @@
 //! The stream as a record: replaying it, and checking that the database accounts for all of it.
 
-mod aim;
 pub mod alarms;
 pub mod archivist;
 pub mod audit;
@@ -8,6 +7,7 @@ mod carry_over;
 mod catch_up;
 pub mod command;
 pub mod deletion;
+mod filter;
 mod follow;
 mod losses;
 pub mod reader;

@@ -1,6 +1,6 @@
 //! Runs part of history through ingest again, beside live traffic.
 
-use super::aim::Aim;
+use super::filter::Filter;
 use super::reader::{History, Read, Times};
 use crate::archive::Damage;
 use crate::archive::index::Stretch;
@@ -11,7 +11,7 @@ use crate::postgres::{Conn, End};
 pub struct Replay<'a> {
     pub history: &'a History,
     pub times: Times,
-    pub aim: &'a Aim,
+    pub filter: &'a Filter,
     /// Given one, it takes erased people's webhooks out of the stream as it meets them.
     pub shredder: Option<&'a Broker>,
     pub mode: Mode,
@@ -46,7 +46,7 @@ impl Replay<'_> {
             let Some((name, mut webhooks)) = batch else { return Ok(damage) };
             let read = webhooks.len();
             stream = name;
-            self.aim.narrow(&mut webhooks);
+            self.filter.narrow(&mut webhooks);
             worklist.add(webhooks);
             let done = worklist.run(conn, &self.mode_for(&stream)).await?;
             self.shred(&stream, &done).await?;
@@ -56,7 +56,7 @@ impl Replay<'_> {
 
     /// An aimed replay may store only part of a webhook, and a dry run none of it.
     fn stores_whole_webhooks(&self) -> bool {
-        self.mode.end == End::Commit && self.aim.takes_all()
+        self.mode.end == End::Commit && self.filter.takes_all()
     }
 
     fn mode_for(&self, stream: &str) -> Mode {

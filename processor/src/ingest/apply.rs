@@ -6,9 +6,9 @@ use bustia_rules::item::Item;
 
 use super::announce::payloads::{self, Messages};
 use super::announce::{events, outbox};
-use super::batch::Batch;
 use super::outcome::{Outcome, Written};
 use super::policy::{self, Policy};
+use super::sorted::SortedItems;
 use super::tables::{group_statuses, media_offers, messages, notices, parking, send_statuses};
 use super::{Mode, screen, status_guard, stops};
 use crate::people::{lead_changes, locking};
@@ -34,7 +34,7 @@ pub(super) async fn under(
     // 1. Drop what must not come back.
     let screened = screen::screen(conn, items, &policy, mode).await?;
     let stops = stops::among(&screened.kept, &mode.stop_words);
-    let batch = Batch::new(&screened.kept, &stops, policy.purged_before);
+    let batch = SortedItems::new(&screened.kept, &stops, policy.purged_before);
 
     // 2. Store the facts. Each statement is sorted and always comes in this place, so batches that
     //    overlap wait for each other and never deadlock.

@@ -4,12 +4,12 @@
 
 pub mod announce;
 pub mod apply;
-mod batch;
 mod commit;
 mod outcome;
 pub mod policy;
 pub mod preview;
 pub mod screen;
+mod sorted;
 mod status_guard;
 mod stops;
 pub mod tables;

@@ -10,9 +10,9 @@ use bustia_rules::people::Person;
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 
-use super::batch::Batch;
 use super::preview::RowChange;
 use super::screen::Screened;
+use super::sorted::SortedItems;
 use super::tables::group_statuses::NewStatus;
 use super::tables::messages::{Changed, Effect};
 use super::tables::notices::{NewNotice, Seen};
@@ -64,7 +64,7 @@ pub struct Outcome {
 
 impl<'a> Written<'a> {
     pub fn new(
-        batch: &'a Batch<'a>,
+        batch: &'a SortedItems<'a>,
         changed: Vec<Changed>,
         new_statuses: Vec<NewStatus>,
         new_notices: Vec<NewNotice>,
@@ -167,7 +167,7 @@ impl<'a> Written<'a> {
 
 impl Outcome {
     pub(super) fn new(
-        batch: &Batch,
+        batch: &SortedItems,
         screened: &Screened,
         written: &Written,
         people: &[Person],

@@ -8,7 +8,7 @@ use bustia_shared::throttle::Throttle;
 use super::{edit, lead_edits};
 use crate::ingest::Mode;
 use crate::jobs::{Job, Next};
-use crate::ownership::gate::Clearance;
+use crate::ownership::gate::OutboundGate;
 use crate::postgres::connect::Database;
 use crate::postgres::fault::Fault;
 use crate::postgres::{End, transaction};
@@ -18,7 +18,7 @@ const PAGE: i64 = 100;
 
 pub struct Follower<'a> {
     pub database: &'a Database,
-    pub clearance: &'a Clearance,
+    pub gate: &'a OutboundGate,
     pub mode: Mode,
     pub log: Throttle,
 }
@@ -27,7 +27,7 @@ impl Job for Follower<'_> {
     const NAME: &'static str = "lead edits";
 
     fn may_run(&self) -> bool {
-        self.clearance.is_served()
+        self.gate.owns_stream()
     }
 
     async fn turn(&mut self) -> anyhow::Result<Next> {

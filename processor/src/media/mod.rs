@@ -85,7 +85,7 @@ impl Job for Copier {
     const NAME: &'static str = "media";
 
     fn may_run(&self) -> bool {
-        self.queue.clearance.is_served()
+        self.queue.gate.owns_stream()
     }
 
     /// A copy can take minutes, so it is not finished at shutdown: its claim runs out instead.

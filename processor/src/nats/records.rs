@@ -12,13 +12,13 @@ use serde::{Deserialize, Serialize};
 use super::{Broker, identity, none_if_missing};
 
 pub const PURPOSE: &str = "records";
-const SERVED: &str = "records.database";
+const OWNER: &str = "records.database";
 const SHREDDED: &str = "records.shredded";
 
 /// NATS deletes one at a time. These few hide the round trips, and leave it free to take webhooks.
 const SHREDDED_AT_ONCE: usize = 8;
 
-pub struct Served {
+pub struct Owner {
     pub database: DatabaseId,
     revision: u64,
 }
@@ -32,21 +32,21 @@ struct Shredded {
 
 impl Broker {
     /// None until a processor has run.
-    pub async fn served(&self) -> anyhow::Result<Option<Served>> {
+    pub async fn owner(&self) -> anyhow::Result<Option<Owner>> {
         let Some(records) = self.find_side_stream(PURPOSE).await? else { return Ok(None) };
         let last =
-            none_if_missing(records.get_last_raw_message_by_subject(&self.namespace.subject(SERVED)).await)?;
+            none_if_missing(records.get_last_raw_message_by_subject(&self.namespace.subject(OWNER)).await)?;
         last.map(|last| {
-            Ok(Served { database: serde_json::from_slice(&last.payload)?, revision: last.sequence })
+            Ok(Owner { database: serde_json::from_slice(&last.payload)?, revision: last.sequence })
         })
         .transpose()
     }
 
     /// False if somebody else has changed the record since `read`.
-    pub async fn serve(&self, database: &DatabaseId, read: Option<&Served>) -> anyhow::Result<bool> {
+    pub async fn set_owner(&self, database: &DatabaseId, read: Option<&Owner>) -> anyhow::Result<bool> {
         self.side_stream(PURPOSE, Config::default()).await?;
-        let revision = read.map_or(0, |served| served.revision);
-        self.publish_if_last(SERVED, revision, serde_json::to_vec(database)?).await
+        let revision = read.map_or(0, |owner| owner.revision);
+        self.publish_if_last(OWNER, revision, serde_json::to_vec(database)?).await
     }
 
     /// Publishes only if the subject's last message is still the one at `revision`, and says whether it did.
@@ -66,13 +66,13 @@ impl Broker {
     }
 
     /// Overwrites webhooks on disk. It says so first, or a restored database would take them for lost.
-    pub async fn shred(&self, stream: &Stream, doomed: &[i64]) -> anyhow::Result<()> {
-        if doomed.is_empty() {
+    pub async fn shred(&self, stream: &Stream, to_erase: &[i64]) -> anyhow::Result<()> {
+        if to_erase.is_empty() {
             return Ok(());
         }
         self.side_stream(PURPOSE, Config::default()).await?;
         let record =
-            Shredded { stream: identity(stream), sequences: sequences::runs(doomed.iter().copied()) };
+            Shredded { stream: identity(stream), sequences: sequences::runs(to_erase.iter().copied()) };
         self.jetstream
             .publish(self.namespace.subject(SHREDDED), serde_json::to_vec(&record)?.into())
             .await?
@@ -85,7 +85,7 @@ impl Broker {
             }
             Ok(())
         };
-        let deletes: Vec<_> = doomed.iter().map(|sequence| delete(sequence.unsigned_abs())).collect();
+        let deletes: Vec<_> = to_erase.iter().map(|sequence| delete(sequence.unsigned_abs())).collect();
         futures_util::stream::iter(deletes).buffer_unordered(SHREDDED_AT_ONCE).try_collect().await
     }
 

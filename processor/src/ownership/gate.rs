@@ -9,30 +9,30 @@ use crate::nats::erasure_log::LogEnd;
 use crate::nats::{self, Nats};
 use crate::postgres::Conn;
 
-pub struct Clearance {
+pub struct OutboundGate {
     nats: Nats,
-    is_served: AtomicBool,
+    owns_stream: AtomicBool,
     /// The id of the log's last entry, and where the log then ended.
     latest: Mutex<Option<(LogEnd, String)>>,
 }
 
-impl Clearance {
+impl OutboundGate {
     pub fn new(nats: Nats) -> Self {
-        Self { nats, is_served: false.into(), latest: Mutex::default() }
+        Self { nats, owns_stream: false.into(), latest: Mutex::default() }
     }
 
-    pub fn set_served(&self, is_served: bool) {
-        self.is_served.store(is_served, Ordering::Relaxed);
+    pub fn set_owns_stream(&self, owns_stream: bool) {
+        self.owns_stream.store(owns_stream, Ordering::Relaxed);
     }
 
-    pub fn is_served(&self) -> bool {
-        self.is_served.load(Ordering::Relaxed)
+    pub fn owns_stream(&self) -> bool {
+        self.owns_stream.load(Ordering::Relaxed)
     }
 
     /// Asked of NATS each time, since a restore need not break any connection. A backup that has the latest
     /// erasure has the earlier ones.
     pub async fn check(&self, conn: &Conn) -> anyhow::Result<()> {
-        anyhow::ensure!(self.is_served(), "the stream does not serve this database");
+        anyhow::ensure!(self.owns_stream(), "the stream does not serve this database");
         let Some(log) = nats::in_time(self.nats.broker().await?.erasure_log()).await? else {
             return Ok(());
         };

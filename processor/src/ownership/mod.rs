@@ -10,7 +10,7 @@ use bustia_shared::roll_call::{self, Answer, DatabaseId, ProcessorReport};
 
 use crate::nats::Broker;
 use crate::postgres::connect::Database;
-use crate::postgres::{Conn, whereabouts};
+use crate::postgres::{Conn, connection_info};
 
 /// A processor that is busy, or is reconnecting to NATS, can miss a roll call. It is gone only if it misses all
 /// in this time.
@@ -24,31 +24,31 @@ pub struct TurnedAway {
     advice: &'static str,
 }
 
-/// One processor's claim on the stream, for its database.
+/// One processor's part in making its database the stream's owner.
 #[derive(Default)]
-pub struct Claim {
-    has_served: AtomicBool,
+pub struct Ownership {
+    has_owned: AtomicBool,
     /// Once it has seen another database at work it never takes over, or a forgotten staging processor
     /// would get the stream whenever production restarts.
     has_met_rival: AtomicBool,
 }
 
-impl Claim {
-    pub async fn make(&self, broker: &Broker, ours: &DatabaseId) -> anyhow::Result<()> {
-        let served = broker.served().await?;
-        match served.as_ref().map(|served| &served.database) {
+impl Ownership {
+    pub async fn acquire(&self, broker: &Broker, ours: &DatabaseId) -> anyhow::Result<()> {
+        let owner = broker.owner().await?;
+        match owner.as_ref().map(|owner| &owner.database) {
             Some(theirs) if theirs.is_same_as(ours) && theirs.server_started_at == ours.server_started_at => {
-                self.has_served.store(true, Ordering::Relaxed);
+                self.has_owned.store(true, Ordering::Relaxed);
                 return Ok(());
             }
             Some(theirs) if theirs.is_same_as(ours) => {}
             theirs => self.ensure_no_rival(broker, ours, theirs).await?,
         }
         anyhow::ensure!(
-            broker.serve(ours, served.as_ref()).await?,
+            broker.set_owner(ours, owner.as_ref()).await?,
             "another processor is claiming the stream"
         );
-        self.has_served.store(true, Ordering::Relaxed);
+        self.has_owned.store(true, Ordering::Relaxed);
         Ok(())
     }
 
@@ -56,18 +56,18 @@ impl Claim {
         &self,
         broker: &Broker,
         ours: &DatabaseId,
-        served: Option<&DatabaseId>,
+        owner: Option<&DatabaseId>,
     ) -> anyhow::Result<()> {
-        let address = served.map_or("an unknown address", |served| &served.address).to_owned();
-        let is_newcomer = !self.has_served.load(Ordering::Relaxed);
+        let address = owner.map_or("an unknown address", |owner| &owner.address).to_owned();
+        let is_newcomer = !self.has_owned.load(Ordering::Relaxed);
         let may_take_over = is_newcomer && !self.has_met_rival.load(Ordering::Relaxed);
         let patience = if may_take_over { GONE_AFTER } else { Duration::ZERO };
         let is_rival = |processor: &ProcessorReport| {
-            let theirs = processor.database.as_ref().zip(served);
-            theirs.is_some_and(|(theirs, served)| theirs.is_same_as(served) && !theirs.is_same_as(ours))
+            let theirs = processor.database.as_ref().zip(owner);
+            theirs.is_some_and(|(theirs, owner)| theirs.is_same_as(owner) && !theirs.is_same_as(ours))
         };
-        let rivals = if served.is_some() { look_for(is_rival, broker, patience).await? } else { Vec::new() };
-        // A processor that served that database itself is following it to its replacement.
+        let rivals = if owner.is_some() { look_for(is_rival, broker, patience).await? } else { Vec::new() };
+        // A processor that used that database itself is following it to its replacement.
         if is_newcomer && rivals.iter().any(|rival| rival.waiting_for.is_none()) {
             self.has_met_rival.store(true, Ordering::Relaxed);
         }
@@ -108,7 +108,7 @@ pub async fn check_connection(
     database: &Database,
     conn: &Conn,
 ) -> anyhow::Result<Result<(), TurnedAway>> {
-    let ours = whereabouts::of(database, conn).await?.id;
+    let ours = connection_info::of(database, conn).await?.id;
     check(broker, |theirs| theirs.is_same_as(&ours)).await
 }
 
@@ -118,9 +118,9 @@ pub async fn check(
     is_ours: impl FnOnce(&DatabaseId) -> bool,
 ) -> anyhow::Result<Result<(), TurnedAway>> {
     let advice = "Nothing was changed. If this one replaces it, start a processor on this one first";
-    Ok(match broker.served().await? {
-        Some(served) if !is_ours(&served.database) => {
-            Err(TurnedAway { address: served.database.address, advice })
+    Ok(match broker.owner().await? {
+        Some(owner) if !is_ours(&owner.database) => {
+            Err(TurnedAway { address: owner.database.address, advice })
         }
         _ => Ok(()),
     })

@@ -2,6 +2,7 @@
 //! `sql/`. Functions borrow the caller's connection, so that a change commits with its cause.
 
 pub mod connect;
+pub mod connection_info;
 pub mod fault;
 pub mod functions;
 pub mod installation;
@@ -16,7 +17,6 @@ mod tls;
 pub mod types;
 pub mod wake;
 mod watchdog;
-pub mod whereabouts;
 
 use diesel_async::{AnsiTransactionManager, TransactionManager};
 

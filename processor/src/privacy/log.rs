@@ -19,7 +19,7 @@ use crate::postgres::{Conn, End, migrations, transaction};
 
 /// Keeps the two copies the same. It remembers what it has read, so that a check with no news costs two
 /// small queries.
-pub struct Mirror {
+pub struct ErasureSync {
     database: Database,
     secret: Option<SecretString>,
     /// False for a database that the stream does not serve, whose erasures are its own business.
@@ -30,7 +30,7 @@ pub struct Mirror {
     agreed_count: Option<usize>,
 }
 
-impl Mirror {
+impl ErasureSync {
     pub fn new(database: &Database, secret: Option<SecretString>, may_write_log: bool) -> Self {
         let database = database.clone();
         Self {

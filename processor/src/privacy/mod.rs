@@ -2,7 +2,7 @@
 
 pub mod command;
 mod erase;
-mod everywhere;
+mod eraser;
 mod export;
 pub mod log;
 mod media_trash;

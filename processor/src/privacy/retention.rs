@@ -6,7 +6,7 @@ use super::{media_trash, purge};
 use crate::files::Storage;
 use crate::ingest::tables::traffic;
 use crate::jobs::{Job, Next};
-use crate::ownership::gate::Clearance;
+use crate::ownership::gate::OutboundGate;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
 use crate::postgres::{Conn, locks};
@@ -20,7 +20,7 @@ pub struct Housekeeper<'a> {
     pub database: &'a Database,
     pub setup: &'a Setup,
     pub storage: Option<&'a Storage>,
-    pub clearance: &'a Clearance,
+    pub gate: &'a OutboundGate,
     /// Whether the last turn left more to purge.
     pub is_purging: bool,
 }
@@ -32,7 +32,7 @@ impl Job for Housekeeper<'_> {
 
     /// A staging copy may be pointed at production's files.
     fn may_run(&self) -> bool {
-        self.clearance.is_served()
+        self.gate.owns_stream()
     }
 
     async fn turn(&mut self) -> anyhow::Result<Next> {

@@ -4,7 +4,7 @@ use actix_web::{HttpResponse, web};
 use bustia_rules::party::PersonId;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::everywhere::{Eraser, Report};
+use super::eraser::{Eraser, Report};
 use super::export;
 use super::subject::Name;
 use crate::ownership;

@@ -37,10 +37,10 @@ pub async fn run(
         let others: Vec<_> =
             webhooks.iter().flat_map(|webhook| &webhook.items).filter(|item| !is_theirs(item)).collect();
         let kept = screen::screen(conn, &others, &policy, mode).await?.kept;
-        let mut doomed = Vec::new();
+        let mut to_erase = Vec::new();
         for webhook in webhooks.iter().filter(|webhook| !webhook.items.is_empty()) {
             if kept.binary_search_by_key(&webhook.stream_seq, |item| item.arrival.stream_seq).is_err() {
-                doomed.extend(webhook.stream_seq);
+                to_erase.extend(webhook.stream_seq);
             } else if webhook.items.iter().any(is_theirs) {
                 scrubbed.shared += 1;
                 scrubbed.shared_until = Some(webhook.received_at + info.config.max_age)
@@ -48,9 +48,9 @@ pub async fn run(
             }
         }
         if mode.end == End::Commit {
-            broker.shred(stream, &doomed).await?;
+            broker.shred(stream, &to_erase).await?;
         }
-        scrubbed.overwritten += doomed.len();
+        scrubbed.overwritten += to_erase.len();
         on_progress(webhooks.len());
     }
     Ok(scrubbed)

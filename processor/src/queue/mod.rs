@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::claims::Claim;
 use crate::jobs::activity::{Activity, Commits};
-use crate::ownership::gate::Clearance;
+use crate::ownership::gate::OutboundGate;
 use crate::postgres::Conn;
 use crate::postgres::connect::Database;
 
@@ -66,7 +66,7 @@ pub trait Jobs: Sync {
 #[derive(Clone)]
 pub struct Queue {
     pub database: Database,
-    pub clearance: Arc<Clearance>,
+    pub gate: Arc<OutboundGate>,
     pub activity: Activity,
 }
 
@@ -76,10 +76,10 @@ impl Queue {
         let ((to_workers, claimed), (to_settle, ended)) =
             (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         // Side by side, so that neither a slow job nor a slow database holds up the other.
-        tokio::join!(self.dispatch(jobs, to_workers, ended, stop), work(jobs, claimed, to_settle));
+        tokio::join!(self.claim_and_settle(jobs, to_workers, ended, stop), work(jobs, claimed, to_settle));
     }
 
-    async fn dispatch<J: Jobs>(
+    async fn claim_and_settle<J: Jobs>(
         &self,
         jobs: &J,
         to_workers: mpsc::UnboundedSender<J::Job>,
@@ -127,7 +127,7 @@ impl Queue {
         ended: &mut Vec<(J::Job, J::Outcome)>,
         room: usize,
     ) -> anyhow::Result<Vec<J::Job>> {
-        if ended.is_empty() && (room == 0 || !self.clearance.is_served()) {
+        if ended.is_empty() && (room == 0 || !self.gate.owns_stream()) {
             return Ok(Vec::new());
         }
         let mut conn = self.database.pooled().await?;
@@ -138,7 +138,7 @@ impl Queue {
         if room == 0 {
             return Ok(Vec::new());
         }
-        self.clearance.check(&conn).await?;
+        self.gate.check(&conn).await?;
         jobs.claim(&mut conn, Claim { number: rand::random(), length: J::CLAIM_LENGTH }, room as i64).await
     }
 }

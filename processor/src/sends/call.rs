@@ -25,7 +25,7 @@ pub struct Job {
     pub is_logged: bool,
 }
 
-pub enum Ending {
+pub enum CallResult {
     Called {
         at: Instant,
         answer: Result<Accepted, Failure>,
@@ -36,22 +36,22 @@ pub enum Ending {
 }
 
 impl Sender {
-    pub(super) async fn call(&self, job: &Job) -> Ending {
+    pub(super) async fn call(&self, job: &Job) -> CallResult {
         if !job.is_logged {
-            return Ending::NotCalled("the call could not be logged in NATS".into());
+            return CallResult::NotCalled("the call could not be logged in NATS".into());
         }
         let kind = match tokio::time::timeout(BEGIN_WITHIN, self.kind_of(job)).await {
             Ok(Ok(kind)) if job.claimed_at.elapsed() < BEGIN_WITHIN => kind,
-            Ok(Err(failure)) => return Ending::NotCalled(format!("cannot read the template: {failure}")),
-            _ => return Ending::NotCalled("the call could not begin in time".into()),
+            Ok(Err(failure)) => return CallResult::NotCalled(format!("cannot read the template: {failure}")),
+            _ => return CallResult::NotCalled("the call could not begin in time".into()),
         };
         let address = match job.standing.allows(kind) {
             Ok(address) => address,
-            Err(objection) => return Ending::Objected(objection),
+            Err(objection) => return CallResult::Objected(objection),
         };
         let (message, began) = (message(&job.send, address), Instant::now());
         let answer = self.graph.send(&job.send.phone_number_id, &message, kind == Kind::Marketing).await;
-        Ending::Called { at: began + began.elapsed().min(REACHES_META_WITHIN), answer }
+        CallResult::Called { at: began + began.elapsed().min(REACHES_META_WITHIN), answer }
     }
 
     /// A template that cannot be read still goes, unless its category decides whether it may.

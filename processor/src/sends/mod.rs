@@ -25,7 +25,7 @@ use bustia_shared::health::Health;
 use bustia_shared::throttle::Throttle;
 use prometheus_client::registry::Registry;
 
-use self::call::{Ending, Job};
+use self::call::{CallResult, Job};
 use self::rates::Rates;
 use self::templates::Templates;
 use self::verdict::Verdict;
@@ -66,7 +66,7 @@ pub fn counters(metrics: &mut Registry) -> Counters {
 
 impl Jobs for Sender {
     type Job = Job;
-    type Outcome = Ending;
+    type Outcome = CallResult;
     const CLAIM_LENGTH: Duration =
         Duration::from_secs(call::BEGIN_WITHIN.as_secs() + graph::TIMEOUT.as_secs() + 7);
 
@@ -105,14 +105,14 @@ impl Jobs for Sender {
         Ok(round.jobs)
     }
 
-    async fn work(&self, job: &Job) -> Ending {
-        let ending = self.call(job).await;
-        self.outcomes.count(verdict::state_after(&ending).name());
-        ending
+    async fn work(&self, job: &Job) -> CallResult {
+        let result = self.call(job).await;
+        self.outcomes.count(verdict::state_after(&result).name());
+        result
     }
 
     /// If a message cannot be recorded, as when its lead is locked, how the calls ended is still kept.
-    async fn settle(&self, conn: &mut Conn, ended: &[(Job, Ending)]) -> anyhow::Result<()> {
+    async fn settle(&self, conn: &mut Conn, ended: &[(Job, CallResult)]) -> anyhow::Result<()> {
         let with_messages = async |conn: &Conn| {
             self.record(conn, ended).await?;
             self.follow_up(conn, ended.iter().map(|(job, _)| job.send.id.as_str()).collect()).await
@@ -126,7 +126,7 @@ impl Jobs for Sender {
 }
 
 impl Sender {
-    async fn record(&self, conn: &Conn, ended: &[(Job, Ending)]) -> anyhow::Result<()> {
+    async fn record(&self, conn: &Conn, ended: &[(Job, CallResult)]) -> anyhow::Result<()> {
         let verdicts: Vec<_> = ended.iter().map(Verdict::of).collect();
         calls::begin(conn).await?;
         calls::settle(conn, &verdicts.iter().map(Verdict::settlement).collect::<Vec<_>>()).await?;

@@ -1,4 +1,4 @@
-//! Sends, as callers and ingest see them. `dispatch.rs` has the processors' side.
+//! Sends, as callers and ingest see them. `calls.rs` has the processors' side.
 
 use bustia_rules::digest::Digest;
 use bustia_rules::party::{Key, PersonId};

@@ -12,7 +12,7 @@ use super::{Sender, journal};
 use crate::ingest::screen;
 use crate::nats::{self, Broker};
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, whereabouts};
+use crate::postgres::{Conn, connection_info};
 use crate::queue::claims::Claim;
 
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl Sender {
         let claimed_at = Instant::now();
         calls::begin(conn).await?;
         Lock::Sending.hold_until_commit(conn).await?;
-        let origin = whereabouts::of(&self.database, conn).await?.id.origin;
+        let origin = connection_info::of(&self.database, conn).await?.id.origin;
         if !nats::in_time(journal::catch_up(broker, conn, &origin)).await? {
             return Ok(Round { jobs: Vec::new(), is_held_back: true });
         }

@@ -25,7 +25,7 @@ const MAX_KEY_BYTES: usize = 255;
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SendInput {
-    /// Give this or `recipient`. The message goes to the address that the lead has at dispatch.
+    /// Give this or `recipient`. The message goes to the address that the lead has when it is sent.
     #[schema(value_type = Option<i64>)]
     lead_id: Option<PersonId>,
     /// A phone with its country code, or a business-scoped user id.

@@ -8,7 +8,7 @@ use bustia_rules::send::{Address, State};
 use bustia_whatsapp::json::Lenient;
 use serde_json::Value;
 
-use super::call::{Ending, Job};
+use super::call::{CallResult, Job};
 use super::calls::Settlement;
 use super::senders::Trouble;
 
@@ -19,27 +19,27 @@ const FILES: [&str; 5] = ["image", "video", "document", "audio", "sticker"];
 
 pub struct Verdict<'a> {
     job: &'a Job,
-    ending: &'a Ending,
+    result: &'a CallResult,
     reason: Option<String>,
 }
 
 impl<'a> Verdict<'a> {
-    pub fn of((job, ending): &'a (Job, Ending)) -> Self {
-        let reason = match ending {
-            Ending::Called { answer, .. } => answer.as_ref().err().map(ToString::to_string),
-            Ending::Objected(objection) => Some(objection.reason.into()),
-            Ending::NotCalled(reason) => Some(reason.clone()),
+    pub fn of((job, result): &'a (Job, CallResult)) -> Self {
+        let reason = match result {
+            CallResult::Called { answer, .. } => answer.as_ref().err().map(ToString::to_string),
+            CallResult::Objected(objection) => Some(objection.reason.into()),
+            CallResult::NotCalled(reason) => Some(reason.clone()),
         };
-        Self { job, ending, reason }
+        Self { job, result, reason }
     }
 
     pub fn settlement(&self) -> Settlement<'_> {
-        let (send, state) = (&self.job.send, state_after(self.ending));
-        let (called_at, accepted, error_code) = match self.ending {
-            Ending::Called { at, answer: Ok(accepted) } => (Some(at), Some(accepted), None),
-            Ending::Called { at, answer: Err(failure) } => (Some(at), None, failure.code()),
-            Ending::Objected(objection) => (None, None, objection.code),
-            Ending::NotCalled(_) => (None, None, None),
+        let (send, state) = (&self.job.send, state_after(self.result));
+        let (called_at, accepted, error_code) = match self.result {
+            CallResult::Called { at, answer: Ok(accepted) } => (Some(at), Some(accepted), None),
+            CallResult::Called { at, answer: Err(failure) } => (Some(at), None, failure.code()),
+            CallResult::Objected(objection) => (None, None, objection.code),
+            CallResult::NotCalled(_) => (None, None, None),
         };
         let holds = state == State::Unknown || (state == State::Accepted && has_file(&send.content));
         Settlement {
@@ -59,7 +59,7 @@ impl<'a> Verdict<'a> {
 
     /// `rate` is the number's usual one.
     pub fn trouble(&self, rate: i32) -> Option<Trouble<'_>> {
-        let (needs_operator, probe_seconds, slowed_to) = match action_of(self.ending)? {
+        let (needs_operator, probe_seconds, slowed_to) = match action_of(self.result)? {
             Action::SlowDown => (false, 1, Some((rate / 2).max(1))),
             Action::Wait => (false, 2, None),
             Action::Pause(_) => (true, 5, None),
@@ -78,7 +78,7 @@ impl<'a> Verdict<'a> {
 
     fn wait(&self) -> Duration {
         let earlier_calls = self.job.send.calls.unsigned_abs().saturating_sub(1);
-        Duration::from_secs(match action_of(self.ending) {
+        Duration::from_secs(match action_of(self.result) {
             // As Meta advises.
             Some(Action::WaitForPair) => 4_u64.pow(earlier_calls.min(3)),
             Some(Action::WaitAlone) => 60,
@@ -91,17 +91,17 @@ impl<'a> Verdict<'a> {
     }
 }
 
-pub fn state_after(ending: &Ending) -> State {
-    match (ending, action_of(ending)) {
-        (Ending::Called { .. }, None) => State::Accepted,
+pub fn state_after(result: &CallResult) -> State {
+    match (result, action_of(result)) {
+        (CallResult::Called { .. }, None) => State::Accepted,
         (_, Some(Action::MayHaveGone)) => State::Unknown,
-        (Ending::Objected(_), _) | (_, Some(Action::GiveUp)) => State::Failed,
+        (CallResult::Objected(_), _) | (_, Some(Action::GiveUp)) => State::Failed,
         _ => State::Queued,
     }
 }
 
-fn action_of(ending: &Ending) -> Option<Action> {
-    if let Ending::Called { answer: Err(failure), .. } = ending { Some(failure.action()) } else { None }
+fn action_of(result: &CallResult) -> Option<Action> {
+    if let CallResult::Called { answer: Err(failure), .. } = result { Some(failure.action()) } else { None }
 }
 
 fn has_file(content: &Value) -> bool {

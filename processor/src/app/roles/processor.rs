@@ -21,7 +21,7 @@ use crate::jobs::activity::Activity;
 use crate::jobs::upkeep::{CommitListener, SpareConnections};
 use crate::leads::job::Follower;
 use crate::media::{self, MediaSettings};
-use crate::ownership::gate::Clearance;
+use crate::ownership::gate::OutboundGate;
 use crate::privacy::retention::Housekeeper;
 use crate::queue::Queue;
 use crate::sends::rates::Rates;
@@ -52,9 +52,8 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     let (setup, storage, quiet) = (settings.setup(), settings.storage()?, settings.quiet_mode()?);
     let graph = Graph::with_token(&settings.graph)?;
     let activity = Activity::default();
-    let clearance = Arc::new(Clearance::new(nats.clone()));
-    let queue =
-        Queue { database: database.clone(), clearance: clearance.clone(), activity: activity.clone() };
+    let gate = Arc::new(OutboundGate::new(nats.clone()));
+    let queue = Queue { database: database.clone(), gate: gate.clone(), activity: activity.clone() };
     let consumer = Consumer {
         database: database.clone(),
         nats: nats.clone(),
@@ -62,12 +61,12 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
         setup: setup.clone(),
         limits: options.limits.clone(),
         quiet: quiet.clone(),
-        clearance: clearance.clone(),
+        gate: gate.clone(),
         health: health.clone(),
         activity: activity.clone(),
         metrics: Metrics::new(metrics),
         shutdown: shutdown.clone(),
-        claim: Default::default(),
+        ownership: Default::default(),
         trimmer: Default::default(),
         condition: Default::default(),
     };
@@ -91,17 +90,12 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
     runner.add(CommitListener { database: &database, activity: &activity });
     runner.add(SpareConnections(&database));
     runner.add(watcher.resting_with(activity.clone()));
-    runner.add(Follower {
-        database: &database,
-        clearance: &clearance,
-        mode: quiet.clone(),
-        log: Default::default(),
-    });
+    runner.add(Follower { database: &database, gate: &gate, mode: quiet.clone(), log: Default::default() });
     runner.add(Housekeeper {
         database: &database,
         setup: &setup,
         storage: storage.as_ref(),
-        clearance: &clearance,
+        gate: &gate,
         is_purging: false,
     });
     events::job::register(&mut runner, &queue, &options.events, metrics, &shutdown)?;
@@ -117,7 +111,7 @@ pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
             archive,
             database: &database,
             nats: &nats,
-            clearance: &clearance,
+            gate: &gate,
             mode: quiet,
             hurry: consumer.trimmer.waits_for_archive.clone(),
             inspector: Default::default(),

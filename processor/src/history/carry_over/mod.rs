@@ -20,12 +20,12 @@ use crate::events::destinations;
 use crate::ingest::{self, Mode};
 use crate::people::{identities, links, lookup};
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, End as Ending, transaction};
+use crate::postgres::{Conn, End as TenureEnd, transaction};
 
 const AT_ONCE: i64 = 500;
 
 #[derive(Default, Serialize)]
-pub struct Carried {
+pub struct CarryOverReport {
     /// Those that have their old id, and all that people set on them.
     pub leads: usize,
     /// Those that proved to be one person with another, and are now merged into it.
@@ -44,8 +44,8 @@ pub async fn run(
     new: &mut Conn,
     mode: &Mode,
     on_progress: impl Fn(usize),
-) -> anyhow::Result<Carried> {
-    let mut carried = Carried::default();
+) -> anyhow::Result<CarryOverReport> {
+    let mut report = CarryOverReport::default();
     // A decision can join or part leads of two pages, so all are made before any lead is matched.
     for step in [Step::Decisions, Step::Rows] {
         let mut after = PersonId(0);
@@ -53,9 +53,9 @@ pub async fn run(
             let held = identities::of_people(old, page.iter().map(|lead| lead.id).collect()).await?;
             let work = async |new: &Conn| match step {
                 Step::Decisions => decisions(old, new, page, &held, mode).await,
-                Step::Rows => rows(old, new, page, &held, &mut carried).await,
+                Step::Rows => rows(old, new, page, &held, &mut report).await,
             };
-            transaction(new, Ending::Commit, work).await?;
+            transaction(new, TenureEnd::Commit, work).await?;
             on_progress(page.len());
             after = last.id;
         }
@@ -64,19 +64,21 @@ pub async fn run(
     let mut after = String::new();
     while let page @ [.., last] = old_database::recorded_messages(old, &after, AT_ONCE).await?.as_slice() {
         let items: Vec<_> = page.iter().cloned().map(Recorded::into_item).collect();
-        transaction(new, Ending::Commit, async |new| ingest::apply(new, &Vec::from_iter(&items), mode).await)
-            .await?;
-        carried.recorded_messages += page.len();
+        transaction(new, TenureEnd::Commit, async |new| {
+            ingest::apply(new, &Vec::from_iter(&items), mode).await
+        })
+        .await?;
+        report.recorded_messages += page.len();
         after.clone_from(&last.wamid);
     }
-    carried.sends = old_database::copy_sends(old, new, AT_ONCE).await?;
-    carried.media = old_database::copy_media(old, new, AT_ONCE).await?;
-    carried.tokens = old_database::copy_tokens(old, new).await?;
+    report.sends = old_database::copy_sends(old, new, AT_ONCE).await?;
+    report.media = old_database::copy_media(old, new, AT_ONCE).await?;
+    report.tokens = old_database::copy_tokens(old, new).await?;
     // Last, so that none of the above is announced.
     for destination in destinations::all(old).await? {
-        carried.destinations += destinations::save(new, &destination).await?;
+        report.destinations += destinations::save(new, &destination).await?;
     }
-    Ok(carried)
+    Ok(report)
 }
 
 #[derive(Clone, Copy)]
@@ -136,7 +138,7 @@ async fn rows(
     new: &Conn,
     leads: &[OldLead],
     held: &[Identity],
-    carried: &mut Carried,
+    report: &mut CarryOverReport,
 ) -> anyhow::Result<()> {
     Lock::People.hold_until_commit(new).await?;
     let rebuilt =
@@ -159,8 +161,8 @@ async fn rows(
     old_database::renumber(new, &renumbered).await?;
     old_database::copy_lead_rows(old, new, &survivors).await?;
     let merged = survivors.iter().filter(|(id, survivor)| id != survivor).count();
-    carried.leads += pairs.len() - merged;
-    carried.merged_leads += merged;
-    carried.dropped_leads += leads.len() - pairs.len();
+    report.leads += pairs.len() - merged;
+    report.merged_leads += merged;
+    report.dropped_leads += leads.len() - pairs.len();
     Ok(())
 }

@@ -12,12 +12,12 @@ use serde::Serialize;
 use crate::archive::archive_state;
 use crate::cli::output::{self, Output};
 use crate::elapsed::{ago, span};
-use crate::history::deletion::{self, Doomed};
+use crate::history::deletion::{self, Deletion};
 use crate::nats::state::{GroupCommit, StreamState};
 use crate::nats::{self, Broker, SIDE_STREAMS};
 use crate::ownership;
 use crate::postgres::connect::Database;
-use crate::postgres::whereabouts;
+use crate::postgres::connection_info;
 use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
@@ -47,7 +47,7 @@ struct Preview {
     #[serde(flatten)]
     stream: StreamState,
     dry_run: bool,
-    would_delete: Option<Doomed>,
+    would_delete: Option<Deletion>,
 }
 
 pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
@@ -58,22 +58,22 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
         || options.group_commit.is_some();
     let database = settings.database_url.optional()?.map(|url| Database::new(&url)).transpose()?;
     if let Some(database) = database.as_ref().filter(|_| is_change) {
-        ensure_served(&broker, database).await?;
+        ensure_ownership(&broker, database).await?;
     }
     let current = broker.stream().await?;
     let state = StreamState::of(&broker, &current).await?;
     let config = options.applied_to(&current, &state, &broker)?;
 
-    let doomed = deletion::by(&current, options.max_age, options.max_bytes).await?;
-    let warning = match &doomed {
-        Some(doomed) => warn_of(doomed, &current, database.as_ref()).await?,
+    let to_delete = deletion::by(&current, options.max_age, options.max_bytes).await?;
+    let warning = match &to_delete {
+        Some(to_delete) => warn_of(to_delete, &current, database.as_ref()).await?,
         None => "No webhook would be deleted.\n".into(),
     };
     if options.dry_run {
-        output.show(&Preview { stream: state, dry_run: true, would_delete: doomed }, || warning)?;
+        output.show(&Preview { stream: state, dry_run: true, would_delete: to_delete }, || warning)?;
         return Ok(true);
     }
-    if doomed.is_some() && !options.yes && std::io::stdin().is_terminal() {
+    if to_delete.is_some() && !options.yes && std::io::stdin().is_terminal() {
         anyhow::ensure!(output::confirms(&warning, "delete")?, "nothing was changed");
     }
 
@@ -124,32 +124,36 @@ impl Options {
 }
 
 /// It fails if there is an archive, and that lacks some of them.
-async fn warn_of(doomed: &Doomed, stream: &Stream, database: Option<&Database>) -> anyhow::Result<String> {
+async fn warn_of(
+    to_delete: &Deletion,
+    stream: &Stream,
+    database: Option<&Database>,
+) -> anyhow::Result<String> {
     let archive = async { archive_state::find(&*database?.pooled().await.ok()?).await.ok()? }.await;
     let consequence =
-        match archive.map(|archive| archive.copied_below(&nats::identity(stream)) > doomed.to_seq) {
+        match archive.map(|archive| archive.copied_below(&nats::identity(stream)) > to_delete.to_seq) {
             Some(true) => "The archive keeps them",
             Some(false) => anyhow::bail!(
                 "that limit would delete webhooks that are not archived yet; let the archive catch up first"
             ),
             None => "They can then never be replayed",
         };
-    let [since, until] = [doomed.since, doomed.until].map(|time| time.format("%F %T UTC"));
+    let [since, until] = [to_delete.since, to_delete.until].map(|time| time.format("%F %T UTC"));
     Ok(format!(
         "This deletes about {} webhooks from the stream, received from {since} to {until}. {consequence}.\n",
-        doomed.webhooks
+        to_delete.webhooks
     ))
 }
 
 /// The limits matter most while the database is down, and then its address must do.
-async fn ensure_served(broker: &Broker, database: &Database) -> anyhow::Result<()> {
+async fn ensure_ownership(broker: &Broker, database: &Database) -> anyhow::Result<()> {
     let reached =
-        async { anyhow::Ok(whereabouts::of(database, &*database.pooled().await?).await?.id) }.await.ok();
-    let served = ownership::check(broker, |theirs| match &reached {
+        async { anyhow::Ok(connection_info::of(database, &*database.pooled().await?).await?.id) }.await.ok();
+    let verdict = ownership::check(broker, |theirs| match &reached {
         Some(ours) => theirs.is_same_as(ours),
         None => theirs.address == database.address(),
     });
-    Ok(served.await??)
+    Ok(verdict.await??)
 }
 
 pub fn describe(stream: &StreamState) -> String {

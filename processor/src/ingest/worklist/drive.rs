@@ -6,7 +6,7 @@ use super::{Done, Worklist};
 use crate::ingest::{Mode, Outcome};
 use crate::postgres::Conn;
 
-/// How long a command goes on with no commit. Time enough for a lot to shrink, or an item to be blamed.
+/// How long a command goes on with no commit. Time enough for a batch to shrink, or an item to be blamed.
 const GIVE_UP: Duration = Duration::from_secs(25);
 
 impl Worklist {

@@ -1,11 +1,11 @@
 //! Decides what goes into the next transaction, so that one person's trouble is theirs alone.
 //!
-//! Normally everything that has come is one lot. A lot that fails is set aside, behind new traffic, and
+//! Normally everything that has come is one batch. A batch that fails is set aside, behind new traffic, and
 //! halved until the cause stands alone. That item then waits, if its lead is locked, or is parked.
 
+pub mod batch;
 mod blame;
 mod drive;
-pub mod lot;
 mod setback;
 
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use bustia_whatsapp::Webhook;
 
-use self::lot::{Job, Lot};
+use self::batch::{Batch, Job};
 use super::commit::commit;
 use super::tables::traffic;
 use super::{Locking, Mode, Outcome};
@@ -22,7 +22,7 @@ use crate::postgres::fault::Fault;
 use crate::postgres::{Conn, connect};
 
 const MAX_ITEMS: usize = 2000;
-/// After a time-out lots shrink by this factor. They double again while a full one commits in [`QUICK`].
+/// After a time-out batches shrink by this factor. They double again while a full one commits in [`QUICK`].
 const SHRINK: usize = 5;
 const QUICK: Duration = Duration::from_secs(1);
 const MAX_WAITING_BYTES: usize = 6 * 1024 * 1024;
@@ -35,14 +35,14 @@ const REPLAN_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Worklist {
-    fresh: VecDeque<Lot>,
+    fresh: VecDeque<Batch>,
     /// The last is tried first, so that new trouble never queues behind a long search.
-    aside: Vec<Lot>,
-    resting: Vec<(Instant, Lot)>,
+    aside: Vec<Batch>,
+    resting: Vec<(Instant, Batch)>,
     /// Items of people whose lead is locked, and when to look again.
-    locked: Option<(Instant, Lot)>,
-    to_park: Lot,
-    /// Set while lots must be smaller than [`MAX_ITEMS`].
+    locked: Option<(Instant, Batch)>,
+    to_park: Batch,
+    /// Set while batches must be smaller than [`MAX_ITEMS`].
     item_limit: Option<usize>,
     /// What this list stored that the database's own count of live traffic leaves out.
     uncounted: traffic::Counts,
@@ -86,16 +86,16 @@ impl Done {
 
 impl Worklist {
     pub fn add(&mut self, webhooks: Vec<Webhook>) {
-        self.fresh.extend(Some(Lot::of(webhooks)).filter(|lot| !lot.is_empty()));
+        self.fresh.extend(Some(Batch::of(webhooks)).filter(|batch| !batch.is_empty()));
     }
 
     /// At most one commit. An error is an outage: nothing was parked for it, and the list must be cleared.
     pub async fn step(&mut self, conn: &mut Conn, mode: &Mode) -> anyhow::Result<Done> {
-        let Some(mut lot) = self.next_lot() else { return Ok(Done::default()) };
-        if self.locked.is_some() && !lot.is_parked() {
-            self.set_locked_aside(conn, &mut lot).await?;
+        let Some(mut batch) = self.next_batch() else { return Ok(Done::default()) };
+        if self.locked.is_some() && !batch.is_parked() {
+            self.set_locked_aside(conn, &mut batch).await?;
         }
-        if lot.is_empty() {
+        if batch.is_empty() {
             return Ok(Done::default());
         }
         if self.planned_at.is_none_or(|at| at.elapsed() > REPLAN_EVERY) {
@@ -105,14 +105,14 @@ impl Worklist {
         let started = Instant::now();
         let takes_turns = self.takes_turns_until.is_some_and(|until| until > started);
         let locking = if takes_turns { Locking::Everyone } else { Locking::Concerned };
-        match commit(conn, &lot, &Mode { locking, ..mode.clone() }).await {
+        match commit(conn, &batch, &Mode { locking, ..mode.clone() }).await {
             Ok(outcome) => {
-                self.succeeded(&lot, &outcome, started.elapsed(), mode);
-                Ok(Done { finished: lot.finish(&outcome.is_erased), outcome, fault: None })
+                self.succeeded(&batch, &outcome, started.elapsed(), mode);
+                Ok(Done { finished: batch.finish(&outcome.is_erased), outcome, fault: None })
             }
             Err(error) => match Fault::of(&error) {
-                Some(fault) if !lot.is_parked() => {
-                    self.failed(conn, lot, &fault).await?;
+                Some(fault) if !batch.is_parked() => {
+                    self.failed(conn, batch, &fault).await?;
                     Ok(Done { fault: Some(fault), ..Done::default() })
                 }
                 _ => Err(error),
@@ -147,7 +147,7 @@ impl Worklist {
 
     /// Why some items wait while others go ahead.
     pub fn hindrance(&self) -> Option<&'static str> {
-        let waits_for_lock = |(_, lot): &(Instant, Lot)| lot.lock_failures > 0;
+        let waits_for_lock = |(_, batch): &(Instant, Batch)| batch.lock_failures > 0;
         if self.locked.is_some() || self.resting.iter().any(waits_for_lock) {
             Some("another transaction has locked a row that they need")
         } else {
@@ -157,7 +157,7 @@ impl Worklist {
 
     /// Whether so much is waiting that it should not be kept in memory.
     pub fn is_crowded(&self) -> bool {
-        let waiting = self.resting.iter().chain(&self.locked).flat_map(|(_, lot)| lot.jobs());
+        let waiting = self.resting.iter().chain(&self.locked).flat_map(|(_, batch)| batch.jobs());
         let sizes: HashMap<_, _> = waiting.map(|job| (Arc::as_ptr(job), job.webhook.body.len())).collect();
         sizes.values().sum::<usize>() > MAX_WAITING_BYTES
     }
@@ -165,19 +165,19 @@ impl Worklist {
     /// Gives up on the items that are waiting, and returns the sequences of their webhooks.
     pub fn drop_waiting(&mut self) -> HashSet<i64> {
         let waiting: Vec<_> = self.resting.drain(..).chain(self.locked.take()).collect();
-        waiting.iter().flat_map(|(_, lot)| lot.jobs()).filter_map(|job| job.webhook.stream_seq).collect()
+        waiting.iter().flat_map(|(_, batch)| batch.jobs()).filter_map(|job| job.webhook.stream_seq).collect()
     }
 
-    /// Forgets all but how large a lot may be.
+    /// Forgets all but how large a batch may be.
     pub fn clear(&mut self) {
         *self = Self { item_limit: self.item_limit, ..Self::default() };
     }
 
-    fn next_lot(&mut self) -> Option<Lot> {
+    fn next_batch(&mut self) -> Option<Batch> {
         let limit = self.item_limit.unwrap_or(MAX_ITEMS);
-        if let Some(mut lot) = self.fresh.pop_front() {
-            let mut rest = lot.split_off(limit);
-            if lot.completes().next().is_none() {
+        if let Some(mut batch) = self.fresh.pop_front() {
+            let mut rest = batch.split_off(limit);
+            if batch.completes().next().is_none() {
                 // The rest of a huge body takes turns with other traffic.
                 let others = rest.split_off(rest.len_of_first());
                 self.aside.push(std::mem::replace(&mut rest, others));
@@ -185,26 +185,26 @@ impl Worklist {
             if !rest.is_empty() {
                 self.fresh.push_front(rest);
             }
-            return Some(lot);
+            return Some(batch);
         }
         if !self.to_park.is_empty() && (self.aside.is_empty() || self.to_park.len() >= PARKED_TOGETHER) {
             return Some(std::mem::take(&mut self.to_park));
         }
         let now = Instant::now();
         if self.slowed_until().is_some_and(|until| until > now) {
-            return Some(std::mem::take(&mut self.to_park)).filter(|lot| !lot.is_empty());
+            return Some(std::mem::take(&mut self.to_park)).filter(|batch| !batch.is_empty());
         }
-        if let Some((until, lot)) = self.locked.as_mut().filter(|(until, _)| *until <= now) {
+        if let Some((until, batch)) = self.locked.as_mut().filter(|(until, _)| *until <= now) {
             *until = now + REST;
-            return Some(std::mem::take(lot));
+            return Some(std::mem::take(batch));
         }
         let rested = || self.resting.iter().position(|(until, _)| *until <= now);
-        let mut lot = match rested() {
+        let mut batch = match rested() {
             Some(index) if self.aside.is_empty() => self.resting.remove(index).1,
             _ => self.aside.pop()?,
         };
-        self.aside.extend(Some(lot.split_off(limit)).filter(|rest| !rest.is_empty()));
-        Some(lot)
+        self.aside.extend(Some(batch.split_off(limit)).filter(|rest| !rest.is_empty()));
+        Some(batch)
     }
 
     fn slowed_until(&self) -> Option<Instant> {
@@ -212,12 +212,12 @@ impl Worklist {
         Some(failures.last_at + SLOWED_PAUSE)
     }
 
-    fn succeeded(&mut self, lot: &Lot, outcome: &Outcome, took: Duration, mode: &Mode) {
+    fn succeeded(&mut self, batch: &Batch, outcome: &Outcome, took: Duration, mode: &Mode) {
         self.failures = None;
         if !mode.is_live {
             self.uncounted = self.uncounted + outcome.counts();
         }
-        if let Some(limit) = self.item_limit.filter(|limit| took < QUICK && 2 * lot.len() > *limit) {
+        if let Some(limit) = self.item_limit.filter(|limit| took < QUICK && 2 * batch.len() > *limit) {
             self.item_limit = Some(2 * limit).filter(|limit| *limit < MAX_ITEMS);
         }
     }

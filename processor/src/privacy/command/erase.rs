@@ -5,20 +5,20 @@ use std::io::IsTerminal;
 
 use bustia_shared::bad_setting;
 
-use super::whom::Whom;
+use super::person::PersonArgs;
 use crate::archive::archive_state;
 use crate::cli::open;
 use crate::cli::output::{self, Output};
 use crate::ownership;
 use crate::postgres::connect::Purpose;
 use crate::privacy::erase;
-use crate::privacy::everywhere::{Eraser, Report};
+use crate::privacy::eraser::{Eraser, Report};
 use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
     #[command(flatten)]
-    whom: Whom,
+    whom: PersonArgs,
     /// Print what would be removed, and remove nothing
     #[arg(long)]
     dry_run: bool,

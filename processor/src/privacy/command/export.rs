@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::whom::Whom;
+use super::person::PersonArgs;
 use crate::cli::open;
 use crate::privacy::export;
 use crate::settings::Settings;
@@ -15,7 +15,7 @@ use crate::settings::Settings;
 #[derive(clap::Args, Debug)]
 pub struct Options {
     #[command(flatten)]
-    whom: Whom,
+    whom: PersonArgs,
     /// Write to this file, readable by its owner alone, and not to standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,

@@ -2,4 +2,4 @@
 
 pub mod erase;
 pub mod export;
-pub mod whom;
+pub mod person;

@@ -25,7 +25,7 @@ use crate::nats::{self, Broker};
 use crate::ownership;
 use crate::postgres::Conn;
 use crate::postgres::connect::Purpose;
-use crate::privacy::log::Mirror;
+use crate::privacy::log::ErasureSync;
 use crate::settings::Settings;
 
 pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
@@ -37,27 +37,29 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let mut conn = open::to_write(settings, Purpose::Ingest, quiet.end).await?;
 
     // Into another database it only reads: it changes nothing in the stream, and no webhook is its to announce.
-    let served = ownership::check_connection(broker, &database, &conn).await?;
-    let is_served = served.is_ok();
+    let verdict = ownership::check_connection(broker, &database, &conn).await?;
+    let owns_stream = verdict.is_ok();
     if options.follow {
-        return follow(broker, settings, is_served, output).await;
+        return follow(broker, settings, owns_stream, output).await;
     }
     let mut resender = match &options.to {
-        Some(name) => Some(served.map(|()| Resender::to(&conn, name))?.await?),
+        Some(name) => Some(verdict.map(|()| Resender::to(&conn, name))?.await?),
         None => None,
     };
     if !options.dry_run {
-        Mirror::new(&database, quiet.erasure_secret.clone(), is_served).reconcile(broker, &conn).await?;
+        ErasureSync::new(&database, quiet.erasure_secret.clone(), owns_stream)
+            .reconcile(broker, &conn)
+            .await?;
     }
 
     let history = History::open(stream, archive).await?;
-    let (range, aim, warning) =
-        (options.sequences(&history).await?, options.aim(&conn).await?, options.warning(&history));
+    let (range, filter, warning) =
+        (options.sequences(&history).await?, options.filter(&conn).await?, options.warning(&history));
     if let Some(warning) = &warning {
         eprintln!("warning: {warning}");
     }
     // Webhooks that no processor has acked are live traffic. If this run stores them first, their events are its to send.
-    let live_from = if is_served { first_unacked(&conn, &history).await? } else { None };
+    let live_from = if owns_stream { first_unacked(&conn, &history).await? } else { None };
     let boundary = live_from.unwrap_or(range.end).clamp(range.start, range.end);
     let present = |sequences| Stretch { stream: history.present(), sequences };
     let past = [options.former(&history), vec![present(range.start..boundary)]].concat();
@@ -70,8 +72,8 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let (mut report, mut damage) = (Report::new(output, options.dry_run), Vec::new());
     for (stretches, mode) in [(past, mode.clone()), (vec![present(boundary..range.end)], mode.with_events())]
     {
-        let shredder = is_served.then_some(broker);
-        let replay = Replay { history: &history, times: options.times(), aim: &aim, shredder, mode };
+        let shredder = owns_stream.then_some(broker);
+        let replay = Replay { history: &history, times: options.times(), filter: &filter, shredder, mode };
         let on_done = async |conn: &mut Conn, read, done: &Done| {
             if let Some(resender) = &mut resender {
                 resender.send(conn, done, &replay.mode).await?;
@@ -105,10 +107,10 @@ async fn first_unacked(conn: &Conn, history: &History) -> anyhow::Result<Option<
 async fn follow(
     broker: &Broker,
     settings: &Settings,
-    is_served: bool,
+    owns_stream: bool,
     output: Output,
 ) -> anyhow::Result<bool> {
-    if is_served {
+    if owns_stream {
         bad_setting!(
             "--follow fills another database than the one that the stream serves; point DATABASE_URL at that"
         );
@@ -117,9 +119,9 @@ async fn follow(
     let follower =
         Follower { broker, database: &database, archive: settings.archive()?, mode: settings.quiet_mode()? };
     let following = follower.run(|count| webhooks.set(webhooks.get() + count));
-    let is_served = shutdown::on_signal()?.run_until_cancelled(following).await.is_some();
-    output.show(&json!({"webhooks": webhooks.get(), "is_served": is_served}), || {
-        let ending = if is_served { " The stream now serves this database." } else { "" };
+    let owns_stream = shutdown::on_signal()?.run_until_cancelled(following).await.is_some();
+    output.show(&json!({"webhooks": webhooks.get(), "is_served": owns_stream}), || {
+        let ending = if owns_stream { " The stream now serves this database." } else { "" };
         format!("Stored {} webhooks.{ending}", webhooks.get())
     })?;
     Ok(true)

@@ -7,10 +7,10 @@ use bustia_shared::bad_setting;
 use chrono::{DateTime, NaiveDate, Utc};
 
 use crate::archive::index::Stretch;
-use crate::history::aim::Aim;
+use crate::history::filter::Filter;
 use crate::history::reader::{ALWAYS, History, Times};
 use crate::postgres::Conn;
-use crate::privacy::command::whom::Whom;
+use crate::privacy::command::person::PersonArgs;
 use crate::privacy::subject;
 
 #[derive(clap::Args, Debug)]
@@ -89,9 +89,9 @@ impl Options {
         Ok(start..end.max(start))
     }
 
-    pub async fn aim(&self, conn: &Conn) -> anyhow::Result<Aim> {
-        let whom = Whom { phone: self.phone.clone(), user_id: self.user_id.clone(), lead: self.lead };
-        let mut aim = Aim {
+    pub async fn filter(&self, conn: &Conn) -> anyhow::Result<Filter> {
+        let whom = PersonArgs { phone: self.phone.clone(), user_id: self.user_id.clone(), lead: self.lead };
+        let mut filter = Filter {
             identities: None,
             fields: self.field.clone(),
             phone_number_ids: self.phone_number_id.clone(),
@@ -99,9 +99,9 @@ impl Options {
         if whom.phone.is_some() || whom.user_id.is_some() || whom.lead.is_some() {
             let identities = subject::find(conn, &whom.name()).await?.identities;
             anyhow::ensure!(!identities.is_empty(), "there is no lead {}", self.lead.unwrap_or_default());
-            aim.identities = Some(identities);
+            filter.identities = Some(identities);
         }
-        Ok(aim)
+        Ok(filter)
     }
 
     pub fn warning(&self, history: &History) -> Option<String> {

@@ -9,7 +9,7 @@ use super::tables::media_offers::Offered;
 use super::tables::notices::Seen;
 
 #[derive(Default)]
-pub struct Batch<'a> {
+pub struct SortedItems<'a> {
     pub messages: Vec<Merged<'a>>,
     pub media: Vec<Offered<'a>>,
     /// A status for each of Bustia's own sends that has one here: a failure if there is one.
@@ -20,7 +20,7 @@ pub struct Batch<'a> {
     pub sightings: Vec<&'a Sighting>,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> SortedItems<'a> {
     /// An item from before `purged_before` is not stored, but still tells who the lead is.
     pub fn new(items: &[&'a Item], stops: &'a [Sighting], purged_before: Option<Time>) -> Self {
         let mut batch = Self {

@@ -7,14 +7,14 @@ use bustia_whatsapp::Webhook;
 
 /// An item must meet each condition that is given.
 #[derive(Default)]
-pub struct Aim {
+pub struct Filter {
     /// One person's keys, each with the time in which it was theirs.
     pub identities: Option<Vec<(Key, Period)>>,
     pub fields: Vec<String>,
     pub phone_number_ids: Vec<String>,
 }
 
-impl Aim {
+impl Filter {
     pub fn takes_all(&self) -> bool {
         self.identities.is_none() && self.fields.is_empty() && self.phone_number_ids.is_empty()
     }

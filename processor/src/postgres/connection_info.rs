@@ -10,7 +10,7 @@ use super::Conn;
 use super::connect::Database;
 use super::statement::statement;
 
-pub struct Whereabouts {
+pub struct ConnectionInfo {
     pub id: DatabaseId,
     /// It changes on one connection only behind a pooler in transaction mode.
     pub backend: i32,
@@ -29,10 +29,10 @@ struct Row {
     is_read_only: bool,
 }
 
-pub async fn of(database: &Database, mut conn: &Conn) -> QueryResult<Whereabouts> {
+pub async fn of(database: &Database, mut conn: &Conn) -> QueryResult<ConnectionInfo> {
     let Row { origin, server_started_at, backend, is_read_only } =
-        statement!("whereabouts").get_result(&mut conn).await?;
-    Ok(Whereabouts {
+        statement!("connection_info").get_result(&mut conn).await?;
+    Ok(ConnectionInfo {
         id: DatabaseId { origin, server_started_at, address: database.address() },
         backend,
         is_read_only,

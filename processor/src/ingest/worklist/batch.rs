@@ -1,4 +1,4 @@
-//! A lot is the items that share one transaction: usually many whole webhooks, but it can be cut down
+//! A batch is the items that share one transaction: usually many whole webhooks, but it can be cut down
 //! to one item.
 
 use std::ops::Range;
@@ -28,7 +28,7 @@ struct Piece {
 }
 
 #[derive(Default)]
-pub struct Lot {
+pub struct Batch {
     pieces: Vec<Piece>,
     /// How often it has failed on a lock since it was last cut.
     pub lock_failures: u32,
@@ -55,7 +55,7 @@ impl Piece {
     }
 }
 
-impl Lot {
+impl Batch {
     pub fn of(webhooks: Vec<Webhook>) -> Self {
         let whole = |webhook: Webhook| {
             let count = webhook.items.len();
@@ -89,7 +89,7 @@ impl Lot {
         self.pieces_by_job().filter_map(|pieces| Some(&pieces.first()?.job))
     }
 
-    /// The webhooks that have nothing left once this lot commits.
+    /// The webhooks that have nothing left once this batch commits.
     pub fn completes(&self) -> impl Iterator<Item = &Webhook> {
         self.pieces_by_job().filter_map(|pieces| {
             let (job, here) =

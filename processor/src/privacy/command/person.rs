@@ -7,7 +7,7 @@ use crate::privacy::subject::Name;
 
 #[derive(clap::Args, Debug)]
 #[group(required = true, multiple = false)]
-pub struct Whom {
+pub struct PersonArgs {
     /// Their number, with its country code
     #[arg(long, value_parser = typed_phone::key_of)]
     pub phone: Option<Key>,
@@ -19,7 +19,7 @@ pub struct Whom {
     pub lead: Option<i64>,
 }
 
-impl Whom {
+impl PersonArgs {
     pub fn name(&self) -> Name {
         self.phone
             .clone()

@@ -12,7 +12,7 @@ const WHILE_IDLE: Duration = Duration::from_secs(45);
 const WITH_AN_ARCHIVE: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
-pub struct Lookout {
+pub struct Sampler {
     /// None in a role that never rests.
     pub activity: Option<Activity>,
     /// Set when the database is known to say something new.
@@ -25,7 +25,7 @@ pub struct Look {
     read_at: Instant,
 }
 
-impl Lookout {
+impl Sampler {
     pub async fn look(&self, sources: &Sources, last: Option<Look>, was_well: bool) -> Look {
         let has_news = self.has_news.swap(false, Ordering::Relaxed);
         let may_rest = was_well && !has_news && self.activity.as_ref().is_some_and(Activity::is_idle);

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::log::Mirror;
+use super::log::ErasureSync;
 use super::scrub::{self, Scrubbed};
 use super::subject::Name;
 use super::{erase, media_trash, redact, retention};
@@ -47,7 +47,7 @@ impl Eraser<'_> {
             bustia_shared::bad_setting!("BUSTIA_ARCHIVE must be set, since processors keep an archive");
         }
         if self.mode.end == End::Commit {
-            Mirror::new(self.database, self.mode.erasure_secret.clone(), true)
+            ErasureSync::new(self.database, self.mode.erasure_secret.clone(), true)
                 .reconcile(self.broker, conn)
                 .await?;
         }
