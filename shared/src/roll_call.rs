@@ -47,7 +47,6 @@ pub struct GatewayReport {
     pub unresolved_mismatches: usize,
     pub secrets: Vec<SecretReport>,
     /// Wrong signatures of the last ten minutes that came between right ones.
-    #[serde(default)]
     pub forgeries: usize,
     /// Set while it turns Meta's webhooks away for any reason but their signature being wrong.
     pub refusing: Option<Refusing>,
@@ -92,7 +91,6 @@ pub struct ProcessorReport {
     /// The database that it last reached.
     pub database: Option<DatabaseId>,
     /// It takes nothing, because the stream serves another database.
-    #[serde(default)]
     pub is_turned_away: bool,
 }
 
