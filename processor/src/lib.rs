@@ -35,6 +35,8 @@ mod queue;
 mod refusal;
 mod sends;
 mod settings;
+#[cfg(test)]
+mod testing;
 mod web;
 
 pub use crate::app::Cli;

@@ -9,6 +9,7 @@ pub mod local;
 pub mod meta;
 pub mod receiver;
 pub mod stack;
+pub mod testing;
 pub mod wait;
 
 pub fn http() -> reqwest::Client {

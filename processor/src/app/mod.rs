@@ -6,7 +6,11 @@ mod openapi;
 mod roles;
 mod router;
 
+use std::io::Write;
 use std::process::ExitCode;
+
+use bustia_shared::shutdown;
+use tokio_util::sync::CancellationToken;
 
 use self::roles::{processor, serve, watch};
 use crate::cli::output::Output;
@@ -92,13 +96,25 @@ enum Command {
 impl Cli {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         self.settings.log.install();
+        // Boxed, since one future that holds every command is too deep for the compiler to lay out in another.
+        let is_well =
+            Box::pin(self.execute(|| Box::new(std::io::stdout()), || Ok(shutdown::on_signal()?))).await?;
+        Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    /// Only the long-running roles ask for `shutdown`, so Ctrl-C ends any other command at once.
+    pub(crate) async fn execute(
+        &self,
+        stdout: fn() -> Box<dyn Write>,
+        shutdown: impl FnOnce() -> anyhow::Result<CancellationToken>,
+    ) -> anyhow::Result<bool> {
         crate::http::install_tls_provider();
-        let output = Output { is_json: self.json };
+        let output = Output { is_json: self.json, stdout };
         let settings = &self.settings;
-        let is_well = match &self.command {
-            None => processor::run(&self.process, settings).await.map(|()| true),
-            Some(Command::Serve(options)) => serve::run(options, settings).await.map(|()| true),
-            Some(Command::Watch(options)) => watch::run(options, settings).await.map(|()| true),
+        match &self.command {
+            None => processor::run(&self.process, settings, shutdown()?).await.map(|()| true),
+            Some(Command::Serve(options)) => serve::run(options, settings, shutdown()?).await.map(|()| true),
+            Some(Command::Watch(options)) => watch::run(options, settings, shutdown()?).await.map(|()| true),
             Some(Command::Healthcheck) => self.settings.ops.probe().map(|()| true),
             Some(Command::Status(options)) => status::run(options, settings, output).await,
             Some(Command::Alarms(command)) => acknowledge::run(command, settings, output).await,
@@ -118,9 +134,8 @@ impl Cli {
             Some(Command::Tokens(command)) => access::command::run(command, settings, output).await,
             Some(Command::Events(command)) => exhausted::run(command, settings, output).await,
             Some(Command::Media(command)) => media::command::run(command, settings, output).await,
-            Some(Command::Export(options)) => export::run(options, settings).await,
+            Some(Command::Export(options)) => export::run(options, settings, output).await,
             Some(Command::Erase(options)) => erase::run(options, settings, output).await,
-        };
-        Ok(if is_well? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        }
     }
 }

@@ -12,12 +12,14 @@ const PROGRESS_LINE_EVERY: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy)]
 pub struct Output {
     pub is_json: bool,
+    /// Standard output, unless a test reads it.
+    pub stdout: fn() -> Box<dyn Write>,
 }
 
 impl Output {
     pub fn show(self, result: &impl Serialize, for_people: impl FnOnce() -> String) -> anyhow::Result<()> {
         let text = if self.is_json { serde_json::to_string_pretty(result)? } else { harmless(&for_people()) };
-        match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+        match writeln!((self.stdout)(), "{}", text.trim_end()) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(()),
         }

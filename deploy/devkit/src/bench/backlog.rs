@@ -33,7 +33,8 @@ pub async fn scale_out(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result
         publish(&stack, usual).await?;
         let link = Proxy::to(stack.postgres.port).await?;
         link.set(Link::Up(ADDED_ROUND_TRIP));
-        stack.set("DATABASE_URL", stack.postgres.url_at(link.port));
+        let url = stack.postgres.url_at(link.port);
+        stack.set("DATABASE_URL", url);
         figures.add(name, drain(&stack, processors, usual.len()).await?);
     }
     Ok(())

@@ -30,7 +30,8 @@ impl Rig {
             futures_util::future::try_join_all(stack.nats.ports.iter().map(|port| Proxy::to(*port))).await?;
         let nats_urls: Vec<_> = nats_links.iter().map(|link| stack.nats.url_at(link.port)).collect();
         stack.set("NATS_URL", nats_urls.join(","));
-        stack.set("DATABASE_URL", stack.postgres.url_at(database_link.port));
+        let url = stack.postgres.url_at(database_link.port);
+        stack.set("DATABASE_URL", url);
 
         stack.json(&["destinations", "add", "checker", &receiver.url]).await?;
         check::record_regressions(&stack).await?;

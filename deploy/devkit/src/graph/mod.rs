@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 pub use self::media::File;
 pub use self::messages::{Fate, Messaging, Taken};
 pub use self::setup::Setup;
-use crate::stack::Stack;
+use crate::stack::Installation;
 
 pub const GRAPH_TOKEN: &str = "graph-token-for-tests";
 pub const APP_ID: &str = "700600500400300";
@@ -68,11 +68,12 @@ impl Graph {
     }
 
     /// Points the stack's services at it, with media kept in the folder `media`.
-    pub fn serve(stack: &mut Stack) -> anyhow::Result<Self> {
+    pub fn serve(stack: &mut Installation) -> anyhow::Result<Self> {
         let graph = Self::start()?;
         stack.set("WHATSAPP_GRAPH_URL", &graph.url);
         stack.set("WHATSAPP_GRAPH_TOKEN", GRAPH_TOKEN);
-        stack.set("BUSTIA_MEDIA_STORE", "media");
+        let media = stack.dir.join("media");
+        stack.set("BUSTIA_MEDIA_STORE", media.display());
         Ok(graph)
     }
 

@@ -5,13 +5,14 @@ pub mod item;
 pub mod person;
 pub mod scenario;
 
+use async_nats::{HeaderMap, jetstream};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
 use self::item::{Item, webhook};
-use crate::stack::{APP_SECRET, Service};
+use crate::stack::{APP_SECRET, Installation, Service};
 use crate::wait;
 
 pub const SIGNATURE_HEADER: &str = "X-Hub-Signature-256";
@@ -19,9 +20,14 @@ const AT_ONCE: usize = 32;
 
 #[derive(Clone)]
 pub struct Meta {
-    urls: Vec<String>,
+    entrance: Entrance,
     secret: String,
-    client: reqwest::Client,
+}
+
+#[derive(Clone)]
+enum Entrance {
+    Gateways { urls: Vec<String>, client: reqwest::Client },
+    Stream { jetstream: Box<jetstream::Context>, subject: String },
 }
 
 pub fn sign(secret: &str, body: &[u8]) -> String {
@@ -31,7 +37,16 @@ pub fn sign(secret: &str, body: &[u8]) -> String {
 
 impl Meta {
     pub fn new(urls: Vec<String>, secret: &str) -> Self {
-        Self { urls, secret: secret.into(), client: crate::http() }
+        Self { entrance: Entrance::Gateways { urls, client: crate::http() }, secret: secret.into() }
+    }
+
+    /// For tests with no gateway. Each webhook is stored as a gateway would store it, but no resend is dropped.
+    pub async fn into_stream_of(installation: &Installation) -> anyhow::Result<Self> {
+        let entrance = Entrance::Stream {
+            jetstream: Box::new(installation.jetstream().await?),
+            subject: installation.subject(),
+        };
+        Ok(Self { entrance, secret: APP_SECRET.into() })
     }
 
     /// Each request goes to one of the gateways at random, as through a load balancer.
@@ -45,14 +60,19 @@ impl Meta {
 
     /// One attempt. Returns the status code.
     pub async fn post(&self, body: Bytes) -> anyhow::Result<u16> {
-        let request = self.client.post(&self.urls[rand::random_range(0..self.urls.len())]);
-        Ok(request
-            .header(SIGNATURE_HEADER, sign(&self.secret, &body))
-            .body(body)
-            .send()
-            .await?
-            .status()
-            .as_u16())
+        let signature = sign(&self.secret, &body);
+        match &self.entrance {
+            Entrance::Gateways { urls, client } => {
+                let request = client.post(&urls[rand::random_range(0..urls.len())]);
+                Ok(request.header(SIGNATURE_HEADER, signature).body(body).send().await?.status().as_u16())
+            }
+            Entrance::Stream { jetstream, subject } => {
+                let mut headers = HeaderMap::new();
+                headers.insert(SIGNATURE_HEADER, signature);
+                jetstream.publish_with_headers(subject.clone(), headers, body).await?.await?;
+                Ok(200)
+            }
+        }
     }
 
     /// Resends until 200, and returns how many attempts failed.

@@ -3,7 +3,7 @@
 use anyhow::Context;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
-use super::Stack;
+use super::Installation;
 use super::process::tool;
 use crate::wait;
 
@@ -34,14 +34,19 @@ pub async fn connect(url: &str) -> anyhow::Result<Client> {
     Ok(client)
 }
 
-impl Stack {
+/// The URL of another database on the same server.
+pub fn sibling(url: &str, name: &str) -> String {
+    format!("{}/{name}", url.rsplit_once('/').map_or(url, |(server, _)| server))
+}
+
+impl Installation {
     pub async fn client(&self) -> anyhow::Result<Client> {
-        connect(&self.postgres.url()).await
+        connect(&self.database_url).await
     }
 
     /// A line for each row, with `|` between columns and nothing for null.
     pub async fn sql(&self, statements: &str) -> anyhow::Result<String> {
-        self.sql_on(&self.postgres.url(), statements).await
+        self.sql_on(&self.database_url, statements).await
     }
 
     pub async fn sql_on(&self, url: &str, statements: &str) -> anyhow::Result<String> {
@@ -70,7 +75,7 @@ impl Stack {
     }
 
     pub async fn backup(&self) -> anyhow::Result<String> {
-        tool("pg_dump", |dump| dump.arg(self.postgres.url())).await
+        tool("pg_dump", |dump| dump.arg(&self.database_url)).await
     }
 
     pub async fn load_dump(&self, dump: &str, url: &str) -> anyhow::Result<()> {
@@ -84,7 +89,7 @@ impl Stack {
     /// Makes another database on the same server, and returns its URL.
     pub async fn another_database(&self, name: &str) -> anyhow::Result<String> {
         self.sql(&format!("create database {name}")).await?;
-        Ok(format!("{}{name}", self.postgres.url().trim_end_matches("postgres")))
+        Ok(sibling(&self.database_url, name))
     }
 
     pub async fn facts(&self) -> anyhow::Result<String> {

@@ -94,7 +94,11 @@ impl Nats {
     }
 
     pub fn url(&self) -> String {
-        self.ports.iter().map(|port| self.url_at(*port)).collect::<Vec<_>>().join(",")
+        self.address().url()
+    }
+
+    pub fn address(&self) -> NatsAddress {
+        NatsAddress { ports: self.ports.clone(), token: self.token.clone() }
     }
 
     pub fn url_at(&self, port: u16) -> String {
@@ -102,17 +106,16 @@ impl Nats {
     }
 
     pub async fn jetstream(&self) -> anyhow::Result<jetstream::Context> {
-        connect(&self.ports, &self.token).await
+        self.address().jetstream().await
     }
 
     /// Starts every server that has ended, and waits for JetStream.
     pub async fn resume(&mut self) -> anyhow::Result<()> {
         self.servers.iter_mut().try_for_each(Process::start)?;
         for (server, port) in self.servers.iter_mut().zip(&self.ports) {
+            let address = NatsAddress { ports: vec![*port], token: self.token.clone() };
             server
-                .ready(async || {
-                    Ok(connect(&[*port], &self.token).await?.stream_names().try_next().await.map(drop)?)
-                })
+                .ready(async || Ok(address.jetstream().await?.stream_names().try_next().await.map(drop)?))
                 .await?;
         }
         Ok(())
@@ -163,7 +166,20 @@ impl Nats {
     }
 }
 
-async fn connect(ports: &[u16], token: &str) -> anyhow::Result<jetstream::Context> {
-    let addresses: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
-    Ok(jetstream::new(ConnectOptions::with_token(token.into()).connect(addresses).await?))
+#[derive(Clone)]
+pub struct NatsAddress {
+    ports: Vec<u16>,
+    token: String,
+}
+
+impl NatsAddress {
+    pub fn url(&self) -> String {
+        let url = |port| format!("nats://{}@127.0.0.1:{port}", self.token);
+        self.ports.iter().map(url).collect::<Vec<_>>().join(",")
+    }
+
+    pub async fn jetstream(&self) -> anyhow::Result<jetstream::Context> {
+        let addresses: Vec<_> = self.ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
+        Ok(jetstream::new(ConnectOptions::with_token(self.token.clone()).connect(addresses).await?))
+    }
 }

@@ -1,4 +1,4 @@
-//! A private PostgreSQL. Its durability settings are the defaults: fsync and synchronous commit are on.
+//! A private PostgreSQL. Unless it is given others, its durability settings are the defaults: fsync and synchronous commit are on.
 
 use std::fs::File;
 use std::io::Write;
@@ -8,6 +8,8 @@ use std::process::Command;
 
 use anyhow::Context;
 use nix::unistd::{Uid, User};
+use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
 
 use super::process::{self, Process, Signal};
 use super::{database, ports, programs};
@@ -20,20 +22,14 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    pub async fn start(parent: &Path, password: &str) -> anyhow::Result<Self> {
+    pub async fn start(parent: &Path, password: &str, settings: &[&str]) -> anyhow::Result<Self> {
         let dir = parent.join("postgres");
         if !dir.join("data/PG_VERSION").exists() {
-            std::fs::create_dir_all(&dir)?;
-            hand_over(&dir)?;
-            let password_file = write_private(&dir.join("password"), password)?;
-            let mut initdb = unprivileged("initdb", &dir).await?;
-            initdb.args(["-U", "postgres", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"]);
-            initdb.arg("--pwfile").arg(password_file).arg(dir.join("data"));
-            process::run(initdb).await?.succeeded().context("initdb")?;
+            initdb(&dir, password).await?;
         }
         let (port, mut server) = (ports::free(), unprivileged("postgres", &dir).await?);
         server.arg("-D").arg(dir.join("data")).args(["-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
-        server.args(["-c", "timezone=UTC"]);
+        server.args(["timezone=UTC"].iter().chain(settings).flat_map(|setting| ["-c", setting]));
         let process = Process::spawn(server, parent.join("logs/postgres.log"), Signal::SIGINT)?;
         let mut postgres = Self { port, process, dir, password: password.into() };
         postgres.resume().await?;
@@ -79,6 +75,42 @@ impl Postgres {
         self.process.start()?;
         self.process.ready(async || database::connect(&url).await.map(drop)).await
     }
+}
+
+async fn initdb(dir: &Path, password: &str) -> anyhow::Result<()> {
+    std::fs::create_dir_all(dir)?;
+    hand_over(dir)?;
+    let password_file = write_private(&dir.join("password"), password)?;
+    let mut initdb = unprivileged("initdb", dir).await?;
+    initdb.args(["-U", "postgres", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"]);
+    initdb.arg("--pwfile").arg(password_file).arg(dir.join("data"));
+    process::run(initdb).await?.succeeded().context("initdb").map(drop)
+}
+
+/// Puts an empty cluster where [`Postgres::start`] looks for one, and returns its password. `initdb` takes about a
+/// second of CPU, so it runs once, and its work is kept beside the binaries and copied.
+///
+/// The copies share a system identifier. A test that needs two unrelated servers starts the second in a folder
+/// of its own.
+pub async fn copy_empty_cluster(parent: &Path) -> anyhow::Result<String> {
+    static KEPT: OnceCell<PathBuf> = OnceCell::const_new();
+    let kept = KEPT.get_or_try_init(keep_empty_cluster).await?;
+    process::tool("cp", |cp| cp.arg("-Rp").arg(kept).arg(parent.join("postgres"))).await?;
+    Ok(std::fs::read_to_string(kept.join("password"))?)
+}
+
+async fn keep_empty_cluster() -> anyhow::Result<PathBuf> {
+    let version = process::tool("initdb", |initdb| initdb.arg("--version")).await?;
+    let name = format!("empty-postgres-{}", hex::encode(&Sha256::digest(version)[..4]));
+    let kept = programs::build_folder()?.join(name);
+    if !kept.exists() {
+        // Under another name until it is whole. If another process is first, its copy serves.
+        let unfinished = tempfile::tempdir_in(programs::build_folder()?)?;
+        initdb(unfinished.path(), &hex::encode(rand::random::<[u8; 16]>())).await?;
+        std::fs::rename(unfinished.path(), &kept)
+            .or_else(|error| if kept.exists() { Ok(()) } else { Err(error) })?;
+    }
+    Ok(kept)
 }
 
 /// Writes a file that only the server's user can read.

@@ -8,11 +8,21 @@ pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("devkit is two levels down")
 }
 
+/// The folder of Cargo's profile, such as `target/debug`.
+pub fn build_folder() -> anyhow::Result<PathBuf> {
+    let own = std::env::current_exe()?;
+    let folder = own.ancestors().skip(1).find(|dir| !dir.ends_with("deps"));
+    Ok(folder.context("this program is in no folder")?.into())
+}
+
 /// The folder in which Cargo put the product's binaries, beside this one.
 pub fn built() -> anyhow::Result<PathBuf> {
-    let own = std::env::current_exe()?;
-    let found = own.ancestors().skip(1).take(2).find(|dir| dir.join("bustia-processor").exists());
-    Ok(found.context("the binaries are not built: run `cargo build --workspace`")?.into())
+    let folder = build_folder()?;
+    anyhow::ensure!(
+        folder.join("bustia-processor").exists(),
+        "the binaries are not built: run `cargo build --workspace`"
+    );
+    Ok(folder)
 }
 
 pub fn find(name: &str) -> anyhow::Result<PathBuf> {

@@ -4,8 +4,9 @@ use std::ops::{Deref, DerefMut};
 
 use anyhow::Context;
 
+use super::hosted::Hosted;
 use super::process::{Process, Signal};
-use super::{Stack, ports};
+use super::{Installation, ports};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
@@ -18,10 +19,17 @@ pub enum Role {
 pub struct Service {
     pub port: u16,
     ops_port: u16,
-    process: Process,
+    runs: Runs,
 }
 
-impl Stack {
+enum Runs {
+    Apart(Box<Process>),
+    Here(Hosted),
+}
+
+const NO_PROCESS: &str = "a test that signals a service or reads its log belongs in tests/e2e";
+
+impl Installation {
     /// Starts a service, and waits until it is ready.
     pub async fn service(&self, role: Role) -> anyhow::Result<Service> {
         let mut service = self.launch(role, ports::free())?;
@@ -40,13 +48,24 @@ impl Stack {
             Role::Serve => ("bustia-processor", &["serve"]),
             Role::Watch => ("bustia-processor", &["watch"]),
         };
-        let (mut command, ops_port) = (self.command(binary), ports::free());
-        command.args(arguments).env("BUSTIA_LISTEN", format!("127.0.0.1:{port}"));
-        command.env("BUSTIA_OPS_LISTEN", format!("127.0.0.1:{ops_port}"));
-        // A kept stack has one of each role, and appends to the logs of its last run.
-        let instance = if self.temporary.is_some() { format!("-{port}") } else { String::new() };
+        let ops_port = ports::free();
+        let listen = [("BUSTIA_LISTEN", port), ("BUSTIA_OPS_LISTEN", ops_port)]
+            .map(|(variable, port)| (variable.to_owned(), format!("127.0.0.1:{port}")));
+        if let Some(main) = self.hosted {
+            anyhow::ensure!(!matches!(role, Role::Gateway), "the gateway runs only as a process");
+            let mut invocation = self.invocation(arguments);
+            invocation.env.extend(listen);
+            return Ok(Service { port, ops_port, runs: Runs::Here(Hosted::spawn(main, invocation)) });
+        }
+        let mut command = self.command(binary);
+        command.args(arguments).envs(listen);
+        let instance = if self.is_kept { String::new() } else { format!("-{port}") };
         let log = self.dir.join(format!("logs/{role:?}{instance}.log").to_lowercase());
-        Ok(Service { port, ops_port, process: Process::spawn(command, log, Signal::SIGTERM)? })
+        Ok(Service {
+            port,
+            ops_port,
+            runs: Runs::Apart(Box::new(Process::spawn(command, log, Signal::SIGTERM)?)),
+        })
     }
 }
 
@@ -58,8 +77,14 @@ impl Service {
     /// Starts it again if it has ended, and waits until it is ready.
     pub async fn resume(&mut self) -> anyhow::Result<()> {
         let (url, client) = (format!("http://127.0.0.1:{}/readyz", self.ops_port), crate::http());
-        self.process.start()?;
-        self.process.ready(async || Ok(client.get(&url).send().await?.error_for_status().map(drop)?)).await
+        let is_ready = async || Ok(client.get(&url).send().await?.error_for_status().map(drop)?);
+        match &mut self.runs {
+            Runs::Here(hosted) => hosted.ready(is_ready).await,
+            Runs::Apart(process) => {
+                process.start()?;
+                process.ready(is_ready).await
+            }
+        }
     }
 
     pub async fn ops(&self, path: &str) -> anyhow::Result<reqwest::Response> {
@@ -78,12 +103,14 @@ impl Deref for Service {
     type Target = Process;
 
     fn deref(&self) -> &Process {
-        &self.process
+        let Runs::Apart(process) = &self.runs else { panic!("{NO_PROCESS}") };
+        process
     }
 }
 
 impl DerefMut for Service {
     fn deref_mut(&mut self) -> &mut Process {
-        &mut self.process
+        let Runs::Apart(process) = &mut self.runs else { panic!("{NO_PROCESS}") };
+        process
     }
 }

@@ -1,6 +1,5 @@
 use bustia_devkit::stack::programs;
 
-use crate::api_client::{Api, escaped};
 use crate::system::*;
 
 #[tokio::test]

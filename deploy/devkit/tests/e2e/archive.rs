@@ -3,7 +3,6 @@ use std::path::PathBuf;
 use bustia_devkit::meta::sign;
 use bustia_devkit::stack::{APP_SECRET, s3};
 
-use crate::api_client::{Api, escaped};
 use crate::recipes::{recipe, shell};
 use crate::system::*;
 
@@ -11,7 +10,8 @@ const COUNT: &str = "select count(*) from bustia.messages";
 
 pub async fn archiving() -> anyhow::Result<Stack> {
     let mut stack = Stack::start().await?;
-    stack.set("BUSTIA_ARCHIVE", stack.dir.join("archive").display().to_string());
+    let folder = stack.dir.join("archive").display().to_string();
+    stack.set("BUSTIA_ARCHIVE", folder);
     Ok(stack)
 }
 

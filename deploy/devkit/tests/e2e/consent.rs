@@ -1,4 +1,3 @@
-use crate::api_client::Api;
 use crate::system::*;
 
 const OPTED_OUT: &str =
@@ -54,11 +53,11 @@ async fn the_api_and_a_file_take_an_opt_out_and_a_file_lifts_none() -> Outcome {
         .post("/v1/leads", json!({"phone": "34600000001", "marketing_opt_out": true}))
         .await?;
     system.hear(&[customer(2).preference(T, "stop")]).await?;
-    std::fs::write(
-        system.dir.join("leads.csv"),
+    let file = system.file(
+        "leads.csv",
         "phone,Opt out\n+34600000002,no\n+34600000003,TRUE\n+34600000004,\n+34600000005,maybe\n",
     )?;
-    let report = system.run(&["import", "leads.csv", "--json"]).await?.json()?;
+    let report = system.run(&["import", &file, "--json"]).await?.json()?;
     assert!(text(&report["problems"][0]["cause"]).contains("opt-out \"maybe\""), "{report}");
     assert_eq!(system.sql(OPTED_OUT).await?, "123");
     Ok(())

@@ -1,7 +1,6 @@
 use bustia_devkit::meta::scenario::Scenario;
 use fantoccini::Locator;
 
-use crate::api_client::{Api, escaped};
 use crate::browser::Browser;
 use crate::system::*;
 

@@ -1,6 +1,5 @@
 //! What the console's pages say. `console.rs` drives them in a browser.
 
-use crate::api_client::{Api, escaped};
 use crate::system::*;
 
 async fn start() -> anyhow::Result<(System, Api)> {

@@ -1,4 +1,3 @@
-use crate::api_client::Api;
 use crate::system::*;
 
 #[tokio::test]
@@ -100,8 +99,8 @@ async fn a_number_that_meta_uses_is_accepted_though_no_plan_has_it() -> Outcome 
     assert_eq!(api.post("/v1/leads", odd.clone()).await?.0, 422);
     system.hear(&["3412345", "3412346"].map(|phone| Person::phone(phone).status("a", T, "sent"))).await?;
     assert_eq!(api.post("/v1/leads", odd).await?.0, 201);
-    std::fs::write(system.dir.join("odd.csv"), "phone\n3412346\n3412347\n")?;
-    let report = system.run(&["import", "odd.csv", "--json"]).await?.json()?;
+    let file = system.file("odd.csv", "phone\n3412346\n3412347\n")?;
+    let report = system.run(&["import", &file, "--json"]).await?.json()?;
     assert_eq!([&report["new"], &report["invalid"]], [1, 1]);
     Ok(())
 }

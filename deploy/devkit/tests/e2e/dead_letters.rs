@@ -55,7 +55,8 @@ async fn unreadable_bodies_raise_the_alarm_and_stay_discarded_through_a_replay()
 async fn a_missing_privilege_is_waited_out_and_parks_nothing() -> Outcome {
     let mut stack = Stack::start().await?;
     stack.sql("create role app login password 'secret'; create schema bustia authorization app").await?;
-    stack.set("DATABASE_URL", format!("postgres://app:secret@127.0.0.1:{}/postgres", stack.postgres.port));
+    let url = format!("postgres://app:secret@127.0.0.1:{}/postgres", stack.postgres.port);
+    stack.set("DATABASE_URL", url);
     let system = System::on(stack).await?;
     system.sql("revoke insert on bustia.leads from app").await?;
     system.meta.send(&[customer(1).text("a", T, "hello")]).await?;

@@ -12,7 +12,8 @@ async fn behind_slow_link(kind: NatsKind) -> anyhow::Result<(System, Proxy)> {
     let mut stack = Stack::start_on(kind).await?;
     let link = Proxy::to(stack.nats.ports[0]).await?;
     link.set(Link::Up(std::time::Duration::from_millis(4)));
-    stack.set("NATS_URL", stack.nats.url_at(link.port));
+    let url = stack.nats.url_at(link.port);
+    stack.set("NATS_URL", url);
     Ok((System::on(stack).await?, link))
 }
 

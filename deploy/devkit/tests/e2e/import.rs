@@ -10,8 +10,8 @@ const CLEAN: &str = "id,name,phone,status,region\n\
                      4,Padaria,(11) 98765-4321,,BR\n";
 
 async fn import(stack: &Stack, content: impl AsRef<[u8]>, flags: &[&str]) -> anyhow::Result<Ran> {
-    std::fs::write(stack.dir.join("leads.csv"), content)?;
-    stack.run(&[&["import", "leads.csv", "--json"], flags].concat()).await
+    let file = stack.file("leads.csv", content)?;
+    stack.run(&[&["import", &file, "--json"], flags].concat()).await
 }
 
 /// New, matched, duplicate and invalid.

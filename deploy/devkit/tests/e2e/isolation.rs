@@ -2,7 +2,6 @@
 
 use bustia_devkit::stack::proxy::{Link, Proxy};
 
-use crate::api_client::Api;
 use crate::system::*;
 
 const LETTERS: &str = "select count(*) from bustia.dead_letters";
@@ -149,7 +148,8 @@ async fn a_body_of_17_000_refused_items_holds_up_no_live_traffic() -> Outcome {
 async fn a_processor_whose_database_goes_silent_recovers_and_obeys_sigterm() -> Outcome {
     let mut stack = Stack::start().await?;
     let link = Proxy::to(stack.postgres.port).await?;
-    stack.set("DATABASE_URL", stack.postgres.url_at(link.port));
+    let url = stack.postgres.url_at(link.port);
+    stack.set("DATABASE_URL", url);
     let mut system = System::on(stack).await?;
     let listener = system.listener(&["message.received"]).await?;
     link.set(Link::Silent);

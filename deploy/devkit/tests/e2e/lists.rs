@@ -1,4 +1,3 @@
-use crate::api_client::Api;
 use crate::system::*;
 
 /// Every page of a list, whose path already has a query.

@@ -2,7 +2,6 @@
 
 mod alarms;
 mod api;
-mod api_client;
 mod archive;
 mod backups;
 mod browser;
@@ -53,7 +52,6 @@ mod routes;
 mod schema;
 mod second_database;
 mod send_pace;
-mod sender;
 mod sends;
 mod side_by_side;
 mod statuses;

@@ -4,7 +4,6 @@ use bustia_devkit::receiver::Receiver;
 use bustia_devkit::stack::process::Process;
 use bustia_devkit::stack::{ports, programs};
 
-use crate::api_client::{Api, escaped};
 use crate::system::*;
 use bustia_devkit::graph::{File, GRAPH_TOKEN, Graph};
 

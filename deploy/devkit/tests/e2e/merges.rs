@@ -1,4 +1,3 @@
-use crate::api_client::Api;
 use crate::system::*;
 
 #[tokio::test]

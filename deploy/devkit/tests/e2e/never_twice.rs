@@ -2,7 +2,6 @@ use std::time::Duration;
 
 use bustia_devkit::graph::Fate;
 
-use crate::sender::{Sender, said};
 use crate::system::*;
 
 async fn deliver_statuses(sender: &Sender) -> Outcome {

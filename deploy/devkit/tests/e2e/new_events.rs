@@ -1,6 +1,5 @@
 //! Events that come from no message: changes to a lead, files and notices.
 
-use crate::api_client::{Api, escaped};
 use crate::system::*;
 use bustia_devkit::graph::{File, Graph};
 
@@ -19,8 +18,8 @@ async fn a_lead_is_updated_by_sql_the_api_or_a_new_name_and_not_by_a_message_or_
     system.hear(&[person.text("a", T, "hello")]).await?;
     system.hear(&[person.text("b", T + 1, "again")]).await?;
     api.post("/v1/leads", json!({"phone": "+34600000002", "name": "Form"})).await?;
-    std::fs::write(system.dir.join("leads.csv"), "phone,id\n+34600000001,crm-1\n")?;
-    system.json(&["import", "leads.csv"]).await?;
+    let file = system.file("leads.csv", "phone,id\n+34600000001,crm-1\n")?;
+    system.json(&["import", &file]).await?;
     assert_eq!(told().await?, [""; 0]);
 
     system.hear(&[customer(1).named("Bakery").text("c", T + 2, "renamed")]).await?;

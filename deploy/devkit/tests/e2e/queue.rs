@@ -1,6 +1,5 @@
 use bustia_devkit::receiver::Receiver;
 
-use crate::api_client::Api;
 use crate::system::*;
 
 const QUEUES: &str = "select count(distinct order_key), count(*) from bustia.outbox";

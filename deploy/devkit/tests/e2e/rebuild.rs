@@ -1,6 +1,5 @@
 use bustia_devkit::meta::scenario::Scenario;
 
-use crate::api_client::Api;
 use crate::recipes::{recipe, shell};
 use crate::system::*;
 

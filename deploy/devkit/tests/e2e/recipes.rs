@@ -88,10 +88,8 @@ async fn a_crm_table_follows_new_leads_merges_and_erasures() -> Outcome {
 async fn bustia_runs_as_a_plain_role_and_a_reader_can_only_read() -> Outcome {
     let mut stack = Stack::start().await?;
     stack.sql(&recipe("integration.md", "A role for Bustia", "sql")).await?;
-    stack.set(
-        "DATABASE_URL",
-        format!("postgres://bustia:change-me@127.0.0.1:{}/postgres", stack.postgres.port),
-    );
+    let url = format!("postgres://bustia:change-me@127.0.0.1:{}/postgres", stack.postgres.port);
+    stack.set("DATABASE_URL", url);
     let system = System::on(stack).await?;
     system.hear(&[customer(1).text("a", T, "hello")]).await?;
     system.sql(&recipe("integration.md", "Read-only grants", "sql")).await?;

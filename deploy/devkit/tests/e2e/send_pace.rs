@@ -3,7 +3,6 @@ use std::time::Duration;
 use bustia_devkit::caller::{self, Caller, to};
 use bustia_devkit::graph::{Fate, Graph};
 
-use crate::sender::{Sender, said};
 use crate::system::*;
 
 #[tokio::test]

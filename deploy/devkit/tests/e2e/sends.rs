@@ -1,9 +1,7 @@
 use bustia_devkit::caller::{self, Caller, template, to};
 use bustia_devkit::graph::Fate;
 
-use crate::api_client::{Api, escaped};
 use crate::recipes::{recipe, shell};
-use crate::sender::{Sender, said};
 use crate::system::*;
 
 const OUTBOUND: &str = "select body, status, callback_data, lead_id is not null from bustia.messages where direction = 'outbound' order by body";

@@ -110,7 +110,17 @@ async fn overlapping_status_batches_never_deadlock() -> Outcome {
     stack.sql("create function dawdle() returns trigger language plpgsql as $$ begin perform pg_sleep(0.001); return new; end $$;
                create trigger dawdle before insert on bustia.message_rows for each row execute function dawdle()").await?;
     let (meta, mut random) = (Meta::to([&gateway]), StdRng::seed_from_u64(1));
-    for round in 0..8 {
+    let have_overlapped = async || {
+        let mut working = 0;
+        for processor in &processors {
+            working += usize::from(processor.metric("bustia_processor_webhooks_total").await? > Some(0.0));
+        }
+        anyhow::Ok(working > 1)
+    };
+    let mut round = 0;
+    while round < 8 || !have_overlapped().await? {
+        round += 1;
+        assert!(round < 100, "nothing overlapped");
         for turn in 0..8 {
             let status = |key: usize| {
                 customer(1).status(&format!("{round} {key}"), T - turn as i64, STATUSES[(key + turn) % 4])
@@ -118,16 +128,16 @@ async fn overlapping_status_batches_never_deadlock() -> Outcome {
             let mut items = (0..30).map(status).collect_vec();
             items.shuffle(&mut random);
             meta.deliver(packed(&items)).await?;
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+            // So that each body is a pull of its own.
+            stack.handed_out().await?;
         }
     }
     stack.drained().await?;
-    assert_eq!(stack.sql("select status, count(*) from bustia.messages group by 1").await?, "played|240");
+    assert_eq!(
+        stack.sql("select status, count(*) from bustia.messages group by 1").await?,
+        format!("played|{}", 30 * round)
+    );
     assert!(!stack.postgres.process.log().contains("deadlock"));
-    let mut working = 0;
-    for processor in &processors {
-        working += usize::from(processor.metric("bustia_processor_webhooks_total").await? > Some(0.0));
-    }
-    assert!(working > 1, "nothing overlapped");
+
     Ok(())
 }

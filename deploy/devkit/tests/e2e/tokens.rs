@@ -2,7 +2,6 @@ use std::time::{Duration, Instant};
 
 use reqwest::Method;
 
-use crate::api_client::Api;
 use crate::system::*;
 
 async fn add(stack: &Stack, scopes: &str) -> anyhow::Result<String> {

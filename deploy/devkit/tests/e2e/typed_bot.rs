@@ -7,7 +7,6 @@ use bustia_devkit::receiver::Receiver;
 use bustia_devkit::stack::process::Process;
 use bustia_devkit::stack::{ports, programs};
 
-use crate::api_client::Api;
 use crate::recipes::recipe;
 use crate::system::*;
 

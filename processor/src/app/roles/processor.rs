@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use bustia_shared::shutdown;
 use bustia_shared::stream::StreamLimits;
+use tokio_util::sync::CancellationToken;
 
 use super::Base;
 use crate::consumer::Consumer;
@@ -43,8 +43,7 @@ pub struct Options {
     rates: Rates,
 }
 
-pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
-    let shutdown = shutdown::on_signal()?;
+pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationToken) -> anyhow::Result<()> {
     let base = Base::new(settings, &options.watch)?;
     let meta_check = base.meta_check(settings)?;
     let Base { sources: Sources { database, nats }, health, watcher, mut registry } = base;

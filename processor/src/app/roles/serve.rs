@@ -1,6 +1,7 @@
 //! `serve`: the API and the console.
 
-use bustia_shared::{ops, shutdown};
+use bustia_shared::ops;
+use tokio_util::sync::CancellationToken;
 
 use super::Base;
 use crate::access::Access;
@@ -25,8 +26,7 @@ pub struct Options {
 }
 
 /// Starts with NATS or PostgreSQL down, since the console must then say so.
-pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
-    let shutdown = shutdown::on_signal()?;
+pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationToken) -> anyhow::Result<()> {
     let Base { sources, health, watcher, registry } = Base::new(settings, &options.watch)?;
     let (seen, instances) = tokio::sync::watch::channel(Vec::new());
     let site = Site {

@@ -1,7 +1,7 @@
 //! `watch`: only the alarms.
 
-use bustia_shared::shutdown;
 use futures_util::FutureExt;
+use tokio_util::sync::CancellationToken;
 
 use super::Base;
 use crate::health::watch::WatchSettings;
@@ -15,8 +15,7 @@ pub struct Options {
     watch: WatchSettings,
 }
 
-pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<()> {
-    let shutdown = shutdown::on_signal()?;
+pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationToken) -> anyhow::Result<()> {
     let base = Base::new(settings, &options.watch)?;
     let mut runner = Runner::new(base.health.clone(), Activity::default());
     if let Some(check) = base.meta_check(settings)? {

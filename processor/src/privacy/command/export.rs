@@ -9,6 +9,7 @@ use anyhow::Context;
 
 use super::person::PersonArgs;
 use crate::cli::open;
+use crate::cli::output::Output;
 use crate::privacy::export;
 use crate::settings::Settings;
 
@@ -21,14 +22,14 @@ pub struct Options {
     output: Option<PathBuf>,
 }
 
-pub async fn run(options: &Options, settings: &Settings) -> anyhow::Result<bool> {
+pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
     let storage = settings.storage()?;
     let conn = open::to_inspect(settings).await?;
     let mut pieces = export::start(conn, &options.whom.name(), storage).await?;
     let first = pieces.recv().await.context("nothing is held on this person")??;
 
     let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &options.output {
-        None => Box::new(std::io::stdout()),
+        None => (output.stdout)(),
         Some(path) => {
             let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
             Box::new(file.with_context(|| format!("cannot write {}", path.display()))?)

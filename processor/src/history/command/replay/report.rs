@@ -37,7 +37,7 @@ impl Report {
         for row in &done.outcome.rows {
             if self.output.is_json {
                 let opening = if self.rows == 0 { "{\"rows\": [" } else { "," };
-                write!(std::io::stdout(), "{opening}\n{}", serde_json::to_string(row)?)?;
+                write!((self.output.stdout)(), "{opening}\n{}", serde_json::to_string(row)?)?;
             } else if self.rows < ROWS_SHOWN {
                 self.first_rows += &describe_row(row);
             }
@@ -50,7 +50,7 @@ impl Report {
     pub fn finish(&self, mut summary: Value, more: &str) -> anyhow::Result<()> {
         if self.output.is_json && self.rows > 0 {
             let members = serde_json::to_string_pretty(&summary)?;
-            return Ok(writeln!(std::io::stdout(), "\n],{}", members.trim_start_matches('{'))?);
+            return Ok(writeln!((self.output.stdout)(), "\n],{}", members.trim_start_matches('{'))?);
         }
         if let (Value::Object(members), Some(_)) = (&mut summary, &self.repeats) {
             members.insert("rows".into(), Value::Array(Vec::new()));

@@ -1,23 +1,23 @@
-//! What tests of sending start from: the system, its API, and a Meta whose statuses come back through the gateway.
+//! What tests of sending start from: the system, its API, and a Meta whose statuses come back as webhooks.
 
 use std::ops::{Deref, DerefMut};
 
-use bustia_devkit::caller::{self, Caller};
-use bustia_devkit::graph::Graph;
+use crate::caller::{self, Caller};
+use crate::graph::Graph;
 
-use crate::api_client::Api;
-use crate::system::*;
+use super::prelude::*;
+use super::system::{Servers, System};
 
-pub struct Sender {
+pub struct Sender<S: Servers> {
     pub graph: Graph,
     pub caller: Caller,
     pub api: Api,
-    system: System,
+    system: System<S>,
 }
 
-impl Sender {
+impl<S: Servers> Sender<S> {
     pub async fn start(settings: &[(&str, &str)]) -> anyhow::Result<Self> {
-        let mut stack = Stack::start().await?;
+        let mut stack = S::start().await?;
         let graph = Graph::serve(&mut stack)?;
         settings.iter().for_each(|(variable, value)| stack.set(variable, value));
         let system = System::on(stack).await?;
@@ -55,16 +55,16 @@ pub fn said(request: &Value) -> &str {
     request["text"]["body"].as_str().or(value.as_str()).unwrap_or("a file")
 }
 
-impl Deref for Sender {
-    type Target = System;
+impl<S: Servers> Deref for Sender<S> {
+    type Target = System<S>;
 
-    fn deref(&self) -> &System {
+    fn deref(&self) -> &System<S> {
         &self.system
     }
 }
 
-impl DerefMut for Sender {
-    fn deref_mut(&mut self) -> &mut System {
+impl<S: Servers> DerefMut for Sender<S> {
+    fn deref_mut(&mut self) -> &mut System<S> {
         &mut self.system
     }
 }

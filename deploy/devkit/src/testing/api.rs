@@ -2,26 +2,25 @@
 
 use reqwest::{RequestBuilder, Response};
 
-use crate::system::*;
+use super::prelude::*;
 
 pub struct Api(pub Service);
 
 impl Api {
-    pub async fn start(stack: &Stack) -> anyhow::Result<Self> {
+    pub async fn start(stack: &Installation) -> anyhow::Result<Self> {
         stack.service(Role::Serve).await.map(Self)
     }
 
     pub async fn fetch(&self, path: &str) -> anyhow::Result<Response> {
-        Ok(bustia_devkit::http().get(self.0.url(path)).bearer_auth(API_TOKEN).send().await?)
+        Ok(crate::http().get(self.0.url(path)).bearer_auth(API_TOKEN).send().await?)
     }
 
     pub async fn get(&self, path: &str) -> anyhow::Result<(u16, Value)> {
-        answer(bustia_devkit::http().get(self.0.url(path))).await
+        answer(crate::http().get(self.0.url(path))).await
     }
 
     pub async fn patch(&self, lead: &Value, body: Value) -> anyhow::Result<(u16, Value)> {
-        answer(bustia_devkit::http().patch(self.0.url(&format!("/v1/leads/{}", lead["id"]))).json(&body))
-            .await
+        answer(crate::http().patch(self.0.url(&format!("/v1/leads/{}", lead["id"]))).json(&body)).await
     }
 
     /// Merges or splits.
@@ -38,7 +37,7 @@ impl Api {
     }
 
     pub async fn post(&self, path: &str, body: Value) -> anyhow::Result<(u16, Value)> {
-        answer(bustia_devkit::http().post(self.0.url(path)).json(&body)).await
+        answer(crate::http().post(self.0.url(path)).json(&body)).await
     }
 }
 
