@@ -7,6 +7,7 @@ use std::io::Write;
 use bustia_devkit::stack::hosted::{Invocation, Program};
 use bustia_devkit::stack::process::Ran;
 use bustia_devkit::stack::tenant::Tenant;
+pub use bustia_devkit::testing::prelude::*;
 use bustia_shared::settings::BadSetting;
 use clap::{Command, CommandFactory, FromArgMatches};
 
@@ -35,7 +36,7 @@ impl Program for Processor {
 fn execute(invocation: &Invocation) -> anyhow::Result<bool> {
     let command = with_environment(Cli::command(), invocation).no_binary_name(true);
     let cli = Cli::from_arg_matches(&command.try_get_matches_from(&invocation.arguments)?)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     runtime.block_on(cli.execute(|| Box::new(Printed), || Ok(invocation.stop.clone())))
 }
 

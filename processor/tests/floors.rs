@@ -3,25 +3,30 @@
 use std::path::Path;
 
 /// From the ground up, as in `docs/architecture.md`.
-const FLOORS: [&[&str]; 10] = [
-    &["domain", "http", "metrics"],
-    &["whatsapp"],
-    &["store", "broker", "files", "graph"],
-    &["ingest", "queue", "archive"],
-    &["edits", "events", "media", "sends", "privacy", "import", "monitor", "config"],
-    &["history"],
-    &["consumer"],
-    &["web"],
-    &["run"],
-    &["cli"],
+const FLOORS: &[&[&str]] = &[
+    &["elapsed", "files", "http", "metrics", "refusal"],
+    &["postgres", "nats", "graph"],
+    &["alarms", "jobs", "people"],
+    &["ingest", "archive"],
+    &["ownership", "settings"],
+    &["queue", "cli", "web"],
+    &["leads"],
+    &["access", "dead_letters", "events", "import", "media", "meta", "privacy", "sends"],
+    &["history", "messages"],
+    &["consumer", "health"],
+    &["console"],
+    &["app"],
 ];
 
 fn floor_of(module: &str) -> usize {
     FLOORS.iter().position(|floor| floor.contains(&module)).unwrap_or(usize::MAX)
 }
 
+/// Tests may use anything.
 fn code_under(path: &Path) -> std::io::Result<String> {
-    if path.is_dir() {
+    if path.file_stem().is_some_and(|name| name == "tests") {
+        Ok(String::new())
+    } else if path.is_dir() {
         path.read_dir()?.map(|entry| code_under(&entry?.path())).collect()
     } else {
         std::fs::read_to_string(path)
@@ -43,7 +48,7 @@ fn each_module_uses_only_those_below_it() -> std::io::Result<()> {
     for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("src").read_dir()? {
         let path = entry?.path();
         let module = path.file_stem().unwrap().to_string_lossy();
-        if ["lib", "main"].contains(&module.as_ref()) {
+        if ["lib", "main", "testing"].contains(&module.as_ref()) {
             continue;
         }
         assert!(floor_of(&module) < FLOORS.len(), "{module} has no floor");

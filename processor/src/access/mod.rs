@@ -4,6 +4,8 @@ pub mod command;
 pub mod main_token;
 pub mod session;
 mod sessions;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 use secrecy::ExposeSecret;

@@ -5,6 +5,8 @@ mod migrate;
 mod openapi;
 mod roles;
 mod router;
+#[cfg(test)]
+mod tests;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -17,6 +17,8 @@ mod person;
 mod raw;
 mod search;
 mod stages;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod traces;
 

@@ -3,3 +3,5 @@
 pub mod alarms;
 pub mod command;
 pub mod queries;
+#[cfg(test)]
+mod tests;

@@ -15,6 +15,8 @@ mod post;
 mod sample;
 mod signing;
 mod slots;
+#[cfg(test)]
+mod tests;
 
 /// The highest limit that a destination can be given.
 pub const MOST_IN_FLIGHT: u16 = 1000;

@@ -2,9 +2,8 @@
 
 use async_nats::jetstream::stream::Config;
 
-use crate::nats::{Broker, none_if_missing};
+use crate::nats::{ALARMS, Broker, none_if_missing};
 
-pub const PURPOSE: &str = "alarms";
 const RAISED: &[u8] = b"raised";
 const CLEAR: &[u8] = b"clear";
 
@@ -12,8 +11,8 @@ impl Broker {
     /// True for the one caller that changes the record.
     pub async fn flip_alarm(&self, alarm: &str, is_raised: bool) -> anyhow::Result<bool> {
         let stream =
-            self.side_stream(PURPOSE, Config { max_messages_per_subject: 1, ..Config::default() }).await?;
-        let subject = format!("{PURPOSE}.{alarm}");
+            self.side_stream(ALARMS, Config { max_messages_per_subject: 1, ..Config::default() }).await?;
+        let subject = format!("{ALARMS}.{alarm}");
         let last =
             none_if_missing(stream.get_last_raw_message_by_subject(&self.namespace.subject(&subject)).await)?;
         if last.as_ref().is_some_and(|last| last.payload == RAISED) == is_raised {

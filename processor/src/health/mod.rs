@@ -10,4 +10,6 @@ mod sampler;
 pub mod snapshot;
 mod storing;
 pub mod table;
+#[cfg(test)]
+mod tests;
 pub mod watch;

@@ -15,3 +15,5 @@ mod recovery;
 mod replay;
 mod retell;
 mod rewind;
+#[cfg(test)]
+mod tests;

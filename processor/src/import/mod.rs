@@ -7,6 +7,8 @@ mod regions;
 mod report;
 mod rows;
 mod sheet;
+#[cfg(test)]
+mod tests;
 
 use bustia_rules::party::Key;
 use bustia_rules::typed_phone;

@@ -13,6 +13,8 @@ mod sorted;
 mod status_guard;
 mod stops;
 pub mod tables;
+#[cfg(test)]
+mod tests;
 mod worklist;
 
 use bustia_rules::stop_words::StopWords;

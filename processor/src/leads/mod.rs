@@ -9,4 +9,6 @@ pub mod job;
 mod lead_edits;
 mod lead_feed;
 pub mod routes;
+#[cfg(test)]
+mod tests;
 pub mod upsert;

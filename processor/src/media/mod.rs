@@ -7,6 +7,8 @@ mod copy;
 pub mod queries;
 pub mod routes;
 mod settle;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

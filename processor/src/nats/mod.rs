@@ -21,10 +21,10 @@ use bustia_shared::stream;
 use bustia_whatsapp::Webhook;
 
 pub use self::lazy::Nats;
-use crate::health::announcements;
 
-pub const SIDE_STREAMS: [&str; 4] =
-    [announcements::PURPOSE, erasure_log::PURPOSE, records::PURPOSE, send_journal::PURPOSE];
+/// The side stream that records which alarms have been announced.
+pub const ALARMS: &str = "alarms";
+pub const SIDE_STREAMS: [&str; 4] = [ALARMS, erasure_log::PURPOSE, records::PURPOSE, send_journal::PURPOSE];
 pub const CONSUMER: &str = "processor";
 /// How long a killed processor's batch waits. A living one extends it with progress acks.
 const ACK_WAIT: Duration = Duration::from_secs(10);

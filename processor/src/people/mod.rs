@@ -13,3 +13,5 @@ mod person_locks;
 pub mod phone_sightings;
 pub mod resolve;
 pub mod rows;
+#[cfg(test)]
+mod tests;

@@ -13,6 +13,8 @@ pub mod schema;
 pub mod server_check;
 pub mod setup;
 pub mod statement;
+#[cfg(test)]
+mod tests;
 mod tls;
 pub mod types;
 pub mod wake;

@@ -13,3 +13,5 @@ pub mod retention;
 pub mod routes;
 mod scrub;
 pub mod subject;
+#[cfg(test)]
+mod tests;

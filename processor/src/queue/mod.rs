@@ -3,6 +3,8 @@
 
 pub mod claims;
 pub mod retry;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -16,6 +16,8 @@ mod round;
 pub mod routes;
 pub mod senders;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -8,23 +8,6 @@ use crate::system::*;
 const BLOCKED: &str =
     "select count(*) from pg_stat_activity where wait_event_type = 'Lock' and application_name = 'bustia'";
 
-#[tokio::test]
-async fn first_contact_makes_a_lead_and_every_message_one_activity() -> Outcome {
-    let (system, sender) = (System::start().await?, Person::phone("+34 600-000-001").named("First name"));
-    let first = sender.text("a", T, "hello");
-    system.hear(&[first.clone(), sender.named("Second name").text("b", T + 60, "again")]).await?;
-    // Grouped otherwise, so only the database can tell that it is a duplicate.
-    system.meta.deliver(webhook([&first, &first])).await?;
-    system.drained().await?;
-
-    let lead =
-        "select phone, name, status, source, created_at::time, last_inbound_at::time from bustia.leads";
-    assert_eq!(system.sql(lead).await?, "34600000001|Second name|new|whatsapp|00:00:00|00:01:00");
-    let activities = "select kind, body from bustia.activities a join bustia.messages using (wamid, lead_id) order by a.occurred_at";
-    assert_eq!(system.sql(activities).await?, "message_received|hello\nmessage_received|again");
-    Ok(())
-}
-
 /// Promise 3.
 #[tokio::test]
 async fn the_same_webhooks_in_any_order_and_grouping_leave_the_same_facts() -> Outcome {
@@ -109,42 +92,6 @@ async fn on_sigterm_the_processor_finishes_its_batch() -> Outcome {
 }
 
 #[tokio::test]
-async fn amendments_wait_for_their_target_under_either_form_of_its_wamid() -> Outcome {
-    let (system, person) = (System::start().await?, customer(1).with_user_id("ES.1"));
-    let (target, other_form) = (person.text("a", T, "helo"), Person::user("ES.1").wamid("a"));
-    let reaction = |key, at, emoji| {
-        person.message(key, at, "reaction", json!({"message_id": other_form, "emoji": emoji}))
-    };
-    let revoke = person.message("revoke", T + 9, "revoke", json!({"original_message_id": target.wamid()}));
-    system
-        .hear(&[
-            person.edit("late", T + 2, &other_form, "hello!"),
-            person.edit("early", T + 1, target.wamid(), "hello"),
-        ])
-        .await?;
-    system.hear(&[revoke, reaction("like", T + 3, "👍"), target]).await?;
-    let row =
-        "select body, edited_at::time, revoked_at::time, reactions from bustia.messages where type = 'text'";
-    assert_eq!(system.sql(row).await?, "hello!|00:00:02|00:00:09|{👍}");
-    system.hear(&[reaction("unlike", T + 4, "")]).await?;
-    assert_eq!(system.sql(row).await?, "hello!|00:00:02|00:00:09|");
-    Ok(())
-}
-
-#[tokio::test]
-async fn history_and_echoes_make_leads_and_leave_the_window_shut() -> Outcome {
-    let system = System::start().await?;
-    let old: Vec<_> = (0..3000).map(|key| customer(1).text(&key.to_string(), T - key, "long ago")).collect();
-    let standby = Item { field: "standby", ..customer(3).text("a", T, "hello") };
-    system.hear(&[customer(1).history(&old), customer(2).echo("a", T, "hello"), standby]).await?;
-    let leads =
-        "select source, last_inbound_at::date, (select count(*) from bustia.activities where lead_id = l.id)
-                 from bustia.leads l order by phone";
-    assert_eq!(system.sql(leads).await?, "whatsapp_history||3000\nwhatsapp||1\nwhatsapp|2026-06-01|1");
-    Ok(())
-}
-
-#[tokio::test]
 async fn notices_are_kept_once_and_what_is_unknown_is_counted() -> Outcome {
     let system = System::start().await?;
     let paused =
@@ -164,19 +111,5 @@ async fn notices_are_kept_once_and_what_is_unknown_is_counted() -> Outcome {
             Some(1.0)
         );
     }
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_3_mb_body_is_stored_whole_with_unstorable_characters_replaced() -> Outcome {
-    let system = System::start().await?;
-    let words = format!("a\0b{}", "ñ".repeat(1350));
-    let body = packed(&(0..1000).map(|number| customer(number).text("a", T, &words)).collect::<Vec<_>>());
-    assert!(body.len() > 2_800_000);
-    system.meta.deliver(body).await?;
-    system.drained().await?;
-    let rows =
-        "select count(distinct lead_id), left(body, 4), length(body) from bustia.messages group by 2, 3";
-    assert_eq!(system.sql(rows).await?, "1000|a\u{fffd}bñ|1353");
     Ok(())
 }

@@ -26,26 +26,6 @@ async fn a_restored_database_catches_up_with_events_muted_and_reissues_no_id() -
 }
 
 #[tokio::test]
-async fn a_database_emptied_under_running_processors_is_rebuilt() -> Outcome {
-    let system = System::start().await?;
-    let _second = system.service(Role::Processor).await?;
-    system.hear(&[customer(1).text("a", T, "one"), customer(2).text("a", T, "two")]).await?;
-    wait::until("the drop", async || system.sql("drop schema bustia cascade").await).await?;
-    system.shows(BODIES, "one two").await
-}
-
-#[tokio::test]
-async fn a_database_of_another_namespace_is_refused() -> Outcome {
-    let system = System::start().await?;
-    let refused = system.run(&["--namespace", "shop"]).await?;
-    assert!(
-        refused.code == Some(2) && refused.stderr.contains("belongs to namespace whatsapp"),
-        "{refused:?}"
-    );
-    Ok(())
-}
-
-#[tokio::test]
 async fn a_recreated_stream_is_followed_though_its_sequences_start_again() -> Outcome {
     let system = System::start().await?;
     system.hear(&[customer(1).text("a", T, "one"), customer(1).text("b", T, "broken").without("id")]).await?;

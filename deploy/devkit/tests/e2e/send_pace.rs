@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use bustia_devkit::caller::{self, Caller, to};
-use bustia_devkit::graph::{Fate, Graph};
+use bustia_devkit::graph::Graph;
 
 use crate::system::*;
 
@@ -32,19 +32,6 @@ async fn two_processors_share_the_rate_keep_each_order_and_let_a_reply_overtake(
     // The exact peak is the benchmark's to measure. Four full seconds and one more send cannot fit in three.
     let times: Vec<_> = sender.graph.taken().iter().map(|taken| taken.at).collect();
     assert!(times[80] - times[0] > Duration::from_secs(3));
-    Ok(())
-}
-
-#[tokio::test]
-async fn one_persons_burst_stops_at_the_pair_limit_and_holds_up_nobody_else() -> Outcome {
-    let sender = Sender::start(&[]).await?;
-    for number in 0..70 {
-        sender.notify(1, &number.to_string()).await?;
-    }
-    sender.taken(45).await?;
-    sender.reaches(&sender.notify(2, "other").await?, "accepted").await?;
-    assert!(sender.graph.taken().len() < 71);
-    assert_eq!(sender.graph.world().messaging.throttled, 0);
     Ok(())
 }
 
@@ -87,36 +74,6 @@ async fn text_waits_for_the_status_of_the_file_before_it() -> Outcome {
     sender.hear(&statuses).await?;
     assert_eq!(sender.taken(3).await?[2], "text");
     Ok(())
-}
-
-#[tokio::test]
-async fn a_refused_token_pauses_sending_with_an_alarm_and_it_resumes_by_itself() -> Outcome {
-    let sender = Sender::start(&[]).await?;
-    sender.graph.world().refusal = Some(190);
-    let ids = [sender.notify(1, "first").await?, sender.notify(1, "second").await?];
-    assert!(sender.raises("sending_paused").await?.contains("(#190) Simulated"));
-    sender.reaches(&ids[0], "queued").await?;
-
-    sender.graph.world().refusal = None;
-    assert_eq!(sender.taken(2).await?, ["first", "second"]);
-    assert_eq!(sender.alarms().await?, [""; 0]);
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_payment_fault_that_shows_only_in_a_status_pauses_sending_too() -> Outcome {
-    let sender = Sender::start(&[]).await?;
-    sender
-        .graph
-        .decide_by(|request| if said(request) == "unpaid" { Fate::FailsLater(131_042) } else { Fate::Taken });
-    sender.notify(1, "unpaid").await?;
-    assert!(sender.raises("sending_paused").await?.contains("131042"));
-    let id = sender.notify(2, "waits").await?;
-    assert_eq!((sender.alarms().await?, sender.graph.taken().len()), (vec!["sending_paused".into()], 1));
-
-    sender.sql("update bustia.senders set paused_until = now()").await?;
-    sender.reaches(&id, "accepted").await?;
-    wait::holds("the alarm to clear", async || Ok(sender.alarms().await?.is_empty())).await
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use reqwest::Method;
 
-use crate::system::*;
+use crate::testing::*;
 
 async fn add(stack: &Stack, scopes: &str) -> anyhow::Result<String> {
     Ok(text(&stack.json(&["tokens", "add", scopes, "--scopes", scopes]).await?["token"]).to_owned())

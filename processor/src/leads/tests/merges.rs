@@ -1,4 +1,4 @@
-use crate::system::*;
+use crate::testing::*;
 
 #[tokio::test]
 async fn a_split_gives_back_the_id_the_fields_and_the_messages_for_good() -> Outcome {

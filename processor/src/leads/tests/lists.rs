@@ -1,4 +1,4 @@
-use crate::system::*;
+use crate::testing::*;
 
 /// Every page of a list, whose path already has a query.
 async fn all(api: &Api, path: &str, list: &str) -> anyhow::Result<Vec<Value>> {

@@ -1,4 +1,4 @@
-use crate::system::*;
+use crate::testing::*;
 
 #[tokio::test]
 async fn a_mistyped_phone_leaves_with_the_stranger_who_answered_it() -> Outcome {

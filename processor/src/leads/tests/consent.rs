@@ -1,4 +1,4 @@
-use crate::system::*;
+use crate::testing::*;
 
 const OPTED_OUT: &str =
     "select string_agg(right(phone, 1), '' order by phone) from bustia.leads where marketing_opt_out";

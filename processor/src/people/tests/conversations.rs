@@ -1,4 +1,4 @@
-use crate::system::*;
+use crate::testing::*;
 
 const HOURS: &str =
     "select extract(epoch from window_closes_at - '2026-06-01Z')::int / 3600 from bustia.conversations";

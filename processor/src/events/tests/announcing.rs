@@ -1,6 +1,6 @@
 use bustia_devkit::receiver::Receiver;
 
-use crate::system::*;
+use crate::testing::*;
 
 #[tokio::test]
 async fn each_change_makes_its_event_and_redeliveries_history_and_replay_make_none() -> Outcome {

@@ -2,7 +2,7 @@ use bustia_devkit::meta::sign;
 use bustia_devkit::receiver::Receiver;
 use bustia_devkit::stack::APP_SECRET;
 
-use crate::system::*;
+use crate::testing::*;
 
 #[tokio::test]
 async fn a_rotated_secret_signs_beside_the_new_one_until_the_overlap_ends() -> Outcome {

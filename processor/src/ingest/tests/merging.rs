@@ -4,7 +4,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::system::*;
+use crate::testing::*;
 
 /// Any of the things that Meta can say about one wamid. The values are so few that ties are common.
 fn copy(person: &Person, key: &str, random: &mut StdRng) -> Item {

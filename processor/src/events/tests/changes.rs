@@ -1,7 +1,8 @@
 //! Events that come from no message: changes to a lead, files and notices.
 
-use crate::system::*;
 use bustia_devkit::graph::{File, Graph};
+
+use crate::testing::*;
 
 #[tokio::test]
 async fn a_lead_is_updated_by_sql_the_api_or_a_new_name_and_not_by_a_message_or_an_import() -> Outcome {

@@ -1,5 +1,6 @@
-use crate::system::*;
 use bustia_devkit::graph::{File, Graph};
+
+use crate::testing::*;
 
 const BODIES: &str = "select string_agg(body, ' '), count(*) from bustia.messages";
 

@@ -1,4 +1,4 @@
-use crate::system::*;
+use crate::testing::*;
 
 const LIVING: &str = "select phone, (select count(*) from bustia.messages where lead_id = l.id)
                       from bustia.leads l where merged_into is null order by 1";

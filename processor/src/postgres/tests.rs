@@ -1,8 +1,8 @@
-//! `postgres/schema.rs` is written from the migrations. After changing them: `WRITE_SCHEMA=1 deploy/test schema`
+//! `postgres/schema.rs` is written from the migrations. After changing them: `WRITE_SCHEMA=1 deploy/test fast schema`
 
 use bustia_devkit::stack::programs;
 
-use crate::system::*;
+use crate::testing::*;
 
 const HEADING: &str = "//! The tables and views, for diesel. The test `schema` writes this from the migrations: do not edit it.\n";
 
@@ -32,7 +32,6 @@ const TABLES: &str = r#"
 async fn the_schema_that_diesel_checks_against_is_what_the_migrations_make() -> Outcome {
     let (stack, file) =
         (Stack::start().await?, programs::checkout().join("processor/src/postgres/schema.rs"));
-    stack.json(&["migrate"]).await?;
     let made = [HEADING, &stack.sql(TABLES).await?].concat();
     if std::env::var_os("WRITE_SCHEMA").is_some() {
         std::fs::write(&file, &made)?;

@@ -1,8 +1,9 @@
 use bustia_devkit::stack::process::Ran;
 
-use crate::system::*;
+use crate::testing::*;
 
 const LEADS: &str = "select phone, name, external_id, status, source from bustia.leads order by external_id";
+
 const CLEAN: &str = "id,name,phone,status,region\n\
                      1,Papelería Ñu,612 34 56 78,won,\n\
                      2,\"Tools, Ltd\",0034 699 000 111,,\n\

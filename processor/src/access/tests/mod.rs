@@ -1,0 +1,3 @@
+//! Tests of tokens, on a real database.
+
+mod tokens;

@@ -1,0 +1,4 @@
+//! Tests of the console's pages, on a real database.
+
+mod pages;
+mod search;

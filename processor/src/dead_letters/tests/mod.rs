@@ -1,0 +1,3 @@
+//! Tests of dead letters, on a real database.
+
+mod parking;

@@ -1,0 +1,3 @@
+//! Tests of the verdict, on a real database.
+
+mod verdict;

@@ -1,0 +1,3 @@
+//! Tests of the import, on a real database.
+
+mod files;

@@ -1,0 +1,6 @@
+//! Tests of ingest, on a real database.
+
+mod isolation;
+mod merging;
+mod statuses;
+mod storing;

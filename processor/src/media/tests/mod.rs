@@ -1,0 +1,3 @@
+//! Tests of copying files, on a real database.
+
+mod copying;

@@ -1,0 +1,3 @@
+//! Tests of export, erasure and retention, on a real database.
+
+mod retention;

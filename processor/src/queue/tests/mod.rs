@@ -1,0 +1,3 @@
+//! Tests of the queue, on a real database.
+
+mod order;

@@ -1,0 +1,5 @@
+//! Tests of sending, on a real database.
+
+mod never_twice;
+mod pace;
+mod sending;
