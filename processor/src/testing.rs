@@ -17,13 +17,18 @@ pub type Stack = Tenant<Processor>;
 pub type System = bustia_devkit::testing::System<Stack>;
 pub type Sender = bustia_devkit::testing::Sender<Stack>;
 
+const MAIN_THREADS_STACK: usize = 8 << 20;
+
 pub struct Processor;
 
 impl Program for Processor {
     fn run(invocation: Invocation) -> Ran {
         tracing_subscriber::fmt().with_test_writer().try_init().ok();
-        let outcome = execute(&invocation);
-        let stdout = String::from_utf8_lossy(&PRINTED.take()).into_owned();
+        let command = std::thread::Builder::new()
+            .stack_size(MAIN_THREADS_STACK)
+            .spawn(move || (execute(&invocation), PRINTED.take()));
+        let (outcome, printed) = command.unwrap().join().unwrap();
+        let stdout = String::from_utf8_lossy(&printed).into_owned();
         let (code, stderr) = match outcome {
             Ok(is_well) => (i32::from(!is_well), String::new()),
             Err(error) if error.is::<BadSetting>() || error.is::<clap::Error>() => (2, format!("{error:#}")),
