@@ -102,19 +102,3 @@ unpack_from_debian_14() {
     dpkg-deb -x "$apt/$1"_*.deb "$2"
     rm -r "$apt"
 }
-
-# Builds the last release from git, once, so that tests can upgrade from what it really writes.
-need_release() {
-    local commit=85bb16d
-    local binaries=$tools/released-$commit source=$tools/released-source
-    [[ -x $binaries/bustia-processor ]] && return 0
-    if ! git cat-file -e "$commit^{commit}"; then
-        echo "The upgrade test builds commit $commit. Use a whole clone: git fetch --unshallow" >&2
-        exit 1
-    fi
-    mkdir -p "$source" "$binaries"
-    git archive "$commit" | tar -x -C "$source"
-    (cd "$source" && cargo build --quiet --locked --target-dir target -p bustia-gateway -p bustia-processor)
-    mv "$source"/target/debug/bustia-{gateway,processor} "$binaries"
-    rm -r "$source"
-}

@@ -8,6 +8,7 @@ pub mod graph;
 pub mod local;
 pub mod meta;
 pub mod receiver;
+pub mod released;
 pub mod stack;
 pub mod testing;
 pub mod wait;

@@ -1,4 +1,4 @@
-use bustia_devkit::{bench, faults, local};
+use bustia_devkit::{bench, faults, local, released};
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -13,6 +13,8 @@ enum Command {
     Bench(bench::Options),
     /// Check the promises under faults
     Faults(faults::Options),
+    /// Write a fixture for the upgrade tests, with the binaries of a release
+    Fixture(released::Options),
 }
 
 #[tokio::main]
@@ -23,6 +25,7 @@ async fn main() -> anyhow::Result<()> {
             Command::Up(options) => local::up::run(&options).await,
             Command::Send(options) => local::send::run(&options).await,
             Command::Bench(options) => bench::run(&options).await,
+            Command::Fixture(options) => released::write(&options).await,
             Command::Faults(options) => faults::run(&options).await,
         }
     };

@@ -41,13 +41,6 @@ pub fn find(name: &str) -> anyhow::Result<PathBuf> {
         .with_context(|| format!("{name} is not installed; the scripts in deploy/ install what they need"))
 }
 
-/// The folder of the last release's binaries.
-pub fn released() -> anyhow::Result<PathBuf> {
-    let folder = checkout().join(".local/tools/released-85bb16d");
-    anyhow::ensure!(folder.exists(), "the last release is not built; deploy/test builds it");
-    Ok(folder)
-}
-
 /// 2.15 or later: the one that the scripts fetched, else the installed one.
 pub fn recent_nats() -> anyhow::Result<PathBuf> {
     let fetched = checkout().join(".local/tools/nats/usr/sbin/nats-server");

@@ -8,6 +8,7 @@ use bustia_devkit::caller::{self, Caller};
 use bustia_devkit::graph::{GRAPH_TOKEN, Graph};
 use bustia_devkit::meta::Meta;
 use bustia_devkit::receiver::Receiver;
+use bustia_devkit::released::Fixture;
 use bustia_devkit::stack::process::{self, Process};
 use bustia_devkit::stack::{APP_SECRET, ports, programs};
 
@@ -166,13 +167,9 @@ async fn set_up(stack: &Stack, config: &Value) -> anyhow::Result<Process> {
 
 #[tokio::test]
 async fn an_old_deployment_keeps_its_data_and_each_role_works_with_its_least_permissions() -> Outcome {
-    let mut old = Stack::start().await?;
-    old.binaries = programs::released()?;
-    let mut old = System::on(old).await?;
-    old.hear(&[customer(1).text("a", T, "before")]).await?;
-    old.processor.end(Signal::SIGTERM).await?;
-    let (stack, graph, channel) = (&mut *old, Graph::start()?, Receiver::start()?);
-    stack.binaries = programs::built()?;
+    let mut old = Fixture::Format1.open().await?;
+    let (stack, graph, channel) = (&mut old, Graph::start()?, Receiver::start()?);
+    stack.sql("delete from bustia.destinations").await?;
 
     let password = url::Url::parse(&stack.postgres.url())?.password().unwrap().to_owned();
     let env_file = format!(
@@ -240,7 +237,7 @@ async fn an_old_deployment_keeps_its_data_and_each_role_works_with_its_least_per
     .await?;
 
     assert!(!nats.log().contains("Violation"), "{}", nats.log());
-    assert_eq!(stack.sql(OWNERS).await?, "34600000001||before");
+    assert!(stack.sql(OWNERS).await?.contains("34600009001||hello backlog"));
     assert_eq!(stack.sql("select distinct usename, usesuper from pg_stat_activity join pg_user using (usename) where application_name = 'bustia'").await?, "bustia|f");
     Ok(())
 }

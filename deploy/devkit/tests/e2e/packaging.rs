@@ -8,6 +8,7 @@ use bustia_devkit::stack::{process, programs, source};
 use crate::system::*;
 
 const BINARIES: [&str; 2] = ["bustia-gateway", "bustia-processor"];
+const LIBRARIES: [&str; 3] = ["bustia-shared", "bustia-rules", "bustia-whatsapp"];
 
 async fn does_the_main_job(mut stack: Stack, binaries: &Path) -> Outcome {
     stack.binaries = binaries.into();
@@ -39,13 +40,13 @@ async fn both_binaries_install_from_their_packages_and_from_a_git_url() -> Outco
         &["package", "--locked", "--allow-dirty", "--no-verify", "--workspace", "--exclude", "bustia-devkit"],
     )
     .await?;
-    for name in BINARIES.into_iter().chain(["bustia-shared"]) {
+    for name in BINARIES.into_iter().chain(LIBRARIES) {
         let package = source::target()?.join(format!("package/{name}-{version}.crate"));
         tool("tar", |tar| tar.current_dir(&dir).arg("-xzf").arg(package)).await?;
     }
-    // The shared crate's package stands in for its release on crates.io.
-    let shared =
-        format!("patch.crates-io.bustia-shared.path='{}/bustia-shared-{version}'", dir.path().display());
+    // Each library's package stands in for its release on crates.io.
+    let patch = |name| format!("patch.crates-io.{name}.path='{}/{name}-{version}'\n", dir.path().display());
+    std::fs::write(dir.path().join("patches.toml"), LIBRARIES.map(patch).concat())?;
     for name in BINARIES {
         cargo(
             dir.path(),
@@ -55,7 +56,7 @@ async fn both_binaries_install_from_their_packages_and_from_a_git_url() -> Outco
                 "--root",
                 "packaged",
                 "--config",
-                &shared,
+                "patches.toml",
                 "--path",
                 &format!("{name}-{version}"),
             ],
