@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::Value;
 
 use crate::meta::scenario::{STATUSES, Scenario};
-use crate::stack::Stack;
+use crate::stack::Installation;
 
 /// A scenario has no calls and no groups.
 const WRONG_CONVERSATIONS: &str = "
@@ -20,7 +20,7 @@ const WRONG_CONVERSATIONS: &str = "
     (table due except table bustia.conversations) union all (table bustia.conversations except table due)";
 
 /// Everything is stored, once, under one lead for each person, and only broken items are dead letters.
-pub async fn stored(stack: &Stack, scenario: &Scenario) -> anyhow::Result<Vec<String>> {
+pub async fn stored(stack: &Installation, scenario: &Scenario) -> anyhow::Result<Vec<String>> {
     let rows = "select wamid, lead_id, body, status, coalesce(activities, 0) from bustia.messages
                 left join (select wamid, count(*) as activities from bustia.activities group by 1) a using (wamid)
                 where not starts_with(coalesce(callback_data, ''), $1)";
@@ -39,7 +39,7 @@ pub async fn stored(stack: &Stack, scenario: &Scenario) -> anyhow::Result<Vec<St
         if activities != i64::from(expected.has_content) {
             wrong.push(format!("{wamid} has {activities} activities"));
         }
-        if expected.body.is_some() && body != expected.body {
+        if body != expected.body {
             wrong.push(format!("{wamid} says {body:?}, not {:?}", expected.body));
         }
         leads.entry(expected.person).or_default().insert(row.get(1));
@@ -77,7 +77,7 @@ pub async fn stored(stack: &Stack, scenario: &Scenario) -> anyhow::Result<Vec<St
 }
 
 /// A trigger sees a status go back even if a later one puts it right.
-pub async fn record_regressions(stack: &Stack) -> anyhow::Result<()> {
+pub async fn record_regressions(stack: &Installation) -> anyhow::Result<()> {
     let rank = |row| format!("coalesce(array_position('{{{}}}', {row}.status), 0)", STATUSES.join(","));
     let trigger = format!(
         "create table public.regressions (wamid text, old text, new text);
@@ -91,18 +91,26 @@ pub async fn record_regressions(stack: &Stack) -> anyhow::Result<()> {
     stack.sql(&trigger).await.map(drop)
 }
 
-pub async fn regressions(stack: &Stack) -> anyhow::Result<Vec<String>> {
+pub async fn regressions(stack: &Installation) -> anyhow::Result<Vec<String>> {
     let found = stack
         .sql("select format('%s went back from %s to %s', wamid, old, new) from public.regressions")
         .await?;
     Ok(found.lines().map(Into::into).collect())
 }
 
-/// Every committed change has its event, under one id. `events` holds each id once.
-pub async fn events(stack: &Stack, scenario: &Scenario, events: &[Value]) -> anyhow::Result<Vec<String>> {
+/// Every committed change has its event, under one id, and nothing else has one. `events` holds each id once.
+pub async fn events(
+    stack: &Installation,
+    scenario: &Scenario,
+    events: &[Value],
+) -> anyhow::Result<Vec<String>> {
     let mut counts = HashMap::<String, usize>::new();
     for event in events {
         let (kind, data) = (event["type"].as_str().unwrap_or_default(), &event["data"]);
+        if data["message"]["callback_data"].as_str().is_some_and(|data| data.starts_with(super::sends::MARK))
+        {
+            continue;
+        }
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
         let subject = match kind {
             "lead.created" => text(&data["lead"]["id"]),
@@ -124,11 +132,25 @@ pub async fn events(stack: &Stack, scenario: &Scenario, events: &[Value]) -> any
         due.extend(expected.event.map(|kind| format!("{kind} {wamid}")));
         due.extend(expected.status.map(|status| format!("message.status_changed {wamid} {status}")));
     }
+    // These depend on the order of arrival, or on a later split.
+    let undone = stack.sql("select 'lead.merged ' || id from bustia.leads").await?;
+    let mut possible: HashSet<String> = undone.lines().map(Into::into).chain(due.iter().cloned()).collect();
+    for (wamid, expected) in &scenario.messages {
+        possible.extend(expected.is_amendment.then(|| format!("message.updated {wamid}")));
+        possible.extend(
+            expected.statuses.iter().map(|status| format!("message.status_changed {wamid} {status}")),
+        );
+    }
+
+    let baseless = counts
+        .keys()
+        .filter(|event| !possible.contains(*event))
+        .map(|event| format!("nothing gave cause for {event}"));
     let missing =
         due.iter().filter(|event| !counts.contains_key(*event)).map(|event| format!("no event {event}"));
     let repeated = counts
         .iter()
         .filter(|(_, count)| **count > 1)
         .map(|(event, count)| format!("{count} ids for event {event}"));
-    Ok(missing.chain(repeated).collect())
+    Ok(missing.chain(repeated).chain(baseless).collect())
 }

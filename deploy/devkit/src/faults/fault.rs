@@ -171,11 +171,12 @@ async fn point_staging_at_the_stream(stack: &mut Stack, lasting: Duration) -> an
 }
 
 /// With the processors paused nothing is trimmed, so gateways refuse. They then trim at the low limit.
-async fn fill_stream(rig: &Rig, lasting: Duration) -> anyhow::Result<()> {
+async fn fill_stream(rig: &mut Rig, lasting: Duration) -> anyhow::Result<()> {
     // Gateways look at the stream once a second, so its last twentieth must take longer than that to fill.
     let padding = |extra: usize| format!(r#"{{"entry":[]}}{}"#, "\n".repeat(3_000_000 + extra)).into();
     Meta::to(&rig.gateways).deliver_all((0..8).map(padding)).await?;
 
+    rig.transcript.read(&rig.stack).await?;
     rig.processors.iter().for_each(|processor| processor.signal(Signal::SIGSTOP));
     rig.stack.change_stream(|config, bytes| config.max_bytes = bytes / 96 * 100).await?;
     sleep(Duration::from_secs(1) + lasting).await;

@@ -4,6 +4,7 @@ pub mod check;
 mod fault;
 mod ordeal;
 mod order;
+mod race;
 mod rig;
 mod sabotage;
 mod sends;
@@ -141,11 +142,17 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
         Ok(())
     };
     let deciding = crm.decide(&scenario.decisions, &meta);
-    let (failed_attempts, ..) =
-        tokio::try_join!(send_steadily(&meta, queued), breaking, deciding, sends::request_all(&caller))
-            .with_context(|| format!("see {}", rig.stack.keep().display()))?;
+    let (failed_attempts, ..) = tokio::try_join!(
+        send_steadily(&meta, queued),
+        breaking,
+        deciding,
+        sends::request_all(&caller, sends::UNDER_FAULTS)
+    )
+    .with_context(|| format!("see {}", rig.stack.keep().display()))?;
     // A failure to finish, and no violation: with work still waiting, the checks below would prove nothing.
     let settling = async {
+        sends::await_all(&rig.stack, &rig.graph).await?;
+        sends::request_all(&caller, sends::IN_CALM).await?;
         sends::await_all(&rig.stack, &rig.graph).await?;
         rig.settle().await
     };
@@ -155,7 +162,8 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
     violations.extend(sends::check(&rig.stack, &rig.graph).await?);
     violations.extend(check::regressions(&rig.stack).await?);
     violations.extend(check::events(&rig.stack, &scenario, &rig.receiver.events()).await?);
-    violations.extend(order::check(&rig.stack, &scenario, &rig.receiver.events()).await?);
+    rig.transcript.read(&rig.stack).await?;
+    violations.extend(order::check(&rig.stack, &rig.transcript, &rig.receiver.events()).await?);
     if violations.is_empty() {
         writeln!(timeline, "{} ordeals", chrono::Utc::now())?;
         violations = ordeal::run(&mut rig, &mut random)

@@ -46,6 +46,7 @@ pub async fn run(rig: &mut Rig, random: &mut StdRng) -> anyhow::Result<Vec<Strin
     let loss = *[Purge, Deletion, RecreatedStream, RestoredNats, LaggingReplica].choose(random).unwrap();
     rig.stack.json(&["dead-letters", "discard", "--all"]).await?;
     let mut wrong = Vec::from_iter(healthy(rig, "faults that lose nothing").await?);
+    wrong.extend(super::race::first_contacts(rig).await?);
     wrong.extend(one_lead_fails(rig).await?);
     wrong.extend(stall.strike(rig).await?);
     wrong.extend(loss.strike(rig).await?);
@@ -54,6 +55,14 @@ pub async fn run(rig: &mut Rig, random: &mut StdRng) -> anyhow::Result<Vec<Strin
 }
 
 impl Stall {
+    fn alarm(self) -> &'static str {
+        match self {
+            Self::ReadOnlyDatabase | Self::LockedTable | Self::BrokenTrigger => "processor_failing",
+            Self::FrozenProcessors => "no_processor",
+            Self::RefusingStream => "gateway_refusing",
+        }
+    }
+
     async fn strike(self, rig: &Rig) -> anyhow::Result<Vec<String>> {
         let (stack, crm) = (&rig.stack, rig.stack.client().await?);
         let switch = async |is_on: bool| match (self, is_on) {
@@ -80,11 +89,14 @@ impl Stall {
         };
         switch(true).await?;
         let watching = async {
-            let standing =
-                alarms_within(stack, ALARM_WITHIN, |alarms| alarms.iter().any(|alarm| alarm.is_critical))
-                    .await?;
+            let standing = alarms_within(stack, ALARM_WITHIN, |alarms| {
+                alarms.iter().any(|alarm| alarm.is_critical && alarm.name == self.alarm())
+            })
+            .await?;
             switch(false).await?;
-            Ok(standing.err().map(|_| format!("{self:?} stalled webhooks for 30 s with no alarm")))
+            Ok(standing
+                .err()
+                .map(|alarms| format!("{self:?} did not raise {} within 30 s: {alarms:?}", self.alarm())))
         };
         let ((), unnoticed) = tokio::try_join!(write(rig, "stalled"), watching)?;
         Ok(unnoticed.into_iter().chain(all_stored(rig, "stalled").await?).collect())
@@ -92,6 +104,15 @@ impl Stall {
 }
 
 impl Loss {
+    /// Of the webhooks that were waiting for a processor.
+    fn costs(self) -> usize {
+        match self {
+            Self::Purge | Self::RecreatedStream | Self::RestoredNats => PEOPLE,
+            Self::Deletion => 1,
+            Self::LaggingReplica => 0,
+        }
+    }
+
     async fn strike(self, rig: &mut Rig) -> anyhow::Result<Vec<String>> {
         match self {
             Self::RestoredNats => rig.stack.nats.back_up().await?,
@@ -122,9 +143,9 @@ impl Loss {
             .flatten()
             .collect::<Vec<_>>();
         let lost = PEOPLE - stored(&rig.stack, "waiting").await?;
-        let due = if lost > 0 { "data_lost" } else { "events_muted" };
-        if lost > 0 && matches!(self, Self::LaggingReplica) {
-            wrong.push(format!("a failover lost {lost} webhooks that the stream holds"));
+        let due = if self.costs() > 0 { "data_lost" } else { "events_muted" };
+        if lost != self.costs() {
+            wrong.push(format!("{self:?} lost {lost} webhooks, not {}", self.costs()));
         }
         if alarms_within(&rig.stack, ALARM_WITHIN, |alarms| alarms.iter().any(|alarm| alarm.name == due))
             .await?

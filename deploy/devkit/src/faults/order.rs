@@ -1,57 +1,134 @@
-//! Holds each person's events to their order.
+//! Holds each person's messages to the order of their webhooks in the stream.
+//!
+//! The manual allows one exception: an event waits for an earlier webhook for two seconds, and then goes. Triggers
+//! record what each claim could see, so that an overtaking is excused in just that case.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
-use chrono::TimeDelta;
+use anyhow::Context;
+use bytes::Bytes;
+use chrono::{DateTime, TimeDelta, Utc};
+use futures_util::{StreamExt, TryStreamExt};
 use serde_json::Value;
+use tokio_postgres::Client;
 
-use crate::meta::scenario::Scenario;
 use crate::stack::Stack;
+use crate::wait;
 
-/// Webhooks that share a sync share a time, and each item adds a microsecond for its place in its body. So times
-/// this close do not tell which came first.
-const SAME_MOMENT: TimeDelta = TimeDelta::microseconds(200);
+/// The manual's two seconds, less the time between two looks at the gap.
+const PATIENCE: TimeDelta = TimeDelta::milliseconds(1900);
 
-/// A message may be overtaken only if it took nearly the two seconds that are waited for it.
-const LATE: &str = "select event_id from public.queued where committed_at - received_at > interval '1.8 s'";
+/// They only insert, so that they make no transaction wait for another.
+const TRIGGERS: &str = "
+    create table public.queued (event_id text, stream_seq bigint, xid xid8);
+    create function public.note_event() returns trigger language plpgsql as $$ begin
+        insert into public.queued values (new.event_id, new.stream_seq, pg_current_xact_id());
+        return null; end $$;
+    create trigger note_event after insert on bustia.outbox for each row execute function public.note_event();
 
-/// A deferred trigger runs as its transaction commits.
-pub async fn record_commits(stack: &Stack) -> anyhow::Result<()> {
-    let trigger = "
-        create table public.queued (event_id text, received_at timestamptz, committed_at timestamptz);
-        create function public.note_commit() returns trigger language plpgsql as $$ begin
-            insert into public.queued values (new.event_id, (new.payload::json #>> '{data,message,received_at}')::timestamptz, clock_timestamp());
-            return null;
-        end $$;
-        create constraint trigger note_commit after insert on bustia.outbox initially deferred
-            for each row when (new.type = 'message.received') execute function public.note_commit()";
-    stack.sql(trigger).await.map(drop)
+    create table public.claims (sequence bigint, event_id text, began_at timestamptz, seen_at timestamptz, seen pg_snapshot);
+    create function public.note_claim() returns trigger language plpgsql as $$ begin
+        insert into public.claims values (new.sequence, new.event_id, now(), clock_timestamp(), pg_current_snapshot());
+        return null; end $$;
+    create trigger note_claim after update on bustia.outbox for each row
+        when (new.sequence is not null and new.sequence is distinct from old.sequence) execute function public.note_claim();
+
+    create table public.batches (began_at timestamptz, stream_end bigint);
+    create function public.note_batch() returns trigger language plpgsql as $$ begin
+        insert into public.batches values (now(), upper(new.applied));
+        return null; end $$;
+    create trigger note_batch after insert or update on bustia.stream_progress for each row execute function public.note_batch()";
+
+/// For the claim of the event that overtook: whether a claim before it could already see the earlier event, and how
+/// long before it anything behind the earlier event's webhook began to be stored.
+const OVERTAKING: &str = "
+    select exists (select from public.claims other
+                   where other.seen_at < claim.began_at and pg_visible_in_snapshot(earlier.xid, other.seen)),
+           claim.seen_at, (select min(began_at) from public.batches where stream_end > earlier.stream_seq + 1)
+    from public.claims claim, public.queued earlier
+    where claim.event_id = $1 and claim.sequence = $2 and earlier.event_id = $3";
+
+pub async fn record(stack: &Stack) -> anyhow::Result<()> {
+    stack.sql(TRIGGERS).await.map(drop)
+}
+
+/// What the stream has held, by sequence. With it the checker need not take the product's word for an event's place.
+#[derive(Default)]
+pub struct Transcript(BTreeMap<u64, Bytes>);
+
+impl Transcript {
+    /// Call it before anything is trimmed, and at the end.
+    pub async fn read(&mut self, stack: &Stack) -> anyhow::Result<()> {
+        let from = self.0.last_key_value().map_or(1, |(last, _)| last + 1);
+        let read = async || {
+            let stream = stack.stream().await?;
+            let state = &stream.cached_info().state;
+            let messages = futures_util::stream::iter(from.max(state.first_sequence)..=state.last_sequence);
+            let messages = messages.map(|sequence| stream.get_raw_message(sequence)).buffered(16);
+            Ok(messages.map_ok(|message| (message.sequence, message.payload)).try_collect::<Vec<_>>().await?)
+        };
+        self.0.extend(wait::until("the stream's messages", read).await?);
+        Ok(())
+    }
+
+    fn holds(&self, sequence: i64, wamid: &str) -> bool {
+        let body =
+            self.0.get(&sequence.unsigned_abs()).and_then(|body| serde_json::from_slice::<Value>(body).ok());
+        body.is_some_and(|body| body.to_string().contains(&format!(r#""id":"{wamid}""#)))
+    }
+}
+
+struct Delivered<'a> {
+    id: &'a str,
+    sequence: i64,
+    stream_seq: i64,
 }
 
 /// `events` holds each id once, in the order that they first came. Returns what is wrong.
-pub async fn check(stack: &Stack, scenario: &Scenario, events: &[Value]) -> anyhow::Result<Vec<String>> {
-    // Their `received_at` may be that of the copy in history, while their event takes the turn of the live one.
-    let in_history = scenario.in_history();
-    let late = stack.sql(LATE).await?;
-    let late: HashSet<_> = late.lines().collect();
-    let (mut last_sequence, mut last_receipt, mut wrong) = (HashMap::new(), HashMap::new(), Vec::new());
+pub async fn check(stack: &Stack, transcript: &Transcript, events: &[Value]) -> anyhow::Result<Vec<String>> {
+    let client = stack.client().await?;
+    let places = client.query("select event_id, stream_seq from public.queued", &[]).await?;
+    let places: HashMap<String, Option<i64>> = places.iter().map(|row| (row.get(0), row.get(1))).collect();
+    let (mut last_sequence, mut messages_of, mut wrong) =
+        (HashMap::new(), HashMap::<_, Vec<Delivered>>::new(), Vec::new());
     for event in events {
         let (id, data) = (event["id"].as_str().unwrap_or_default(), &event["data"]);
         let Some(lead) = data["lead"]["id"].as_i64() else { continue };
-        let sequence = event["sequence"].as_i64();
-        if last_sequence.insert(lead, sequence).flatten() >= sequence {
+        let sequence = event["sequence"].as_i64().context("an event has no sequence")?;
+        if last_sequence.insert(lead, sequence) >= Some(sequence) {
             wrong.push(format!("the sequence of lead {lead} did not rise at {id}"));
         }
-        let wamid = data["message"]["wamid"].as_str().unwrap_or_default();
-        if event["type"] == "message.received" && !in_history.contains(wamid) {
-            let received_at: chrono::DateTime<chrono::Utc> =
-                data["message"]["received_at"].as_str().unwrap_or_default().parse()?;
-            let latest = last_receipt.entry(lead).or_insert(received_at);
-            if received_at + SAME_MOMENT < *latest && !late.contains(id) {
-                wrong.push(format!("{id} of lead {lead} came after a later message"));
-            }
-            *latest = received_at.max(*latest);
+        if event["type"] != "message.received" {
+            continue;
         }
+        let wamid = data["message"]["wamid"].as_str().unwrap_or_default();
+        let Some(stream_seq) =
+            places.get(id).copied().flatten().filter(|place| transcript.holds(*place, wamid))
+        else {
+            wrong.push(format!("{id} was queued for a webhook that does not hold its message"));
+            continue;
+        };
+        let before = messages_of.entry(lead).or_default();
+        for later in before.iter().filter(|other| other.stream_seq > stream_seq) {
+            let fault = judge_overtaking(&client, later, id).await?;
+            wrong.extend(fault.map(|fault| format!("{} of lead {lead} overtook {id}, {fault}", later.id)));
+        }
+        before.push(Delivered { id, sequence, stream_seq });
     }
     Ok(wrong)
+}
+
+async fn judge_overtaking(
+    client: &Client,
+    later: &Delivered<'_>,
+    earlier: &str,
+) -> anyhow::Result<Option<String>> {
+    let row = client.query_one(OVERTAKING, &[&later.id, &later.sequence, &earlier]).await?;
+    let (was_waiting, claimed_at, gap_since): (bool, DateTime<Utc>, DateTime<Utc>) =
+        (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
+    Ok(match claimed_at - gap_since {
+        _ if was_waiting => Some("which was in the queue".into()),
+        waited if waited < PATIENCE => Some(format!("after waiting only {} ms", waited.num_milliseconds())),
+        _ => None,
+    })
 }

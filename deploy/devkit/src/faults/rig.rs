@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{check, order};
+use super::check;
+use super::order::{self, Transcript};
 use crate::graph::Graph;
 use crate::receiver::Receiver;
 use crate::stack::nats::NatsKind;
@@ -18,6 +19,7 @@ pub struct Rig {
     pub receiver: Receiver,
     pub database_link: Proxy,
     pub nats_links: Vec<Proxy>,
+    pub transcript: Transcript,
     pub stack: Stack,
 }
 
@@ -35,7 +37,7 @@ impl Rig {
 
         stack.json(&["destinations", "add", "checker", &receiver.url]).await?;
         check::record_regressions(&stack).await?;
-        order::record_commits(&stack).await?;
+        order::record(&stack).await?;
         let graph = Graph::serve(&mut stack)?;
         // The scenario's files are not real, and failing to copy them would raise an alarm.
         stack.env.remove("BUSTIA_MEDIA_STORE");
@@ -44,7 +46,17 @@ impl Rig {
             stack.services(Role::Processor, 3),
             stack.service(Role::Serve)
         )?;
-        Ok(Self { gateways, processors, serve, graph, receiver, database_link, nats_links, stack })
+        Ok(Self {
+            gateways,
+            processors,
+            serve,
+            graph,
+            receiver,
+            database_link,
+            nats_links,
+            transcript: Transcript::default(),
+            stack,
+        })
     }
 
     /// NATS 2.9.10 acks and stores nothing if the stream is made again while its old folder is being removed,

@@ -37,31 +37,25 @@ impl Sabotage {
                 "Some(Action::MayHaveGone)) => State::Unknown",
                 "Some(Action::MayHaveGone)) => State::Queued",
             )],
-            Self::NoAlarm => &[("store/incidents.rs", "limit(STANDING_READ)", "limit(0)")],
+            Self::NoAlarm => &[("alarms/incidents.rs", "limit(STANDING_READ)", "limit(0)")],
             Self::DoubledEvents => &[(
                 "ingest/apply.rs",
                 "payloads::queue(conn, &events, shown).await?;",
                 "payloads::queue(conn, &events, shown).await?; payloads::announce(conn, &events).await?;",
             )],
-            Self::NoOrder => &[("store/sql/choose_events.sql", "and id = (select", "and 0 < (select")],
+            Self::NoOrder => &[("events/sql/choose_events.sql", "and id = (select", "and 0 < (select")],
             Self::NoGuard => &[(
-                "store/status_guard.rs",
+                "ingest/status_guard.rs",
                 "status.is_null().or(",
                 "status.is_null().or(status.is_not_null()).or(",
             )],
             Self::NoLock => &[
                 (
-                    "ingest/locking.rs",
+                    "people/locking.rs",
                     "person_locks::hold(conn, keys)",
                     "person_locks::hold(conn, Vec::new())",
                 ),
-                ("ingest/locking.rs", "People.hold_until_commit", "People.share_until_commit"),
-                // A pause between reading who is who and writing it, or two processors would seldom meet there.
-                (
-                    "ingest/apply.rs",
-                    "let touched = written",
-                    "tokio::time::sleep(std::time::Duration::from_millis(300)).await; let touched = written",
-                ),
+                ("people/locking.rs", "People.hold_until_commit", "People.share_until_commit"),
             ],
         }
     }

@@ -36,6 +36,14 @@ pub struct Taken {
     pub at: Instant,
 }
 
+/// A request to send a message, whatever came of it.
+#[derive(Clone)]
+pub struct Call {
+    pub request: Value,
+    /// The code that it was answered with, if any.
+    pub error: Option<i64>,
+}
+
 type Policy = Box<dyn FnMut(&Value) -> Fate + Send>;
 
 pub struct Messaging {
@@ -51,6 +59,7 @@ pub struct Messaging {
     pub policy: Policy,
     /// For numbers that WhatsApp knows by other digits.
     pub wa_ids: HashMap<String, String>,
+    pub calls: Vec<Call>,
     pub taken: Vec<Taken>,
     pub throttled: usize,
     pub read_receipts: Vec<Value>,
@@ -68,6 +77,7 @@ impl Default for Messaging {
             per_second: usize::MAX,
             policy: Box::new(|_| Fate::Taken),
             wa_ids: HashMap::new(),
+            calls: Vec::new(),
             taken: Vec::new(),
             throttled: 0,
             read_receipts: Vec::new(),
@@ -105,7 +115,9 @@ pub(super) async fn post(
     let (answer, latency) = {
         let mut locked = world.lock().unwrap();
         let admitted = locked.admit(&request).and_then(|()| (path.0 == NUMBER_ID).then_some(()).ok_or(33));
-        (admitted.and_then(|()| locked.messaging.take(&world, &path.1, &body)), locked.messaging.latency)
+        let answer = admitted.and_then(|()| locked.messaging.take(&world, &path.1, &body));
+        locked.messaging.calls.push(Call { request: body.0, error: answer.as_ref().err().copied() });
+        (answer, locked.messaging.latency)
     };
     tokio::time::sleep(latency).await;
     respond(answer)

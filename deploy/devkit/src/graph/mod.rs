@@ -14,7 +14,7 @@ use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
 use serde_json::{Value, json};
 
 pub use self::media::File;
-pub use self::messages::{Fate, Messaging, Taken};
+pub use self::messages::{Call, Fate, Messaging, Taken};
 pub use self::setup::Setup;
 use crate::stack::Installation;
 

@@ -13,7 +13,7 @@ const DAY: i64 = 86_400;
 
 impl Scenario {
     /// `who + 1` is free for a stranger who inherits their number.
-    pub(super) fn life(&mut self, who: usize, kinds: usize) {
+    pub(super) fn life(&mut self, who: usize) {
         let spellings =
             *[["346", "346"], ["551187", "5511987"], ["525512", "5215512"], ["541141", "5491141"]]
                 .choose(&mut self.random)
@@ -21,7 +21,7 @@ impl Scenario {
         let width = if spellings[0] == "346" { 8 } else { 6 };
         let [phone, respelt] = spellings.map(|prefix| Person::phone(&format!("{prefix}{who:0width$}")));
         let user_id = format!("ES.{who}");
-        match self.random.random_range(0..kinds) {
+        match self.random.random_range(0..8) {
             0 => self.converse(who, &[phone, respelt]),
             1 => self.converse(who, &[Person::user(&user_id)]),
             2 => self.campaign(who, &phone.with_user_id(&user_id)),
@@ -51,7 +51,12 @@ impl Scenario {
                 let new = Person::phone(&format!("447{who:09}")).with_user_id(&format!("GB.{who}"));
                 self.converse(who, std::slice::from_ref(&old));
                 let (key, at) = self.next();
-                self.content(who, old.moves_to(&key, at, &new), None, Some("message.received"));
+                self.content(
+                    who,
+                    old.moves_to(&key, at, &new),
+                    Some("The number changed"),
+                    Some("message.received"),
+                );
                 self.converse(who, &[new]);
                 self.clock += 40 * DAY;
                 self.converse(who + 1, &[phone]);
@@ -105,11 +110,11 @@ impl Scenario {
                 1 => self.items.push((who, face.history(std::slice::from_ref(&text)))),
                 2 => {
                     body = format!("Edited {key}");
-                    self.content(who, face.edit(&other_key, later, text.wamid(), &body), None, None);
+                    self.amend(who, face.edit(&other_key, later, text.wamid(), &body), &body);
                 }
                 3 => {
                     let reaction = json!({"message_id": text.wamid(), "emoji": "👍"});
-                    self.content(who, face.message(&other_key, later, "reaction", reaction), None, None);
+                    self.amend(who, face.message(&other_key, later, "reaction", reaction), "👍");
                 }
                 4 => self.content(
                     who,
@@ -140,7 +145,21 @@ impl Scenario {
         self.items
             .extend(ranks.iter().map(|rank| (who, face.status(&key, at + *rank as i64, STATUSES[*rank]))));
         let status = ranks.iter().max().map(|rank| STATUSES[*rank]);
-        self.messages.insert(face.wamid(&key), Expected { person: who, status, ..Expected::default() });
+        self.messages.insert(
+            face.wamid(&key),
+            Expected {
+                person: who,
+                status,
+                statuses: ranks.iter().map(|rank| STATUSES[*rank]).collect(),
+                ..Expected::default()
+            },
+        );
+    }
+
+    fn amend(&mut self, who: usize, item: Item, body: &str) {
+        let wamid = item.wamid().to_owned();
+        self.content(who, item, Some(body), None);
+        self.messages.entry(wamid).or_default().is_amendment = true;
     }
 
     fn content(&mut self, who: usize, item: Item, body: Option<&str>, event: Option<&'static str>) {
@@ -149,8 +168,13 @@ impl Scenario {
     }
 
     fn expect(&mut self, who: usize, item: &Item, body: Option<&str>, event: Option<&'static str>) {
-        let expected =
-            Expected { person: who, has_content: true, body: body.map(Into::into), status: None, event };
+        let expected = Expected {
+            person: who,
+            has_content: true,
+            body: body.map(Into::into),
+            event,
+            ..Expected::default()
+        };
         self.messages.insert(item.wamid().into(), expected);
         self.leads.insert(who);
     }

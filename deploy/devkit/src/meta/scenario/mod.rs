@@ -14,9 +14,6 @@ use super::item::{Item, packed, webhook};
 /// Each one outranks those before it.
 pub const STATUSES: [&str; 5] = ["sent", "delivered", "read", "played", "failed"];
 const START: i64 = 1_780_000_000;
-/// The kinds of life that the last release gets right, and all of them.
-const RELEASED_LIVES: usize = 6;
-const LIVES: usize = 8;
 const PEOPLE_PER_DECISION: usize = 40;
 
 pub struct Scenario {
@@ -36,28 +33,20 @@ pub struct Scenario {
 pub struct Expected {
     pub person: usize,
     pub has_content: bool,
-    /// None where the scenario does not say.
     pub body: Option<String>,
+    /// The one that stands.
     pub status: Option<&'static str>,
+    /// All that Meta told of.
+    pub statuses: Vec<&'static str>,
+    /// It changes another message, as an edit or a reaction does.
+    pub is_amendment: bool,
     /// The event that announces it, if one must.
     pub event: Option<&'static str>,
 }
 
 impl Scenario {
-    /// The wamids that come in a sync of history, whether or not they also come live.
-    pub fn in_history(&self) -> HashSet<&str> {
-        let threads = self.items.iter().filter_map(|(_, item)| item.json["threads"].as_array()).flatten();
-        let messages = threads.filter_map(|thread| thread["messages"].as_array()).flatten();
-        messages.filter_map(|message| message["id"].as_str()).collect()
-    }
-
     pub fn new(seed: u64, people: usize) -> Self {
-        Self::build(seed, people, |scenario, person| scenario.life(2 * person, LIVES))
-    }
-
-    /// With no recycled numbers, and no merges through history.
-    pub fn for_last_release(seed: u64, people: usize) -> Self {
-        Self::build(seed, people, |scenario, person| scenario.life(2 * person, RELEASED_LIVES))
+        Self::build(seed, people, |scenario, person| scenario.life(2 * person))
     }
 
     /// With corrections and splits too.
@@ -65,7 +54,7 @@ impl Scenario {
         Self::build(seed, people, |scenario, person| match person % (2 * PEOPLE_PER_DECISION) {
             0 => scenario.corrected(2 * person),
             PEOPLE_PER_DECISION => scenario.split(2 * person),
-            _ => scenario.life(2 * person, LIVES),
+            _ => scenario.life(2 * person),
         })
     }
 
