@@ -59,4 +59,4 @@ jobs:
         working-directory: dist
         run: |
           sha256sum bustia* >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --verify-tag --notes "See Upgrading in docs/deployment.md." ./*
+          gh release create "$GITHUB_REF_NAME" --verify-tag --notes "See docs/changelog.md." ./*
