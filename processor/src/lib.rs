@@ -1,7 +1,7 @@
 //! The processor turns raw webhooks into rows, and carries the operator's commands.
 //!
-//! The core path is [`consumer`] (fetch, ack) → [`whatsapp`] (parse) → [`ingest`] (one transaction)
-//! → [`store`] (SQL), by the rules in [`domain`]. Everything else stands beside it.
+//! The core path is `consumer` (fetch, ack), then the crate `bustia-whatsapp` (parse), then `ingest` (one
+//! transaction), by the rules in the crate `bustia-rules`. `docs/architecture.md` has a map of the rest.
 
 mod access;
 mod alarms;

@@ -1,4 +1,4 @@
-//! The command line: one file for each subcommand, with its options and its `run`.
+//! The command line: the tree of subcommands. Each feature has its own `command`, with its options and its `run`.
 
 mod guard;
 mod migrate;

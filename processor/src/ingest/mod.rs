@@ -1,6 +1,6 @@
 //! Items in, one transaction out. It knows neither NATS nor HTTP: live traffic, replay, dead-letter
 //! retry, the import and the API all come through here. `apply.rs` is the body of the transaction,
-//! `commit.rs` opens it for webhooks, and `worklist.rs` decides which of them share one.
+//! `commit.rs` opens it for webhooks, and `worklist/` decides which of them share one.
 
 pub mod announce;
 pub mod apply;
