@@ -106,3 +106,21 @@ async fn a_stream_with_asynchronous_persistence_fails_the_set_up_check() -> Outc
     assert!(System::on(stack).await?.raises("setup").await?.contains("persist mode"));
     Ok(())
 }
+
+#[tokio::test]
+async fn forgeries_only_warn_and_one_wrong_secret_of_two_is_told() -> Outcome {
+    let mut stack = Stack::start().await?;
+    stack.set("WHATSAPP_APP_SECRET", format!("{},second app", bustia_devkit::stack::APP_SECRET));
+    let system = System::on(stack).await?;
+    let fails_between_matches = async || {
+        for _ in 0..3 {
+            system.meta.with_secret("another").post(hello("a")).await?;
+            system.meta.deliver(hello("a")).await?;
+        }
+        system.alarms().await
+    };
+    assert_eq!(fails_between_matches().await?, ["forged_signatures"]);
+    system.meta.with_secret("second app").deliver(hello("a")).await?;
+    assert_eq!(fails_between_matches().await?, ["wrong_secret", "forged_signatures"]);
+    Ok(())
+}

@@ -25,7 +25,7 @@ async fn a_lead_is_updated_by_sql_the_api_or_a_new_name_and_not_by_a_message_or_
 
     system.hear(&[customer(1).named("Bakery").text("c", T + 2, "renamed")]).await?;
     told().await?;
-    let as_crm = "create role crm; grant usage on schema bustia to crm; grant select, update on bustia.leads to crm; set role crm";
+    let as_crm = "create role crm_that_renames; grant usage on schema bustia to crm_that_renames; grant select, update on bustia.leads to crm_that_renames; set role crm_that_renames";
     system.sql(&format!("{as_crm}; update bustia.leads set status = 'won' where name = 'Bakery'")).await?;
     told().await?;
     api.post("/v1/leads", json!({"phone": "+34600000002", "status": "lost"})).await?;

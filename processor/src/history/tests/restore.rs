@@ -16,7 +16,8 @@ async fn a_database_of_another_namespace_is_refused() -> Outcome {
     let system = System::start().await?;
     let refused = system.run(&["--namespace", "shop"]).await?;
     assert!(
-        refused.code == Some(2) && refused.stderr.contains("belongs to namespace whatsapp"),
+        refused.code == Some(2)
+            && refused.stderr.contains(&format!("belongs to namespace {}", system.namespace)),
         "{refused:?}"
     );
     Ok(())

@@ -70,9 +70,10 @@ async fn sql_corrects_a_phone_and_is_refused_what_it_could_only_half_do() -> Out
     let system = System::start().await?;
     system.hear(&[1, 2].map(|number| customer(number).text("a", T, "first"))).await?;
     system.sql("update bustia.leads set external_id = right(phone, 1);
-                create role crm; grant usage on schema bustia to crm; grant select, update, delete on bustia.leads to crm").await?;
-    let as_crm =
-        async |statement| system.sql(&format!("set role crm; {statement} where external_id = '1'")).await;
+                create role crm_that_corrects; grant usage on schema bustia to crm_that_corrects; grant select, update, delete on bustia.leads to crm_that_corrects").await?;
+    let as_crm = async |statement| {
+        system.sql(&format!("set role crm_that_corrects; {statement} where external_id = '1'")).await
+    };
     for (statement, remedy) in [
         ("update bustia.leads set phone = '+34 600000002'", "merge"),
         ("update bustia.leads set merged_into = id", "merge"),
