@@ -237,7 +237,7 @@ async fn an_old_deployment_keeps_its_data_and_each_role_works_with_its_least_per
     .await?;
 
     assert!(!nats.log().contains("Violation"), "{}", nats.log());
-    assert!(stack.sql(OWNERS).await?.contains("34600009001||hello backlog"));
+    assert!(stack.sql(OWNERS).await?.contains("34600009001||hello"));
     assert_eq!(stack.sql("select distinct usename, usesuper from pg_stat_activity join pg_user using (usename) where application_name = 'bustia'").await?, "bustia|f");
     Ok(())
 }

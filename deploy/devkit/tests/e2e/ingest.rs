@@ -34,17 +34,25 @@ async fn the_same_webhooks_in_any_order_and_grouping_leave_the_same_facts() -> O
 #[tokio::test]
 async fn four_processors_racing_on_one_new_sender_make_one_lead() -> Outcome {
     let system = System::start().await?;
-    let _others = system.services(Role::Processor, 3).await?;
-    // Holds each processor in mid-transaction, until all four have a message from the sender.
+    let others = system.services(Role::Processor, 3).await?;
+    let processors: Vec<_> = others.iter().chain([&system.processor]).collect();
+    // Holds each processor in mid-transaction, until all four have a message from the sender. Only one is awake at
+    // a time, or a processor that is held could fetch the messages that are meant for the others.
     let gate = system.client().await?;
     gate.batch_execute("begin; lock bustia.identities").await?;
+    processors.iter().for_each(|processor| processor.signal(Signal::SIGSTOP));
     let mut sent = 0;
-    let all_four_are_held = async || {
-        sent += 1;
-        system.meta.send(&[customer(1).text(&sent.to_string(), T, "hello")]).await?;
-        Ok(system.sql(&format!("{BLOCKED} and backend_xid is not null")).await? == "4")
-    };
-    wait::holds("four open transactions", all_four_are_held).await?;
+    for (held, processor) in (1..).zip(&processors) {
+        processor.signal(Signal::SIGCONT);
+        let one_more_is_held = async || {
+            sent += 1;
+            system.meta.send(&[customer(1).text(&sent.to_string(), T, "hello")]).await?;
+            Ok(system.sql(&format!("{BLOCKED} and backend_xid is not null")).await? == held.to_string())
+        };
+        wait::holds("an open transaction", one_more_is_held).await?;
+        processor.signal(Signal::SIGSTOP);
+    }
+    processors.iter().for_each(|processor| processor.signal(Signal::SIGCONT));
     gate.batch_execute("commit").await?;
     system.drained().await?;
     let counts = "select (select count(*) from bustia.leads), count(distinct lead_id), count(lead_id) from bustia.activities";
