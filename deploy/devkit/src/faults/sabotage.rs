@@ -75,3 +75,20 @@ impl Sabotage {
         Ok(target.join("debug"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+    use crate::stack::programs;
+
+    #[test]
+    fn each_still_finds_the_code_that_it_breaks() -> std::io::Result<()> {
+        for (file, sound, _) in Sabotage::value_variants().iter().flat_map(|sabotage| sabotage.edits()) {
+            let code = std::fs::read_to_string(programs::checkout().join("processor/src").join(file))?;
+            assert_eq!(code.matches(sound).count(), 1, "{file}: {sound}");
+        }
+        Ok(())
+    }
+}
