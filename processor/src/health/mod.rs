@@ -1,7 +1,7 @@
 //! No silent failure. A snapshot of the whole system feeds `status`, the console and the watcher,
 //! so all three always agree.
 
-pub mod announcements;
+mod announcements;
 mod channel;
 pub mod command;
 mod gauges;

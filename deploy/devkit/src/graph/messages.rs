@@ -25,6 +25,8 @@ pub enum Fate {
     TakenWithError(i64),
     /// It is taken, and then a status fails it with this code.
     FailsLater(i64),
+    /// It is taken, and no status comes while Meta judges its template.
+    Held,
 }
 
 #[derive(Clone)]
@@ -56,6 +58,8 @@ pub struct Messaging {
     /// Statuses do not wait for the answer.
     pub latency: Duration,
     pub per_second: usize,
+    /// The code with which each route, such as `marketing_messages`, refuses everything.
+    pub closed_routes: HashMap<&'static str, i64>,
     pub policy: Policy,
     /// For numbers that WhatsApp knows by other digits.
     pub wa_ids: HashMap<String, String>,
@@ -75,6 +79,7 @@ impl Default for Messaging {
             unreported: 0,
             latency: Duration::ZERO,
             per_second: usize::MAX,
+            closed_routes: HashMap::new(),
             policy: Box::new(|_| Fate::Taken),
             wa_ids: HashMap::new(),
             calls: Vec::new(),
@@ -132,6 +137,9 @@ impl Messaging {
             self.read_receipts.push(request.clone());
             return Ok(json!({"success": true}));
         }
+        if let Some(code) = self.closed_routes.get(route) {
+            return Err(*code);
+        }
         let callback_data = request["biz_opaque_callback_data"].as_str().unwrap_or_default();
         let person = self.recipient(request).filter(|_| callback_data.chars().count() <= 512).ok_or(100)?;
         self.keep_to_limits(&person).inspect_err(|_| self.throttled += 1)?;
@@ -152,18 +160,22 @@ impl Messaging {
             Fate::FailsLater(code) => {
                 vec![person.status(&key, now(), "failed").with("errors", json!([error(code)]))]
             }
+            Fate::Held => Vec::new(),
             _ => self.statuses.iter().map(|status| person.status(&key, now(), status)).collect(),
         };
         self.report(
             world,
             statuses
                 .into_iter()
-                .map(|status| status.with("biz_opaque_callback_data", callback_data))
+                .map(|status| to_group(status, request).with("biz_opaque_callback_data", callback_data))
                 .collect(),
             fate,
         );
         match fate {
             Fate::TakenWithError(code) => Err(code),
+            Fate::Held => {
+                Ok(json!({"messages": [{"id": wamid, "message_status": "held_for_quality_assessment"}]}))
+            }
             _ => Ok(
                 json!({"contacts": [{"input": request["to"], "wa_id": person.phone, "user_id": person.user_id}], "messages": [{"id": wamid}]}),
             ),
@@ -173,6 +185,9 @@ impl Messaging {
     /// A number with no `+` gets the business's own country code, and so reaches a stranger.
     fn recipient(&self, request: &Value) -> Option<Person> {
         let Some(to) = request["to"].as_str() else { return request["recipient"].as_str().map(Person::user) };
+        if request["recipient_type"] == "group" {
+            return (!to.starts_with('+')).then(|| Person::user(to));
+        }
         let digits = to.strip_prefix('+').map_or_else(|| format!("1{to}"), str::to_owned);
         Some(Person::phone(self.wa_ids.get(&digits).unwrap_or(&digits)))
     }
@@ -204,4 +219,16 @@ impl Messaging {
             }
         });
     }
+}
+
+/// The status of a message to a group names the group, and no person.
+fn to_group(status: Item, request: &Value) -> Item {
+    if request["recipient_type"] != "group" {
+        return status;
+    }
+    let status = status
+        .without("recipient_user_id")
+        .with("recipient_type", "group")
+        .with("recipient_id", request["to"].clone());
+    Item { contact: None, ..status }
 }

@@ -22,6 +22,9 @@ pub const GRAPH_TOKEN: &str = "graph-token-for-tests";
 pub const APP_ID: &str = "700600500400300";
 /// Small, so that every list needs its cursor.
 const PAGE_SIZE: usize = 2;
+/// Meta answers both with the code 100, and only its message tells them from any other wrong parameter.
+const NO_PROOF: i64 = -1;
+const WRONG_PROOF: i64 = -2;
 
 pub struct Graph {
     pub url: String,
@@ -92,11 +95,24 @@ impl World {
     /// Notes the call, and checks that it has the Graph token.
     fn admit(&mut self, request: &HttpRequest) -> Result<(), i64> {
         self.calls.push(format!("{} {}", request.method(), request.path()));
-        if bearer(request) != GRAPH_TOKEN { Err(190) } else { self.refusal.map_or(Ok(()), Err) }
+        if bearer(request) != GRAPH_TOKEN {
+            return Err(190);
+        }
+        let right = crate::meta::sign(&self.setup.app_secret, GRAPH_TOKEN.as_bytes());
+        match Query::from_query(request.query_string()).map_err(|_| 100)?.get("appsecret_proof") {
+            None if self.setup.requires_app_secret => Err(NO_PROOF),
+            // A wrong one fails whether or not one is required.
+            Some(given) if right != format!("sha256={given}") => Err(WRONG_PROOF),
+            _ => self.refusal.map_or(Ok(()), Err),
+        }
     }
 }
 
 async fn read(world: Shared, path: web::Path<String>, query: Query, request: HttpRequest) -> HttpResponse {
+    if path.ends_with("/message_templates") && !query.contains_key("after") {
+        let delay = world.lock().unwrap().setup.templates_take;
+        tokio::time::sleep(delay).await;
+    }
     let (mut world, path) = (world.lock().unwrap(), path.split('/').collect::<Vec<_>>());
     respond(match path[..] {
         [APP_ID, "subscriptions"] => world.setup.subscriptions(bearer(&request)),
@@ -131,6 +147,12 @@ fn respond(answer: Answer) -> HttpResponse {
 }
 
 fn error(code: i64) -> Value {
+    let about_proof = |message| json!({"message": message, "type": "GraphMethodException", "code": 100});
+    match code {
+        NO_PROOF => return about_proof("API calls from the server require an appsecret_proof argument"),
+        WRONG_PROOF => return about_proof("Invalid appsecret_proof provided in the API argument"),
+        _ => {}
+    }
     json!({"message": format!("(#{code}) Simulated"), "type": "OAuthException", "code": code, "error_data": {"details": format!("The details of {code}")}})
 }
 

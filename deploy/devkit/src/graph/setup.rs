@@ -1,5 +1,7 @@
 //! One app, one token, and one account with its number and its templates.
 
+use std::time::Duration;
+
 use actix_web::{HttpRequest, HttpResponse, web};
 use serde_json::{Value, json};
 
@@ -18,7 +20,17 @@ pub struct Setup {
     /// 0 for never.
     pub token_expires_at: i64,
     pub can_send: &'static str,
+    /// The code that `health_status` gives, where it is not available.
+    pub health_error: i64,
+    pub quality: &'static str,
+    /// `STANDARD` or `HIGH`.
+    pub throughput: &'static str,
+    /// Coexistence.
+    pub is_on_business_app: bool,
+    pub requires_app_secret: bool,
     pub templates: Vec<Value>,
+    /// How long the list takes to begin.
+    pub templates_take: Duration,
 }
 
 impl Default for Setup {
@@ -35,6 +47,12 @@ impl Default for Setup {
             scopes: vec!["whatsapp_business_messaging", "whatsapp_business_management"],
             token_expires_at: 0,
             can_send: "AVAILABLE",
+            health_error: 141_014,
+            quality: "GREEN",
+            throughput: "STANDARD",
+            is_on_business_app: false,
+            requires_app_secret: false,
+            templates_take: Duration::ZERO,
             templates: vec![
                 template("code", "AUTHENTICATION", "{{1}} is your code."),
                 template("shipped", "UTILITY", "Order {{1}} has shipped."),
@@ -70,16 +88,18 @@ impl Setup {
             }
             [ACCOUNT_ID, "phone_numbers"] => page(
                 &[
-                    json!({"id": NUMBER_ID, "display_phone_number": BUSINESS_PHONE, "quality_rating": "GREEN", "status": "CONNECTED"}),
+                    json!({"id": NUMBER_ID, "display_phone_number": BUSINESS_PHONE, "quality_rating": self.quality, "status": "CONNECTED"}),
                 ],
                 query,
             ),
             [ACCOUNT_ID, "message_templates"] => page(&self.templates, query),
             [NUMBER_ID] => {
-                let errors = json!([{"error_description": "The payment method has a fault."}]);
+                let errors = json!([{"error_code": self.health_error, "error_description": format!("Fault {}.", self.health_error)}]);
                 let account = json!({"entity_type": "WABA", "id": ACCOUNT_ID, "can_send_message": self.can_send, "errors": errors});
                 json!({
                     "webhook_configuration": {"phone_number": self.number_override, "application": self.callback_url},
+                    "throughput": {"level": self.throughput},
+                    "is_on_biz_app": self.is_on_business_app,
                     "health_status": {"can_send_message": self.can_send, "entities": [account]},
                 })
             }

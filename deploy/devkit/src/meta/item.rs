@@ -26,6 +26,11 @@ impl Item {
         self
     }
 
+    /// As it comes while Meta's agent or another partner holds the thread.
+    pub fn on_standby(self) -> Self {
+        Self { field: "standby", ..self }
+    }
+
     pub fn without(mut self, member: &str) -> Self {
         self.json.as_object_mut().map(|members| members.remove(member));
         self
@@ -62,6 +67,9 @@ fn change(items: &[Item]) -> Value {
     let contacts: Vec<_> = items.iter().filter_map(|item| item.contact.clone()).collect();
     if !contacts.is_empty() {
         value["contacts"] = contacts.into();
+    }
+    if *field == "standby" {
+        value = json!({"metadata": value["metadata"], "standby": {*list: value[*list], "contacts": value["contacts"]}});
     }
     json!({"field": field, "value": value})
 }

@@ -45,7 +45,7 @@ async fn connect_makes_a_new_app_work_and_check_names_each_way_to_break_it() -> 
         (|setup| setup.account_override = Some(ELSEWHERE.into()), "Account 900800700600500 has an override"),
         (|setup| setup.number_override = Some(ELSEWHERE.into()), "Number 100200300400500 has an override"),
         (|setup| setup.scopes.truncate(1), "lacks whatsapp_business_management"),
-        (|setup| setup.can_send = "BLOCKED", "cannot send. The payment method"),
+        (|setup| setup.can_send = "BLOCKED", "cannot send. Fault 141014"),
     ];
     for (breakage, expected) in breakages {
         let (callback_url, fields) = (Some(system.gateway.url("/webhook")), vec!["messages".into()]);
