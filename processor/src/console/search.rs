@@ -67,9 +67,6 @@ fn keys_for(query: &str) -> Vec<Key> {
         return vec![Key::phone(&phone)];
     }
     let national = if typed_phone::is_full(query) { Vec::new() } else { typed_phone::in_any_region(query) };
-    let phones = typed_phone::parse_or_international(query, None)
-        .ok()
-        .into_iter()
-        .chain(typed_phone::as_written(query));
-    phones.chain(national).map(|phone| Key::phone(&phone)).collect()
+    let phones = typed_phone::as_written(query).into_iter().chain(national);
+    typed_phone::key_of(query).into_iter().chain(phones.map(|phone| Key::phone(&phone))).collect()
 }

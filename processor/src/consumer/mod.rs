@@ -4,6 +4,7 @@ mod condition;
 mod fetch;
 mod inbox;
 pub mod metrics;
+mod own_numbers;
 pub mod roll_call;
 mod session;
 pub mod trim;
@@ -147,6 +148,9 @@ impl Consumer {
         let done =
             worklist.step(&mut session.conn, &session.mode).await.context("cannot write to PostgreSQL")?;
         session.ensure_same_connection()?;
+        for webhook in done.webhooks() {
+            session.own_numbers.learn_from(&session.conn, webhook).await?;
+        }
         // A late retry from Meta must not put an erased person back on the stream's disk.
         session.broker.shred(&session.audit.stream, &done.erased_webhooks()).await?;
         inbox.settle(done.webhooks().filter_map(|webhook| webhook.stream_seq), AckKind::Ack).await;

@@ -7,6 +7,7 @@ use bustia_shared::{bad_setting, stream};
 use diesel_async::pooled_connection::PoolableConnection;
 
 use super::Consumer;
+use super::own_numbers::OwnNumbers;
 use crate::history::audit::Audit;
 use crate::ingest::Mode;
 use crate::jobs::activity::Activity;
@@ -26,6 +27,7 @@ pub struct Session {
     pub conn: Conn,
     pub mode: Mode,
     pub audit: Audit,
+    pub own_numbers: OwnNumbers,
     pub next_check: Instant,
     checked_at: Instant,
     erasures: ErasureSync,
@@ -66,6 +68,7 @@ impl Session {
             next_check: Instant::now(),
             checked_at: Instant::now(),
             backend: None,
+            own_numbers: OwnNumbers::default(),
             broker,
             conn,
             nats_connection,

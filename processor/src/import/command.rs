@@ -12,6 +12,7 @@ use super::{Headers, Report};
 use crate::cli::open;
 use crate::cli::output::{self, Output};
 use crate::import;
+use crate::people::typed_numbers;
 use crate::postgres::connect::Purpose;
 use crate::settings::Settings;
 
@@ -39,11 +40,14 @@ pub struct Options {
 
 /// Valid rows are loaded even when others are not, which the exit code then shows.
 pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
-    let sheet = read(&options.file)
-        .and_then(|bytes| import::read(&bytes, options.encoding, &options.headers, options.region));
-    let sheet = sheet.with_context(|| options.file.display().to_string())?;
+    let named = || options.file.display().to_string();
+    let bytes = read(&options.file).with_context(named)?;
     let mode = settings.quiet_mode()?.dry_run_if(options.dry_run);
     let mut conn = open::to_write(settings, Purpose::Import, mode.end).await?;
+    let home = typed_numbers::home(&conn).await?;
+    let sheet = import::read(&bytes, options.encoding, &options.headers, options.region, &home)
+        .with_context(named)?;
+    drop(bytes);
     let bar = output::progress(sheet.rows.len() as u64, "rows")?;
     let report =
         import::load(&mut conn, sheet, options.correct_phones, &mode, |count| bar.advance(count)).await?;

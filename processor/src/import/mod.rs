@@ -21,7 +21,7 @@ use self::rows::{Row, Sheet};
 pub use self::sheet::Headers;
 use crate::ingest::Mode;
 use crate::leads::upsert::Upserted;
-use crate::people::lookup;
+use crate::people::typed_numbers;
 use crate::postgres::{Conn, locks, transaction};
 
 /// Live ingest waits for one chunk at most.
@@ -54,12 +54,12 @@ pub async fn load(
     Ok(report)
 }
 
-/// A number that Meta uses is one, even if no numbering plan has it.
+/// A number that Meta uses is one, whatever else it could be.
 async fn accept_known_phones(conn: &Conn, rows: &mut [Row]) -> anyhow::Result<()> {
     for chunk in rows.chunks_mut(CHUNK_ROWS) {
         let doubtful =
             chunk.iter().flat_map(|row| &row.numbers).filter_map(|number| number.if_known.as_ref());
-        let known = lookup::known_keys(conn, &doubtful.map(Key::phone).collect::<Vec<_>>()).await?;
+        let known = typed_numbers::used_by_meta(conn, &doubtful.map(Key::phone).collect::<Vec<_>>()).await?;
         for number in chunk.iter_mut().flat_map(|row| &mut row.numbers) {
             if let Some(phone) = number.if_known.take().filter(|phone| known.contains(&Key::phone(phone))) {
                 number.read = Ok(phone);

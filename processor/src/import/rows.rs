@@ -2,7 +2,7 @@
 
 use anyhow::{bail, ensure};
 use bustia_rules::phone::Phone;
-use bustia_rules::typed_phone::{self, Region, Unreadable};
+use bustia_rules::typed_phone::{self, Home, Region, Unreadable};
 use csv::StringRecord;
 use encoding_rs::Encoding;
 
@@ -27,7 +27,7 @@ pub struct Row {
 
 pub struct Number {
     pub read: Result<Phone, String>,
-    /// If no numbering plan has it: its digits, which count all the same should Meta have used them.
+    /// If it was refused: its digits, which count all the same should Meta have used them.
     pub if_known: Option<Phone>,
 }
 
@@ -37,6 +37,7 @@ pub fn read(
     encoding: &'static Encoding,
     headers: &Headers,
     region: Option<Region>,
+    home: &Home,
 ) -> anyhow::Result<Sheet> {
     const ADVICE: &str =
         r#"save the file as "CSV UTF-8", or name its encoding, as in --encoding windows-1252"#;
@@ -83,13 +84,13 @@ pub fn read(
             );
         }
         if record.iter().any(|cell| !cell.is_empty()) {
-            rows.push(row(line, &record, &layout, region));
+            rows.push(row(line, &record, &layout, region, home));
         }
     }
     Ok(Sheet { rows, notes })
 }
 
-fn row(line: usize, record: &StringRecord, layout: &Layout, region: Option<Region>) -> Row {
+fn row(line: usize, record: &StringRecord, layout: &Layout, region: Option<Region>, home: &Home) -> Row {
     let unusable = |cause| Row { line, numbers: Vec::new(), fields: Err(cause) };
     if record.iter().skip(layout.width).any(|cell| !cell.is_empty()) {
         let delimiter = char::from(layout.delimiter);
@@ -106,7 +107,7 @@ fn row(line: usize, record: &StringRecord, layout: &Layout, region: Option<Regio
         return unusable(format!("the row has over {MOST_NUMBERS} numbers"));
     }
     let number = |typed| {
-        let read = phone(typed, cell(record, layout.region), region);
+        let read = phone(typed, cell(record, layout.region), region, home);
         Number { if_known: read.as_ref().err().and_then(|_| typed_phone::as_written(typed)), read }
     };
     Row { line, numbers: typed.into_iter().map(number).collect(), fields: fields(record, layout) }
@@ -116,9 +117,14 @@ fn cell(record: &StringRecord, column: Option<usize>) -> Option<&str> {
     record.get(column?).filter(|cell| !cell.is_empty())
 }
 
-fn phone(typed: &str, own_region: Option<&str>, region: Option<Region>) -> Result<Phone, String> {
+fn phone(
+    typed: &str,
+    own_region: Option<&str>,
+    region: Option<Region>,
+    home: &Home,
+) -> Result<Phone, String> {
     let own_region = own_region.map(typed_phone::parse_region).transpose();
-    let read = typed_phone::parse(typed, own_region.clone().ok().and_then(|own| own.or(region)));
+    let read = home.read(typed, own_region.clone().ok().and_then(|own| own.or(region)));
     read.map_err(|cause| match (cause, own_region) {
         (Unreadable::NeedsRegion, Err(bad_region)) => bad_region,
         (cause @ Unreadable::NeedsRegion, _) => {

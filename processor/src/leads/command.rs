@@ -1,11 +1,11 @@
 //! `merge` and `split`
 
 use bustia_rules::party::{Key, PersonId, parse_user_id};
-use bustia_rules::typed_phone;
 
 use super::decisions::{self, Part};
 use crate::cli::open;
 use crate::cli::output::Output;
+use crate::cli::phone::{self, PhoneRegion};
 use crate::people::lookup::{self, Lead};
 use crate::postgres::connect::Purpose;
 use crate::postgres::{Conn, End, locks, transaction};
@@ -29,8 +29,10 @@ pub struct SplitOptions {
     #[arg(long, group = "part")]
     merged_id: Option<i64>,
     /// One of its numbers, with its country code, which becomes a new lead
-    #[arg(long, group = "part", value_parser = typed_phone::key_of)]
-    phone: Option<Key>,
+    #[arg(long, group = "part", value_parser = phone::parse)]
+    phone: Option<String>,
+    #[command(flatten)]
+    region: PhoneRegion,
     /// One of its business-scoped user ids, which becomes a new lead
     #[arg(long, group = "part", value_parser = parse_user_id)]
     user_id: Option<Key>,
@@ -44,10 +46,15 @@ pub async fn merge(options: &MergeOptions, settings: &Settings, output: Output) 
 }
 
 pub async fn split(options: &SplitOptions, settings: &Settings, output: Output) -> anyhow::Result<bool> {
-    let key = options.phone.clone().or_else(|| options.user_id.clone());
-    let part = key.map_or(Part::Merged(PersonId(options.merged_id.unwrap_or_default())), Part::Key);
-    let lead =
-        decide(settings, async |conn| decisions::split(conn, PersonId(options.id), &part).await).await?;
+    let splitting = async |conn: &Conn| {
+        let part = match (&options.phone, &options.user_id) {
+            (Some(phone), _) => Part::Key(options.region.read(conn, phone).await?),
+            (None, Some(user_id)) => Part::Key(user_id.clone()),
+            (None, None) => Part::Merged(PersonId(options.merged_id.unwrap_or_default())),
+        };
+        decisions::split(conn, PersonId(options.id), &part).await
+    };
+    let lead = decide(settings, splitting).await?;
     output.show(&lead, || format!("Lead {} is split off from {}.", lead.row.id, options.id))?;
     Ok(true)
 }

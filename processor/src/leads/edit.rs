@@ -2,13 +2,15 @@
 
 use bustia_rules::party::{Key, PersonId};
 use bustia_rules::phone::Phone;
+use bustia_rules::typed_phone::Unreadable;
 
 use super::correction::correct_phone;
 use super::crm::{self, CrmFields, Overwrite};
-use super::upsert::{ERASED, read_phone};
+use super::upsert::ERASED;
 use super::{decisions, lead_edits};
 use crate::ingest::{Mode, screen};
 use crate::people::rows::LeadRow;
+use crate::people::typed_numbers;
 use crate::postgres::Conn;
 use crate::refusal::Refused;
 
@@ -55,12 +57,21 @@ pub async fn follow(conn: &Conn, id: PersonId, mode: &Mode) -> anyhow::Result<Op
         return Ok(None);
     }
     let mut refusal = None;
-    if let Some(typed) = lead_edits::pinned_phone(conn, id).await?
-        && let Ok(phone) = read_phone(conn, &typed, None).await?
-    {
-        match set_phone(conn, &decisions::living(conn, id).await?, &phone, false, mode).await {
-            Ok(()) => return Ok(None),
-            Err(error) => refusal = Some(error.downcast()?),
+    if let Some(typed) = lead_edits::pinned_phone(conn, id).await? {
+        match typed_numbers::read(conn, &typed, None).await? {
+            Ok(phone) => {
+                match set_phone(conn, &decisions::living(conn, id).await?, &phone, false, mode).await {
+                    Ok(()) => return Ok(None),
+                    Err(error) => refusal = Some(error.downcast()?),
+                }
+            }
+            Err(Unreadable::NeedsRegion) => {
+                lead_edits::unpin(conn, id, "phone").await?;
+                refusal = Some(Refused::Unusable(
+                    "it may be a national number: write it with a +, or give the API its region",
+                ));
+            }
+            Err(_) => {}
         }
     }
     derive_again(conn, id).await?;

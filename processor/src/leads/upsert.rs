@@ -11,12 +11,11 @@ use bustia_rules::phone::Phone;
 use bustia_rules::profile::{Profile, Source, Trust};
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
-use bustia_rules::typed_phone::{self, Region, Unreadable};
 
 use super::crm::{self, CrmFields, Overwrite};
 use crate::ingest::announce::payloads;
 use crate::ingest::{Mode, apply, screen};
-use crate::people::{lead_changes, lookup};
+use crate::people::lead_changes;
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, in_order};
 
@@ -35,20 +34,6 @@ pub enum Upserted {
     /// An earlier lead of the same call is the same person.
     Repeated,
     Refused(&'static str),
-}
-
-/// A number that Meta uses is one, even if no numbering plan has it.
-pub async fn read_phone(
-    conn: &Conn,
-    text: &str,
-    region: Option<Region>,
-) -> anyhow::Result<Result<Phone, Unreadable>> {
-    let read = typed_phone::parse_or_international(text, region);
-    let Some(as_written) = typed_phone::as_written(text).filter(|_| read == Err(Unreadable::Invalid)) else {
-        return Ok(read);
-    };
-    let is_known = !lookup::known_keys(conn, &[Key::phone(&as_written)]).await?.is_empty();
-    Ok(if is_known { Ok(as_written) } else { read })
 }
 
 /// Runs in the caller's transaction. Keys and external ids must each be distinct.

@@ -15,3 +15,4 @@ pub mod resolve;
 pub mod rows;
 #[cfg(test)]
 mod tests;
+pub mod typed_numbers;

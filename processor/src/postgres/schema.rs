@@ -35,6 +35,12 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.business_numbers (phone) {
+        phone -> Text,
+    }
+}
+
+diesel::table! {
     bustia.conversations (lead_id, phone_number_id) {
         lead_id -> Int8,
         phone_number_id -> Text,
@@ -501,6 +507,7 @@ diesel::allow_tables_to_appear_in_same_query!(
     acknowledgements,
     activities,
     archive,
+    business_numbers,
     conversations,
     dead_letter_rows,
     dead_letters,

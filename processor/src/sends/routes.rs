@@ -31,6 +31,8 @@ pub struct SendInput {
     /// A phone with its country code, or a business-scoped user id.
     #[schema(example = "+34612345678")]
     recipient: Option<String>,
+    /// The country of a `recipient` that is a national number.
+    region: Option<String>,
     /// By default, that of the lead's latest conversation.
     phone_number_id: Option<String>,
     /// Meta's own JSON, without the recipient.
@@ -62,7 +64,9 @@ pub async fn create(state: web::Data<State>, http: HttpRequest, body: Body) -> R
     let to = match (input.lead_id, input.recipient) {
         (Some(id), None) => To::Lead(id),
         (None, Some(id)) if is_user_id(&id) => To::Address(Address::User(id)),
-        (None, Some(typed)) => To::Address(Address::Phone(leads::read_phone(&state, &typed, None).await?)),
+        (None, Some(typed)) => {
+            To::Address(Address::Phone(leads::read_phone(&state, &typed, input.region.as_deref()).await?))
+        }
         _ => return Err(Problem::Unusable("give either lead_id or recipient".into())),
     };
     let number = input.phone_number_id.as_deref().map(parse_id).transpose();

@@ -23,8 +23,11 @@ pub mod template;
 mod tests;
 mod webhook;
 
+use std::collections::BTreeSet;
+
 use bustia_rules::digest::Digest;
 use bustia_rules::item::{DeadLetter, Item, Record};
+use bustia_rules::phone::Phone;
 use bustia_rules::time::Time;
 
 use crate::part::{List, Part};
@@ -106,4 +109,14 @@ fn whole_body(body: &[u8], received_at: Time, reason: &str) -> Item {
         keys: mentions::find(&String::from_utf8_lossy(body)),
         ..Item::new(received_at, Record::DeadLetter(letter))
     }
+}
+
+/// The business's own numbers that a body names.
+pub fn business_numbers(body: &[u8]) -> Vec<Phone> {
+    let mut phones = BTreeSet::new();
+    envelope::walk(&repair::repair(body), Time::BEGINNING, &mut |part| {
+        phones.extend(part.change.business_phone())
+    })
+    .ok();
+    phones.into_iter().collect()
 }

@@ -76,8 +76,12 @@ impl Change {
         self.metadata.text("phone_number_id")
     }
 
+    pub fn business_phone(&self) -> Option<Phone> {
+        Phone::parse(&self.metadata.text("display_phone_number")?)
+    }
+
     pub fn business_key(&self) -> Option<Key> {
-        Phone::parse(&self.metadata.text("display_phone_number")?).as_ref().map(Key::phone)
+        self.business_phone().as_ref().map(Key::phone)
     }
 
     /// Says which account told the item's links. The business's own number is nobody, so what the item tells

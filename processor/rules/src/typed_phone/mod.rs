@@ -1,6 +1,7 @@
 //! The one reader of numbers as people type them and as other programs save them. The import, the API, the commands
 //! and the console all come through here.
 
+mod home;
 mod spelling;
 
 use std::collections::BTreeSet;
@@ -8,6 +9,7 @@ use std::collections::BTreeSet;
 pub use rlibphonenumber::Region;
 use rlibphonenumber::{PHONE_NUMBER_UTIL, PhoneNumber, PhoneNumberFormat};
 
+pub use self::home::Home;
 use self::spelling::{digit_count, plain};
 pub use self::spelling::{is_rounded, without_zero_decimals};
 use crate::party::Key;
@@ -27,7 +29,7 @@ pub enum Unreadable {
     Empty,
     #[error("a spreadsheet has rounded the number; format the column as text and enter it again")]
     Rounded,
-    #[error("the number has no + or 00, so it needs a region")]
+    #[error("the number has no + or 00 and may be a national one, so it needs a region")]
     NeedsRegion,
     #[error("this is not a valid phone number")]
     Invalid,
@@ -106,20 +108,16 @@ pub fn parse(text: &str, region: Option<Region>) -> Result<Phone, Unreadable> {
     found.ok_or(Unreadable::Invalid)
 }
 
-/// Where bare digits mean what they do in Meta's webhooks: a number with its country code.
-pub fn parse_or_international(text: &str, region: Option<Region>) -> Result<Phone, Unreadable> {
-    match parse(text, region) {
-        Err(Unreadable::NeedsRegion) => as_written(text)
-            .and_then(|phone| international(phone.digits(), Check::Length))
-            .ok_or(Unreadable::Invalid),
-        outcome => outcome,
-    }
-}
-
-/// For naming someone who is already known: whatever Meta sent as a number, even if no numbering plan has it.
+/// For finding someone who is already stored, where a wrong guess only finds nobody. It takes bare digits as they
+/// stand in `leads.phone`, even if no numbering plan has them.
 pub fn key_of(text: &str) -> Result<Key, Unreadable> {
-    let phone = parse_or_international(text, None).or_else(|cause| as_written(text).ok_or(cause))?;
-    Ok(Key::phone(&phone))
+    let phone = match parse(text, None) {
+        Err(Unreadable::NeedsRegion) => as_written(text)
+            .map(|typed| international(typed.digits(), Check::Length).unwrap_or(typed))
+            .ok_or(Unreadable::Invalid),
+        read => read.or_else(|cause| as_written(text).ok_or(cause)),
+    };
+    Ok(Key::phone(&phone?))
 }
 
 /// A national number under every country code, for a search. Checking each against its numbering plan

@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use crate::leads::crm::{CrmFields, MAX_FIELD_CHARS};
 use crate::leads::upsert::{self, CrmLead, Upserted};
 use crate::people::lookup::{self, Lead};
+use crate::people::typed_numbers;
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};
@@ -19,7 +20,7 @@ use crate::web::request::{Body, json, without_nul};
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LeadInput {
-    /// As the person typed it. With no `region`, it must start with its country code.
+    /// As the person typed it. Give `region` too, unless it starts with `+` or `00` or is as Meta writes it.
     #[schema(example = "+34 612 34 56 78")]
     phone: String,
     /// The country of a national number.
@@ -101,7 +102,7 @@ async fn by_key(state: &State, key: &Key) -> Result<web::Json<Lead>, Problem> {
 
 pub async fn read_phone(state: &State, typed: &str, region: Option<&str>) -> Result<Phone, Problem> {
     let region = region.map(typed_phone::parse_region).transpose().map_err(Problem::Unusable)?;
-    let read = upsert::read_phone(&*state.database.pooled().await?, typed, region).await?;
+    let read = typed_numbers::read(&*state.database.pooled().await?, typed, region).await?;
     read.map_err(|cause| Problem::Unusable(cause.to_string()))
 }
 

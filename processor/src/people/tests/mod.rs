@@ -3,3 +3,4 @@
 mod conversations;
 mod identity;
 mod side_by_side;
+mod typed_numbers;

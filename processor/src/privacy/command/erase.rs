@@ -9,6 +9,7 @@ use super::person::PersonArgs;
 use crate::archive::archive_state;
 use crate::cli::open;
 use crate::cli::output::{self, Output};
+use crate::cli::phone::PhoneRegion;
 use crate::ownership;
 use crate::postgres::connect::Purpose;
 use crate::privacy::erase;
@@ -19,6 +20,8 @@ use crate::settings::Settings;
 pub struct Options {
     #[command(flatten)]
     whom: PersonArgs,
+    #[command(flatten)]
+    region: PhoneRegion,
     /// Print what would be removed, and remove nothing
     #[arg(long)]
     dry_run: bool,
@@ -34,11 +37,12 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
             "erasing cannot be undone, and there is no terminal to ask on: pass --yes, or --dry-run"
         );
     }
-    let (name, mode) = (options.whom.name(), settings.quiet_mode()?.dry_run_if(options.dry_run));
+    let mode = settings.quiet_mode()?.dry_run_if(options.dry_run);
     let (nats, database, storage) = (settings.nats()?, settings.database()?, settings.storage()?);
     let broker = nats.broker().await?;
     let stream = broker.stream().await?;
     let mut conn = open::to_write(settings, Purpose::Command, mode.end).await?;
+    let name = options.whom.name(&conn, options.region).await?;
     if !options.dry_run {
         ownership::check_connection(broker, &database, &conn).await??;
     }

@@ -10,6 +10,7 @@ use anyhow::Context;
 use super::person::PersonArgs;
 use crate::cli::open;
 use crate::cli::output::Output;
+use crate::cli::phone::PhoneRegion;
 use crate::privacy::export;
 use crate::settings::Settings;
 
@@ -17,6 +18,8 @@ use crate::settings::Settings;
 pub struct Options {
     #[command(flatten)]
     whom: PersonArgs,
+    #[command(flatten)]
+    region: PhoneRegion,
     /// Write to this file, readable by its owner alone, and not to standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -25,7 +28,8 @@ pub struct Options {
 pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
     let storage = settings.storage()?;
     let conn = open::to_inspect(settings).await?;
-    let mut pieces = export::start(conn, &options.whom.name(), storage).await?;
+    let name = options.whom.name(&conn, options.region).await?;
+    let mut pieces = export::start(conn, &name, storage).await?;
     let first = pieces.recv().await.context("nothing is held on this person")??;
 
     let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &options.output {

@@ -2,11 +2,11 @@
 
 use bustia_rules::party::{Key, parse_user_id};
 use bustia_rules::sequences::Sequences;
-use bustia_rules::typed_phone;
 use bustia_shared::bad_setting;
 use chrono::{DateTime, NaiveDate, Utc};
 
 use crate::archive::index::Stretch;
+use crate::cli::phone::{self, PhoneRegion};
 use crate::history::filter::Filter;
 use crate::history::reader::{ALWAYS, History, Times};
 use crate::postgres::Conn;
@@ -28,8 +28,10 @@ pub struct Options {
     #[arg(long, conflicts_with = "until", value_parser = clap::value_parser!(i64).range(1..i64::MAX))]
     to_seq: Option<i64>,
     /// Only the items of the person with this number
-    #[arg(long, group = "person", value_parser = typed_phone::key_of)]
-    phone: Option<Key>,
+    #[arg(long, group = "person", value_parser = phone::parse)]
+    phone: Option<String>,
+    #[command(flatten)]
+    region: PhoneRegion,
     /// Only the items of the person with this business-scoped user id
     #[arg(long, group = "person", value_parser = parse_user_id)]
     user_id: Option<Key>,
@@ -97,7 +99,7 @@ impl Options {
             phone_number_ids: self.phone_number_id.clone(),
         };
         if whom.phone.is_some() || whom.user_id.is_some() || whom.lead.is_some() {
-            let identities = subject::find(conn, &whom.name()).await?.identities;
+            let identities = subject::find(conn, &whom.name(conn, self.region).await?).await?.identities;
             anyhow::ensure!(!identities.is_empty(), "there is no lead {}", self.lead.unwrap_or_default());
             filter.identities = Some(identities);
         }
