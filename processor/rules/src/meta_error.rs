@@ -1,33 +1,48 @@
-//! The one table of what Meta's error codes mean. A code can come in an answer or in a status, and means the
-//! same in both. Meta's HTTP status and `type` say little: throttling is a 400, and an `OAuthException`.
+//! The one table of what Meta's error codes mean: what each concerns, and what would end it. A code can come in an
+//! answer or in a status, and means the same in both. Meta's HTTP status and `type` say little: throttling is a 400,
+//! and an `OAuthException`.
 
+/// What else the same error would strike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    /// It was not taken, because the number, the account or the app is going too fast.
-    SlowDown,
-    /// It was not taken, because this one recipient has had too many.
-    WaitForPair,
-    /// It was not taken, and this one message can be tried again later.
-    WaitAlone,
-    /// It was not taken, and nothing will be for a while.
-    Wait,
-    /// Nobody can tell whether it was taken.
-    MayHaveGone,
-    /// It was not taken, and nothing will be until an operator mends something.
-    Pause(Blocker),
-    GiveUp,
+pub enum Scope {
+    Send,
+    Recipient,
+    /// Templates, and whatever else Meta charges for. Replies inside the window still go.
+    PaidMessages,
+    Number,
+    /// Every call that is made with it.
+    Token,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Blocker {
-    Token,
-    Permission,
-    Account,
-    Number,
+pub enum Cause {
+    TooFast,
+    /// It ends by itself.
+    Passing,
+    NeedsOperator,
+    /// Marketing templates have two routes, and the other may take it.
+    WrongRoute,
+    /// Meta failed in the middle, and nobody can tell whether it took the message.
+    Unclear,
+    /// This message will never go.
+    Final,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Effect {
+    pub scope: Scope,
+    pub cause: Cause,
+}
+
+impl Effect {
+    /// Whether the message surely did not go, and can go later.
+    pub fn allows_another_call(self) -> bool {
+        !matches!(self.cause, Cause::Unclear | Cause::Final)
+    }
 }
 
 pub struct Meaning {
-    pub action: Action,
+    pub effect: Effect,
     pub advice: &'static str,
 }
 
@@ -35,69 +50,89 @@ pub const BAD_TOKEN: i32 = 190;
 pub const BAD_PARAMETER: i32 = 100;
 pub const WINDOW_CLOSED: i32 = 131_047;
 pub const OPTED_OUT: i32 = 131_050;
+/// The one code with which the usual route refuses marketing.
+pub const NO_MARKETING_ON_USUAL_ROUTE: i32 = 131_063;
 /// With [`BAD_PARAMETER`]: the object does not exist, or the token cannot see it.
 const UNSEEN_OBJECT: i32 = 33;
 
 /// None for a code that this version does not know.
 pub fn meaning(code: i32, subcode: Option<i32>) -> Option<Meaning> {
-    use {Action::*, Blocker::*};
-    let (action, advice) = match code {
-        4 | 80_007 => (SlowDown, "The app or the account has made too many calls."),
-        130_429 => (SlowDown, "It was sent faster than the number's rate limit."),
-        131_056 => (WaitForPair, "Too many were sent to this one person."),
-        131_057 | 2_494_100 => (Wait, "The number is under maintenance."),
-        134_101 => (WaitAlone, "The template is still being synced, which takes ten minutes."),
-        1 | 2 | 131_000 | 131_016 | 133_004 => (MayHaveGone, "Meta had a fault of its own."),
+    use {Cause::*, Scope::*};
+    let (scope, cause, advice) = match code {
+        4 | 17 | 32 | 613 | 80_007 | 80_008 => {
+            (Number, TooFast, "The app or the account has made too many calls.")
+        }
+        130_429 => (Number, TooFast, "It was sent faster than the number's rate limit."),
+        131_056 => (Recipient, TooFast, "Too many were sent to this one person."),
+        131_057 | 2_494_100 => (Number, Passing, "The number is under maintenance."),
+        1 | 2 | 131_000 | 131_016 | 133_004 => (Send, Unclear, "Meta had a fault of its own."),
 
-        0 | BAD_TOKEN => (Pause(Token), "The token has expired, or was revoked."),
-        3 | 10 | 200..=299 | 131_005 => (Pause(Permission), "The token lacks a permission."),
+        134_101 => (Send, WrongRoute, "The template is still being synced, which takes ten minutes."),
+        131_055 | 134_100 => (Send, WrongRoute, "The marketing route does not take this template."),
+        134_102 => (PaidMessages, WrongRoute, "The account cannot use the marketing route."),
+        NO_MARKETING_ON_USUAL_ROUTE => {
+            (Send, WrongRoute, "The account has turned marketing off on the usual route.")
+        }
+
+        0 | BAD_TOKEN => (Token, NeedsOperator, "The token has expired, or was revoked."),
+        3 | 10 | 200..=299 | 131_005 => (Number, NeedsOperator, "The token lacks a permission."),
         BAD_PARAMETER if subcode == Some(UNSEEN_OBJECT) => {
-            (Pause(Permission), "The id does not exist, or the token cannot see it.")
+            (Number, NeedsOperator, "The id does not exist, or the token cannot see it.")
         }
-        368 | 130_497 | 131_031 | 131_064 => (Pause(Account), "Meta has restricted the account."),
-        131_042 => (Pause(Account), "The account's payment method has a fault."),
-        131_048 => (Pause(Account), "Too many of the number's messages were reported as spam."),
-        33 => (Pause(Number), "The number was deleted."),
-        131_045 | 133_010 => (Pause(Number), "The number is not registered."),
-        131_037 => (Pause(Number), "The number's display name is not approved."),
+        368 | 131_031 | 131_064 => (Number, NeedsOperator, "Meta has restricted the account."),
+        131_042 => (PaidMessages, NeedsOperator, "The account's payment method has a fault."),
+        131_048 => (Number, NeedsOperator, "Too many of the number's messages were reported as spam."),
+        33 => (Number, NeedsOperator, "The number was deleted."),
+        131_045 | 133_010 => (Number, NeedsOperator, "The number is not registered."),
+        131_037 => (Number, NeedsOperator, "The number's display name is not approved."),
 
-        BAD_PARAMETER | 131_008 | 131_009 | 135_000 => (GiveUp, "A parameter is missing or wrong."),
-        131_021 => (GiveUp, "A number cannot write to itself."),
-        131_030 => (GiveUp, "The recipient is not on the test number's list."),
-        131_051 => (GiveUp, "The Cloud API does not support this type of message."),
-        131_053 => (GiveUp, "Meta could not use the file."),
-        131_060 => (GiveUp, "The content was not available. It may still follow."),
-        131_062 => (GiveUp, "This template needs a phone, and cannot go to a user id."),
-        132_001 => (GiveUp, "The template does not exist in that language, or is not approved."),
-        132_000 | 132_005 | 132_007 | 132_012 | 132_018 => (GiveUp, "The values do not fit the template."),
-        132_015 | 132_016 => (GiveUp, "Meta has paused or disabled the template."),
-        131_055 | 131_063 | 134_100 | 134_102 => {
-            (GiveUp, "The account cannot send this template by this route.")
+        130_497 => (Recipient, Final, "The account may not write to this person's country."),
+        BAD_PARAMETER | 131_008 | 131_009 | 135_000 => (Send, Final, "A parameter is missing or wrong."),
+        131_021 => (Recipient, Final, "A number cannot write to itself."),
+        131_030 => (Recipient, Final, "The recipient is not on the test number's list."),
+        131_051 => (Send, Final, "The Cloud API does not support this type of message."),
+        131_053 => (Send, Final, "Meta could not use the file."),
+        131_060 => (Send, Final, "The content was not available. It may still follow."),
+        131_062 => (Send, Final, "This template needs a phone, and cannot go to a user id."),
+        132_001 => (Send, Final, "The template does not exist in that language, or is not approved."),
+        132_000 | 132_005 | 132_007 | 132_012 | 132_018 => {
+            (Send, Final, "The values do not fit the template.")
         }
-        WINDOW_CLOSED => (GiveUp, "The 24-hour window had closed. Send a template instead."),
-        131_026 => (GiveUp, "Undeliverable: the number may not be on WhatsApp, or its app is too old."),
-        130_472 => (GiveUp, "Meta withheld it, as part of an experiment."),
-        130_403 => (GiveUp, "You have blocked this person."),
-        131_049 => {
-            (GiveUp, "Meta withheld it, to limit how much marketing this person gets. Do not resend at once.")
+        132_015 | 132_016 => (Send, Final, "Meta has paused or disabled the template."),
+        WINDOW_CLOSED => (Send, Final, "The 24-hour window had closed. Send a template instead."),
+        131_026 => {
+            (Recipient, Final, "Undeliverable: the number may not be on WhatsApp, or its app is too old.")
         }
-        OPTED_OUT => (GiveUp, "The person has stopped marketing messages from you."),
+        130_472 => (Recipient, Final, "Meta withheld it, as part of an experiment."),
+        130_403 => (Recipient, Final, "You have blocked this person."),
+        131_049 => (
+            Recipient,
+            Final,
+            "Meta withheld it, to limit how much marketing this person gets. Do not resend at once.",
+        ),
+        OPTED_OUT => (Recipient, Final, "The person has stopped marketing messages from you."),
         _ => return None,
     };
-    Some(Meaning { action, advice })
+    Some(Meaning { effect: Effect { scope, cause }, advice })
 }
 
 /// For an answer that is no success. Where the code and the HTTP status disagree, it errs towards not resending.
-pub fn action(http_status: u16, code: Option<i32>, subcode: Option<i32>) -> Action {
-    let known = code.and_then(|code| meaning(code, subcode)).map(|meaning| meaning.action);
-    match (known, http_status) {
-        (None | Some(Action::GiveUp), 408 | 500..) => Action::MayHaveGone,
-        (Some(action), _) => action,
-        (None, 429) => Action::SlowDown,
-        (None, 401) => Action::Pause(Blocker::Token),
-        (None, 403) if code.is_none() => Action::Pause(Blocker::Permission),
-        (None, _) => Action::GiveUp,
-    }
+pub fn of_answer(http_status: u16, code: Option<i32>, subcode: Option<i32>) -> Effect {
+    let known = code.and_then(|code| meaning(code, subcode)).map(|meaning| meaning.effect);
+    let (scope, cause) = match (known, http_status) {
+        (None | Some(Effect { cause: Cause::Final, .. }), 408 | 500..) => (Scope::Send, Cause::Unclear),
+        (Some(effect), _) => return effect,
+        (None, 429) => (Scope::Number, Cause::TooFast),
+        (None, 401) => (Scope::Token, Cause::NeedsOperator),
+        (None, 403) if code.is_none() => (Scope::Number, Cause::NeedsOperator),
+        (None, _) => (Scope::Send, Cause::Final),
+    };
+    Effect { scope, cause }
+}
+
+/// For the code of a failed status. None unless the send goes back in the queue.
+pub fn of_status_that_passes(code: i32) -> Option<Effect> {
+    Some(meaning(code, None)?.effect).filter(|effect| effect.allows_another_call())
 }
 
 #[cfg(test)]
@@ -106,11 +141,12 @@ mod tests {
 
     #[test]
     fn only_a_code_that_says_so_makes_a_server_error_safe_to_resend() {
-        assert_eq!(action(500, Some(131_057), None), Action::Wait);
+        let cause = |http_status, code| of_answer(http_status, code, None).cause;
+        assert_eq!(cause(500, Some(131_057)), Cause::Passing);
         for code in [None, Some(131_000), Some(BAD_PARAMETER), Some(999_999)] {
-            assert_eq!(action(500, code, None), Action::MayHaveGone, "{code:?}");
+            assert_eq!(cause(500, code), Cause::Unclear, "{code:?}");
         }
-        assert_eq!(action(400, Some(130_429), None), Action::SlowDown);
-        assert_eq!(action(400, Some(999_999), None), Action::GiveUp);
+        assert_eq!(cause(400, Some(130_429)), Cause::TooFast);
+        assert_eq!(cause(400, Some(999_999)), Cause::Final);
     }
 }

@@ -1,6 +1,6 @@
 //! How a call to Meta fails. The text never holds a token or a URL.
 
-use bustia_rules::meta_error::{self, Action};
+use bustia_rules::meta_error::{self, Cause, Effect, Scope};
 use bustia_whatsapp::error::MetaError;
 use serde_json::Value;
 
@@ -16,12 +16,12 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn action(&self) -> Action {
+    pub fn effect(&self) -> Effect {
         match self {
-            Self::Unreached(_) => Action::Wait,
-            Self::NoAnswer(_) => Action::MayHaveGone,
+            Self::Unreached(_) => Effect { scope: Scope::Number, cause: Cause::Passing },
+            Self::NoAnswer(_) => Effect { scope: Scope::Send, cause: Cause::Unclear },
             Self::Refused { http_status, error } => {
-                meta_error::action(*http_status, error.code, error.subcode)
+                meta_error::of_answer(*http_status, error.code, error.subcode)
             }
         }
     }
@@ -32,7 +32,7 @@ impl Failure {
 
     /// Whether asking again might get another answer, with nothing mended.
     pub fn is_passing(&self) -> bool {
-        !matches!(self.action(), Action::Pause(_) | Action::GiveUp)
+        !matches!(self.effect().cause, Cause::NeedsOperator | Cause::Final)
     }
 
     /// Meta quotes a token that it cannot parse, so that is taken out.

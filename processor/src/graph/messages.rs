@@ -12,11 +12,20 @@ pub struct Accepted {
     pub wa_id: Option<String>,
 }
 
+/// Marketing templates have a route of their own, and Meta is closing the usual one to them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Route {
+    Usual,
+    Marketing,
+}
+
 impl Graph {
-    /// Marketing templates have a route of their own, and Meta is closing the usual one to them.
-    pub async fn send(&self, number: &str, message: &Value, is_marketing: bool) -> Result<Accepted, Failure> {
+    pub async fn send(&self, number: &str, message: &Value, route: Route) -> Result<Accepted, Failure> {
         let answer = self
-            .post(&[number, if is_marketing { "marketing_messages" } else { "messages" }], message)
+            .post(
+                &[number, if route == Route::Marketing { "marketing_messages" } else { "messages" }],
+                message,
+            )
             .await?;
         let first = |list, name| answer.list(list).first()?.text(name);
         let wamid = first("messages", "id").ok_or(Failure::NoAnswer("it has no message id".into()))?;

@@ -12,7 +12,7 @@ use super::tables::notices::Seen;
 pub struct SortedItems<'a> {
     pub messages: Vec<Merged<'a>>,
     pub media: Vec<Offered<'a>>,
-    /// A status for each of Bustia's own sends that has one here: a failure if there is one.
+    /// A status for each call of Bustia's own sends that has one here: a failure if there is one.
     pub of_sends: Vec<&'a MessageItem>,
     pub member_statuses: Vec<(Time, &'a MemberStatus)>,
     pub notices: Vec<Seen<'a>>,
@@ -48,9 +48,9 @@ impl<'a> SortedItems<'a> {
             .filter(|message| message.delivery.send_id.is_some())
             .collect();
         batch.of_sends.sort_unstable_by_key(|message| {
-            (&message.delivery.send_id, std::cmp::Reverse(message.delivery.status))
+            (&message.delivery.send_id, &message.wamid, std::cmp::Reverse(message.delivery.status))
         });
-        batch.of_sends.dedup_by_key(|message| &message.delivery.send_id);
+        batch.of_sends.dedup_by_key(|message| (&message.delivery.send_id, &message.wamid));
 
         messages.sort_unstable_by_key(|(message, _)| &message.wamid);
         for (message, arrival) in messages {

@@ -1,7 +1,7 @@
 //! Streams one file from Meta into storage. It appears there only whole, and with the right checksum.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bustia_rules::meta_error::{Action, BAD_PARAMETER, Blocker};
+use bustia_rules::meta_error::{BAD_PARAMETER, Cause, Scope};
 use chrono::{TimeDelta, Utc};
 use futures_util::TryStreamExt;
 use object_store::buffered::BufWriter;
@@ -25,7 +25,7 @@ pub enum Failure {
     #[error("{0}")]
     UnknownId(String),
     #[error("Meta refused WHATSAPP_GRAPH_TOKEN: {1}")]
-    Refused(Blocker, String),
+    Refused(Scope, String),
     #[error("{0}")]
     GiveUp(String),
 }
@@ -33,10 +33,10 @@ pub enum Failure {
 impl From<graph::Failure> for Failure {
     fn from(failure: graph::Failure) -> Self {
         let reason = failure.to_string();
-        match failure.action() {
+        match failure.effect().cause {
             _ if failure.code() == Some(BAD_PARAMETER) => Self::UnknownId(reason),
-            Action::GiveUp => Self::UnknownId(reason),
-            Action::Pause(blocker) => Self::Refused(blocker, reason),
+            Cause::Final => Self::UnknownId(reason),
+            Cause::NeedsOperator => Self::Refused(failure.effect().scope, reason),
             _ => Self::Retry(reason),
         }
     }

@@ -12,7 +12,7 @@ mod tests;
 
 use std::time::Duration;
 
-use bustia_rules::meta_error::Blocker;
+use bustia_rules::meta_error::Scope;
 use bustia_shared::stream::parse_size;
 use bustia_shared::throttle::Throttle;
 use prometheus_client::registry::Registry;
@@ -130,7 +130,7 @@ impl Jobs for Copier {
         }
         let retry_in = match failure {
             Failure::GiveUp(_) => None,
-            Failure::Refused(Blocker::Token, _) => Some(TOKEN_RETRY),
+            Failure::Refused(Scope::Token, _) => Some(TOKEN_RETRY),
             Failure::Refused(..) => Some(PERMISSION_RETRY),
             Failure::UnknownId(_) => {
                 self.retries.wait_after(row.attempts).map(|wait| wait.max(UNKNOWN_ID_RETRY))

@@ -10,7 +10,7 @@ pub mod meta_check;
 pub mod notices;
 
 use bustia_rules::finding::{Check, Finding, Outcome};
-use bustia_rules::meta_error::Action;
+use bustia_rules::meta_error::Cause;
 use bustia_shared::roll_call::{self, Answer, GatewayReport};
 use url::Url;
 
@@ -50,7 +50,7 @@ impl Report {
 
     /// A call that failed is a fault only if Meta refused it for good.
     fn failed(&mut self, check: Check, what: &str, failure: &Failure, remedy: &str) {
-        self.was_throttled |= failure.action() == Action::SlowDown;
+        self.was_throttled |= failure.effect().cause == Cause::TooFast;
         let detail = format!("{what}: {}.", failure.to_string().trim_end_matches('.'));
         self.add(match failure.is_passing() {
             true => check.found(

@@ -441,11 +441,13 @@ diesel::table! {
         reason -> Nullable<Text>,
         needs_follow_up -> Bool,
         told_state -> Nullable<Text>,
+        is_paid -> Bool,
+        refused_wamids -> Array<Text>,
     }
 }
 
 diesel::table! {
-    bustia.senders (phone_number_id) {
+    bustia.senders (phone_number_id, only_paid) {
         phone_number_id -> Text,
         trouble -> Nullable<Text>,
         needs_operator -> Bool,
@@ -456,6 +458,7 @@ diesel::table! {
         probe_seconds -> Int4,
         slowed_to -> Nullable<Int4>,
         slowed_until -> Nullable<Timestamptz>,
+        only_paid -> Bool,
     }
 }
 

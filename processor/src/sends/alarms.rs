@@ -16,7 +16,11 @@ pub const RULES: &[Rule<SendingState>] = &[Rule {
 fn paused(sending: &SendingState, now: &Now) -> Option<String> {
     let paused =
         sending.paused.0.iter().find(|paused| paused.needs_operator || now.is_overdue(paused.since))?;
-    Some(sentence(&format!("number {} is paused: {}", paused.phone_number_id, paused.reason)))
+    let (number, reason) = (&paused.phone_number_id, &paused.reason);
+    Some(sentence(&match paused.only_paid {
+        true => format!("number {number} holds its paid messages, while replies still go: {reason}"),
+        false => format!("number {number} is paused: {reason}"),
+    }))
 }
 
 fn unattended(sending: &SendingState, now: &Now) -> Option<String> {

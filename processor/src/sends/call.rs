@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use bustia_rules::meta_error::{self, Cause, NO_MARKETING_ON_USUAL_ROUTE};
 use bustia_rules::send::{self, Address, CALLBACK_MEMBER, Kind, Objection, Standing};
 use bustia_whatsapp::json::Lenient;
 use serde_json::Value;
@@ -9,7 +10,7 @@ use serde_json::Value;
 use super::Sender;
 use super::calls::Claimed;
 use crate::graph::Failure;
-use crate::graph::messages::Accepted;
+use crate::graph::messages::{Accepted, Route};
 
 /// After this the checks are stale, and the call could outlast the claim.
 pub const BEGIN_WITHIN: Duration = Duration::from_secs(8);
@@ -49,9 +50,24 @@ impl Sender {
             Ok(address) => address,
             Err(objection) => return CallResult::Objected(objection),
         };
-        let (message, began) = (message(&job.send, address), Instant::now());
-        let answer = self.graph.send(&job.send.phone_number_id, &message, kind == Kind::Marketing).await;
+        let began = Instant::now();
+        let answer = self.post(job, &message(&job.send, address), kind).await;
         CallResult::Called { at: began + began.elapsed().min(REACHES_META_WITHIN), answer }
+    }
+
+    /// A refusal of the route shows that nothing was taken, so the other route is tried at once.
+    async fn post(&self, job: &Job, message: &Value, kind: Kind) -> Result<Accepted, Failure> {
+        let (number, [first, second]) = (&job.send.phone_number_id, routes(&job.send, kind));
+        let is_about_route = |answer: &Result<_, Failure>| {
+            answer.as_ref().is_err_and(|failure| failure.effect().cause == Cause::WrongRoute)
+        };
+        let answer = self.graph.send(number, message, first).await;
+        if !is_about_route(&answer) || job.claimed_at.elapsed() >= BEGIN_WITHIN {
+            return answer;
+        }
+        let other = self.graph.send(number, message, second).await;
+        // If both refuse, the marketing route's reason says more.
+        if is_about_route(&other) && first == Route::Marketing { answer } else { other }
     }
 
     /// A template that cannot be read still goes, unless its category decides whether it may.
@@ -65,6 +81,16 @@ impl Sender {
             Err(failure) if standing.is_opted_out && failure.is_passing() => Err(failure),
             Ok(None) | Err(_) => Ok(Kind::UnlistedTemplate),
         }
+    }
+}
+
+/// In the order to try them. A status may have refused the last call's route.
+fn routes(send: &Claimed, kind: Kind) -> [Route; 2] {
+    let refusal = send.error_code.and_then(meta_error::of_status_that_passes);
+    match refusal.is_some_and(|effect| effect.cause == Cause::WrongRoute) {
+        true if send.error_code == Some(NO_MARKETING_ON_USUAL_ROUTE) => [Route::Marketing, Route::Usual],
+        false if kind == Kind::Marketing => [Route::Marketing, Route::Usual],
+        _ => [Route::Usual, Route::Marketing],
     }
 }
 

@@ -32,6 +32,16 @@ pub struct Claimed {
     pub phone_number_id: String,
     #[diesel(sql_type = Jsonb)]
     pub content: Value,
+    /// Of the last call, if Meta refused it.
+    pub error_code: Option<i32>,
+}
+
+/// Which sends a claim takes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Price {
+    Any,
+    Free,
+    Paid,
 }
 
 #[derive(QueryableByName)]
@@ -66,6 +76,8 @@ pub struct Settlement<'a> {
     pub wait: Duration,
     /// How long the recipient's next send waits for a status of this one.
     pub hold: Option<Duration>,
+    /// Meta has shown that it charges for this one.
+    pub is_paid: bool,
 }
 
 /// A send whose message has yet to be recorded, or whose state to be announced.
@@ -84,6 +96,7 @@ pub struct Ended {
     pub error_code: Option<i32>,
     pub reason: Option<String>,
     pub has_status: bool,
+    pub calls: i32,
     #[diesel(column_name = created_at)]
     pub sent_at: DateTime<Utc>,
 }
@@ -117,10 +130,17 @@ pub async fn end_overdue(mut conn: &Conn) -> QueryResult<usize> {
 }
 
 /// The caller holds [`Lock::Sending`].
-pub async fn claim(mut conn: &Conn, number: &str, claim: Claim, limit: i64) -> QueryResult<Vec<Claimed>> {
+pub async fn claim(
+    mut conn: &Conn,
+    number: &str,
+    price: Price,
+    claim: Claim,
+    limit: i64,
+) -> QueryResult<Vec<Claimed>> {
     // Sorting a whole campaign to take its first few would be slow, and looks cheap while the table was last seen empty.
     diesel::select(set_config("enable_sort", "off", true)).execute(&mut conn).await?;
     let claiming = statement!("claim_sends").bind("number", number).bind("limit", limit);
+    let claiming = claiming.bind("least_paid", price == Price::Paid).bind("most_paid", price != Price::Free);
     claiming.bind("claim", claim.number).bind("seconds", claim.length.as_secs_f64()).load(&mut conn).await
 }
 
@@ -141,6 +161,7 @@ pub async fn settle(mut conn: &Conn, ended: &[Settlement<'_>]) -> QueryResult<us
         .column("reason", ended, |one| one.reason)
         .column("called_ago", ended, |one| one.called_ago.as_ref().map(Duration::as_secs_f64))
         .column("wait", ended, |one| one.wait.as_secs_f64())
+        .column("is_paid", ended, |one| one.is_paid)
         .column("hold", ended, |one| one.hold.as_ref().map(Duration::as_secs_f64))
         .execute(&mut conn)
         .await
@@ -164,5 +185,15 @@ pub async fn postpone_follow_up(mut conn: &Conn, id: &str, by: TimeDelta) -> Que
     diesel::update(send_rows::table.find(id))
         .set(send_rows::due_at.eq(Utc::now() + by))
         .execute(&mut conn)
+        .await
+}
+
+/// For one that a status has put back in the queue.
+pub async fn wait_after_status(conn: &Conn, id: &str, wait: Duration, is_paid: bool) -> QueryResult<()> {
+    statement!("wait_after_status")
+        .bind("id", id)
+        .bind("seconds", wait.as_secs_f64())
+        .bind("is_paid", is_paid)
+        .run(conn)
         .await
 }

@@ -1,9 +1,10 @@
 //! What follows when a send has ended, by an answer or by a status: its message is recorded, and a failure announced.
+//! If a status has put it back in the queue, whatever else that concerns is held too.
 
 use bustia_rules::event::{Event, EventType, Particulars};
 use bustia_rules::item::Item;
 use bustia_rules::link::Evidence;
-use bustia_rules::meta_error::{self, Action};
+use bustia_rules::meta_error;
 use bustia_rules::party::{Key, Party};
 use bustia_rules::phone::Phone;
 use bustia_rules::profile::Trust;
@@ -15,7 +16,7 @@ use bustia_whatsapp::recorded::Recorded;
 use chrono::TimeDelta;
 
 use super::calls::{self, Ended};
-use super::senders::{self, Trouble};
+use super::setback::Setback;
 use super::{Sender, queries};
 use crate::ingest::announce::payloads;
 use crate::ingest::{self, Locking, Mode};
@@ -25,8 +26,6 @@ use crate::postgres::{Conn, End, transaction};
 
 const AT_ONCE: i64 = 200;
 const RETRY_IN: TimeDelta = TimeDelta::seconds(10);
-/// Each probe of such a number may cost a message, since Meta accepts it and only then fails it.
-const PROBE_SECONDS: i32 = 60;
 
 impl Sender {
     /// For those that no answer has just ended. One that fails, as on a locked lead, holds up no other.
@@ -71,7 +70,10 @@ impl Sender {
         let is_news = |send: &&Ended| send.content.is_some() && send.told_state.as_ref() != Some(&send.state);
         let news: Vec<_> =
             ended.iter().filter(is_news).filter(|send| event_type(&send.state).is_some()).collect();
-        senders::pause(conn, news.iter().copied().filter_map(trouble_in_status).collect()).await?;
+        for (send, setback) in ended.iter().filter_map(|send| Some((send, setback_in_status(send)?))) {
+            calls::wait_after_status(conn, &send.id, setback.wait(), setback.is_about_payment()).await?;
+        }
+        self.pause_for(conn, ended.iter().filter_map(setback_in_status)).await?;
 
         let items: Vec<_> = ended.iter().filter_map(|send| self.message_of(send)).collect();
         if !items.is_empty() {
@@ -128,16 +130,15 @@ fn event_type(state: &str) -> Option<EventType> {
     types.into_iter().find(|(named, _)| named.name() == state).map(|(_, kind)| kind)
 }
 
-/// Some faults of the account, such as a failed payment, show only in statuses.
-fn trouble_in_status(send: &Ended) -> Option<Trouble<'_>> {
-    let meaning = meta_error::meaning(send.error_code.filter(|_| send.has_status)?, None)?;
-    let trouble = Trouble {
+/// Some faults, such as a failed payment, show only in statuses.
+fn setback_in_status(send: &Ended) -> Option<Setback<'_>> {
+    let is_put_back = send.has_status && send.state == State::Queued.name();
+    let meaning = meta_error::meaning(send.error_code.filter(|_| is_put_back)?, None)?;
+    Some(Setback {
+        effect: meaning.effect,
         phone_number_id: send.phone_number_id.as_deref()?,
         reason: send.reason.as_deref().filter(|reason| !reason.is_empty()).unwrap_or(meaning.advice),
-        needs_operator: true,
         came_in_status: true,
-        probe_seconds: PROBE_SECONDS,
-        slowed_to: None,
-    };
-    matches!(meaning.action, Action::Pause(_)).then_some(trouble)
+        calls: send.calls,
+    })
 }

@@ -15,6 +15,7 @@ mod request;
 mod round;
 pub mod routes;
 pub mod senders;
+mod setback;
 mod templates;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ use prometheus_client::registry::Registry;
 
 use self::call::{CallResult, Job};
 use self::rates::Rates;
+use self::setback::Setback;
 use self::templates::Templates;
 use self::verdict::Verdict;
 use crate::graph::{self, Graph};
@@ -132,10 +134,16 @@ impl Sender {
         let verdicts: Vec<_> = ended.iter().map(Verdict::of).collect();
         calls::begin(conn).await?;
         calls::settle(conn, &verdicts.iter().map(Verdict::settlement).collect::<Vec<_>>()).await?;
-        let rates = ended.iter().map(|(job, _)| self.rates.of(&job.send.phone_number_id));
-        let troubles =
-            verdicts.iter().zip(rates).filter_map(|(verdict, rate)| verdict.trouble(rate)).collect();
-        Ok(senders::pause(conn, troubles).await?)
+        Ok(self.pause_for(conn, verdicts.iter().filter_map(Verdict::setback)).await?)
+    }
+
+    async fn pause_for(
+        &self,
+        conn: &Conn,
+        setbacks: impl Iterator<Item = Setback<'_>>,
+    ) -> diesel::QueryResult<()> {
+        let troubles = setbacks.filter_map(|setback| setback.trouble(self.rates.of(setback.phone_number_id)));
+        senders::pause(conn, troubles.collect()).await
     }
 
     fn complain(&self, what: &str, error: &anyhow::Error) {

@@ -26,6 +26,7 @@ pub struct NewSend<'a> {
     pub phone_number_id: String,
     pub content: &'a Value,
     pub is_bulk: bool,
+    pub is_paid: bool,
     pub expires_at: DateTime<Utc>,
 }
 
@@ -42,6 +43,7 @@ pub async fn add(mut conn: &Conn, send: &NewSend<'_>) -> QueryResult<()> {
         .bind("phone_number_id", send.phone_number_id.as_str())
         .bind("content", send.content.to_string())
         .bind("is_bulk", send.is_bulk)
+        .bind("is_paid", send.is_paid)
         .bind("expires_at", send.expires_at)
         .bind("channel", WAKE_CHANNEL);
     adding.execute(&mut conn).await.map(drop)

@@ -78,6 +78,7 @@ impl Request {
                 .ok_or(Refused::Unusable("they have no conversation yet, so give phone_number_id"))?,
             content: &self.content,
             is_bulk: self.is_bulk.unwrap_or(self.content.at("type") == "template"),
+            is_paid: self.content.at("type") == "template",
             expires_at: self.expires_at.map_or(latest_expiry, |given| given.min(latest_expiry)),
         };
         Ok(queries::add(conn, &send).await?)

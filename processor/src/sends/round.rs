@@ -6,7 +6,7 @@ use std::time::Instant;
 use bustia_rules::send::{Address, Standing};
 
 use super::call::Job;
-use super::calls::{self, Claimed, Recipient};
+use super::calls::{self, Claimed, Price, Recipient};
 use super::senders::{self, Load};
 use super::{Sender, journal};
 use crate::ingest::screen;
@@ -45,14 +45,7 @@ impl Sender {
         loads.sort_by_key(|load| load.recent_calls);
         for load in loads.iter().filter(|load| !load.is_paused) {
             let limit = self.allowance(load).min(room - claimed.len() as i64);
-            let taken = if limit > 0 {
-                calls::claim(conn, &load.phone_number_id, claim, limit).await?
-            } else {
-                Vec::new()
-            };
-            if load.is_troubled && !taken.is_empty() {
-                senders::note_probe(conn, &load.phone_number_id).await?;
-            }
+            let taken = if limit > 0 { take(conn, load, claim, limit).await? } else { Vec::new() };
             is_held_back |= taken.len() as i64 >= limit;
             claimed.extend(taken);
         }
@@ -100,4 +93,21 @@ impl Sender {
         };
         Ok(sends.into_iter().filter_map(with_standing).collect())
     }
+}
+
+/// While paid messages are held, the rest go on, and now and then one paid message probes.
+async fn take(conn: &Conn, load: &Load, claim: Claim, limit: i64) -> diesel::QueryResult<Vec<Claimed>> {
+    let (number, mut taken) = (&load.phone_number_id, Vec::new());
+    if load.may_probe_paid {
+        taken = calls::claim(conn, number, Price::Paid, claim, 1).await?;
+        if !taken.is_empty() {
+            senders::note_probe(conn, number, true).await?;
+        }
+    }
+    let price = if load.holds_paid { Price::Free } else { Price::Any };
+    taken.extend(calls::claim(conn, number, price, claim, limit - taken.len() as i64).await?);
+    if load.is_troubled && !taken.is_empty() {
+        senders::note_probe(conn, number, false).await?;
+    }
+    Ok(taken)
 }

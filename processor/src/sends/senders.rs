@@ -1,7 +1,6 @@
 //! How each business number stands: its pace, and whether it is paused. All processors share this.
 
 use chrono::{DateTime, Utc};
-use diesel::dsl::sql;
 use diesel::prelude::*;
 use diesel::sql_types::{self, BigInt, Bool, Nullable, Timestamptz};
 use diesel_async::RunQueryDsl;
@@ -24,12 +23,17 @@ pub struct Load {
     #[diesel(sql_type = Bool)]
     pub is_paused: bool,
     pub slowed_to: Option<i32>,
+    #[diesel(sql_type = Bool)]
+    pub holds_paid: bool,
+    #[diesel(sql_type = Bool)]
+    pub may_probe_paid: bool,
 }
 
 pub struct Trouble<'a> {
     pub phone_number_id: &'a str,
     pub reason: &'a str,
     pub needs_operator: bool,
+    pub only_paid: bool,
     pub came_in_status: bool,
     pub probe_seconds: i32,
     pub slowed_to: Option<i32>,
@@ -53,6 +57,7 @@ pub struct Paused {
     pub phone_number_id: String,
     pub reason: String,
     pub needs_operator: bool,
+    pub only_paid: bool,
     pub since: DateTime<Utc>,
 }
 
@@ -62,20 +67,20 @@ pub async fn loads(mut conn: &Conn) -> QueryResult<Vec<Load>> {
 }
 
 /// The next probe waits its turn, whatever becomes of this one.
-pub async fn note_probe(mut conn: &Conn, number: &str) -> QueryResult<usize> {
-    let next = sql::<Timestamptz>("now() + make_interval(secs => probe_seconds)");
-    diesel::update(senders::table.find(number)).set(senders::paused_until.eq(next)).execute(&mut conn).await
+pub async fn note_probe(conn: &Conn, number: &str, only_paid: bool) -> QueryResult<()> {
+    statement!("note_probe").bind("number", number).bind("only_paid", only_paid).run(conn).await
 }
 
-/// Each number's gravest trouble counts.
+/// Each number's gravest trouble of each kind counts.
 pub async fn pause(mut conn: &Conn, mut troubles: Vec<Trouble<'_>>) -> QueryResult<()> {
-    troubles.sort_by_key(|trouble| (trouble.phone_number_id, !trouble.needs_operator));
-    troubles.dedup_by_key(|trouble| trouble.phone_number_id);
+    troubles.sort_by_key(|trouble| (trouble.phone_number_id, trouble.only_paid, !trouble.needs_operator));
+    troubles.dedup_by_key(|trouble| (trouble.phone_number_id, trouble.only_paid));
     for trouble in troubles {
         statement!("pause_sender")
             .bind("number", trouble.phone_number_id)
             .bind("reason", trouble.reason)
             .bind("needs_operator", trouble.needs_operator)
+            .bind("only_paid", trouble.only_paid)
             .bind("came_in_status", trouble.came_in_status)
             .bind("seconds", trouble.probe_seconds)
             .bind("slowed_to", trouble.slowed_to)

@@ -3,14 +3,14 @@
 
 use std::time::Duration;
 
-use bustia_rules::meta_error::Action;
+use bustia_rules::meta_error::{Cause, Effect};
 use bustia_rules::send::{Address, State};
 use bustia_whatsapp::json::Lenient;
 use serde_json::Value;
 
 use super::call::{CallResult, Job};
 use super::calls::Settlement;
-use super::senders::Trouble;
+use super::setback::Setback;
 
 /// Meta fetches a file before it sends it, so a text that followed at once would arrive first. Likewise for a call
 /// that Meta may still be working on.
@@ -54,54 +54,37 @@ impl<'a> Verdict<'a> {
             called_ago: called_at.map(std::time::Instant::elapsed),
             wait: if state == State::Queued { self.wait() } else { Duration::ZERO },
             hold: holds.then_some(AWAIT_STATUS),
+            is_paid: self.setback().is_some_and(|setback| setback.is_about_payment()),
         }
     }
 
-    /// `rate` is the number's usual one.
-    pub fn trouble(&self, rate: i32) -> Option<Trouble<'_>> {
-        let (needs_operator, probe_seconds, slowed_to) = match action_of(self.result)? {
-            Action::SlowDown => (false, 1, Some((rate / 2).max(1))),
-            Action::Wait => (false, 2, None),
-            Action::Pause(_) => (true, 5, None),
-            _ => return None,
-        };
-        let (phone_number_id, reason) = (self.job.send.phone_number_id.as_str(), self.reason.as_deref()?);
-        Some(Trouble {
-            phone_number_id,
-            reason,
-            needs_operator,
+    pub fn setback(&self) -> Option<Setback<'_>> {
+        Some(Setback {
+            effect: effect_of(self.result).filter(|effect| effect.allows_another_call())?,
+            phone_number_id: &self.job.send.phone_number_id,
+            reason: self.reason.as_deref()?,
             came_in_status: false,
-            probe_seconds,
-            slowed_to,
+            calls: self.job.send.calls,
         })
     }
 
     fn wait(&self) -> Duration {
         let earlier_calls = self.job.send.calls.unsigned_abs().saturating_sub(1);
-        Duration::from_secs(match action_of(self.result) {
-            // As Meta advises.
-            Some(Action::WaitForPair) => 4_u64.pow(earlier_calls.min(3)),
-            Some(Action::WaitAlone) => 60,
-            // Longer than the pause, so that another send probes: the fault may be about this recipient alone.
-            Some(Action::Pause(_)) => 6,
-            // The whole number waits.
-            Some(_) => 0,
-            None => 2_u64.pow(earlier_calls.min(5)),
-        })
+        self.setback().map_or(Duration::from_secs(2_u64.pow(earlier_calls.min(5))), |setback| setback.wait())
     }
 }
 
 pub fn state_after(result: &CallResult) -> State {
-    match (result, action_of(result)) {
+    match (result, effect_of(result).map(|effect| effect.cause)) {
         (CallResult::Called { .. }, None) => State::Accepted,
-        (_, Some(Action::MayHaveGone)) => State::Unknown,
-        (CallResult::Objected(_), _) | (_, Some(Action::GiveUp)) => State::Failed,
+        (_, Some(Cause::Unclear)) => State::Unknown,
+        (CallResult::Objected(_), _) | (_, Some(Cause::Final)) => State::Failed,
         _ => State::Queued,
     }
 }
 
-fn action_of(result: &CallResult) -> Option<Action> {
-    if let CallResult::Called { answer: Err(failure), .. } = result { Some(failure.action()) } else { None }
+fn effect_of(result: &CallResult) -> Option<Effect> {
+    if let CallResult::Called { answer: Err(failure), .. } = result { Some(failure.effect()) } else { None }
 }
 
 fn has_file(content: &Value) -> bool {

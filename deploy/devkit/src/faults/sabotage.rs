@@ -34,8 +34,8 @@ impl Sabotage {
             ],
             Self::BlindRetry => &[(
                 "sends/verdict.rs",
-                "Some(Action::MayHaveGone)) => State::Unknown",
-                "Some(Action::MayHaveGone)) => State::Queued",
+                "Some(Cause::Unclear)) => State::Unknown",
+                "Some(Cause::Unclear)) => State::Queued",
             )],
             Self::NoAlarm => &[("alarms/incidents.rs", "limit(STANDING_READ)", "limit(0)")],
             Self::DoubledEvents => &[(

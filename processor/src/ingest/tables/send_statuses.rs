@@ -2,6 +2,7 @@
 
 use bustia_rules::delivery_status::DeliveryStatus;
 use bustia_rules::message::MessageItem;
+use bustia_rules::meta_error;
 use bustia_rules::send::State;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -10,7 +11,7 @@ use crate::postgres::Conn;
 use crate::postgres::statement::statement;
 use crate::postgres::wake::WAKE_CHANNEL;
 
-/// `statuses` must be sorted by the id of their send, each once.
+/// `statuses` must be sorted by the id of their send, with one for each call.
 pub async fn note_statuses(mut conn: &Conn, statuses: &[&MessageItem]) -> QueryResult<usize> {
     if statuses.is_empty() {
         return Ok(0);
@@ -19,6 +20,9 @@ pub async fn note_statuses(mut conn: &Conn, statuses: &[&MessageItem]) -> QueryR
         Some(DeliveryStatus::Failed) => State::Failed.name(),
         _ => State::Accepted.name(),
     };
+    let codes = statuses.iter().filter_map(|status| status.delivery.errors.as_ref()?.first_code);
+    let passing_codes: Vec<_> =
+        codes.filter(|code| meta_error::of_status_that_passes(*code).is_some()).collect();
     statement!("note_send_statuses")
         .column("id", statuses, |status| status.delivery.send_id.as_deref())
         .column("state", statuses, state)
@@ -28,6 +32,7 @@ pub async fn note_statuses(mut conn: &Conn, statuses: &[&MessageItem]) -> QueryR
         .column("at", statuses, |status| status.occurred_at)
         .column("error_code", statuses, |status| status.delivery.errors.as_ref()?.first_code)
         .column("reason", statuses, |status| Some(status.delivery.errors.as_ref()?.first_reason.as_str()))
+        .column("passing_codes", &passing_codes, |code| *code)
         .bind("channel", WAKE_CHANNEL)
         .execute(&mut conn)
         .await

@@ -12,9 +12,10 @@ with previous as (select order_key, created_at from unnest($keys) theirs (key), 
                                       for update skip locked))),
      added as (
          insert into bustia.send_rows as stored
-             (id, state, request_digest, lead_id, recipient, party, order_key, phone_number_id, content, is_bulk, expires_at, created_at)
+             (id, state, request_digest, lead_id, recipient, party, order_key, phone_number_id, content, is_bulk, is_paid, expires_at,
+              created_at)
          values ($id, 'queued', $digest, $lead_id, $recipient, $party, coalesce((select order_key from previous), $party),
-                 $phone_number_id, $content::jsonb, $is_bulk, $expires_at,
+                 $phone_number_id, $content::jsonb, $is_bulk, $is_paid, $expires_at,
                  greatest(clock_timestamp(), (select created_at + interval '1 microsecond' from previous)))
          -- A send that a restore forgot gets its request back, and keeps its state.
          on conflict (id) do update

@@ -7,4 +7,4 @@ on conflict (id) do update
 set calls = excluded.calls,
     state = case when stored.state in ('queued', 'cancelled') then 'unknown' else stored.state end,
     reason = case when stored.state in ('queued', 'cancelled') then excluded.reason else stored.reason end,
-    claim = null, due_at = now(), needs_follow_up = true
+    claim = null, called_at = null, due_at = now(), needs_follow_up = true

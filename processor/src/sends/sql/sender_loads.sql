@@ -8,8 +8,12 @@ select number as phone_number_id,
        (select count(*) from bustia.send_rows where claim is not null and phone_number_id || '' = number)
          + (select count(*) from bustia.send_rows
             where phone_number_id = number and called_at > now() - interval '1 second' and claim is null) as recent_calls,
-       trouble is not null as is_troubled,
-       trouble is not null and paused_until > now() as is_paused,
-       case when slowed_until > now() then slowed_to end as slowed_to
-from waiting left join bustia.senders on phone_number_id = number
+       whole.trouble is not null as is_troubled,
+       whole.trouble is not null and whole.paused_until > now() as is_paused,
+       case when whole.slowed_until > now() then whole.slowed_to end as slowed_to,
+       paid.trouble is not null as holds_paid,
+       paid.trouble is not null and paid.paused_until <= now() as may_probe_paid
+from waiting
+left join bustia.senders whole on whole.phone_number_id = number and not whole.only_paid
+left join bustia.senders paid on paid.phone_number_id = number and paid.only_paid
 where number is not null

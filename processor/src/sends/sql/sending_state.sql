@@ -3,7 +3,7 @@ select (select count(*) from (select from bustia.send_rows where state = 'queued
        (select min(created_at) from (select created_at from bustia.send_rows where state = 'queued' limit $counted) queued) as oldest,
        (select read_at from bustia.send_journal) as looked_at,
        (select coalesce(json_agg(json_build_object('phone_number_id', phone_number_id, 'reason', trouble,
-                                                   'needs_operator', needs_operator, 'since', troubled_since)), '[]')
+                                                   'needs_operator', needs_operator, 'only_paid', only_paid, 'since', troubled_since)), '[]')
         from bustia.senders sender
         where trouble is not null and (paused_until > now() or exists (
-            select from bustia.send_rows where state = 'queued' and phone_number_id = sender.phone_number_id))) as paused
+            select from bustia.send_rows where state = 'queued' and phone_number_id = sender.phone_number_id and is_paid >= only_paid))) as paused

@@ -1,6 +1,6 @@
 -- A status may have come first, and then knows better. Meta's acceptance counts even if the claim has run out.
-with ended as (select * from unnest($id, $claim, $state, $recipient, $wamid, $wa_id, $error_code, $reason, $called_ago, $wait, $hold)
-                   ended (id, claim, state, recipient, wamid, wa_id, error_code, reason, called_ago, wait, hold)),
+with ended as (select * from unnest($id, $claim, $state, $recipient, $wamid, $wa_id, $error_code, $reason, $called_ago, $wait, $hold, $is_paid)
+                   ended (id, claim, state, recipient, wamid, wa_id, error_code, reason, called_ago, wait, hold, is_paid)),
      locked as (select id from bustia.send_rows where id = any($id) order by id for update)
 update bustia.send_rows send
 set claim = null,
@@ -8,8 +8,9 @@ set claim = null,
     error_code = case when has_status then send.error_code else ended.error_code end,
     reason = case when has_status then send.reason else ended.reason end,
     holds_until = case when not has_status then clock_timestamp() + make_interval(secs => hold) end,
-    wamid = coalesce(send.wamid, ended.wamid),
+    wamid = coalesce(send.wamid, case when ended.wamid <> all(refused_wamids) then ended.wamid end),
     wa_id = ended.wa_id,
+    is_paid = send.is_paid or ended.is_paid,
     recipient = coalesce(ended.recipient, send.recipient),
     called_at = clock_timestamp() - make_interval(secs => called_ago),
     -- What Meta did not take uses none of the recipient's allowance.
@@ -17,4 +18,5 @@ set claim = null,
     due_at = now() + make_interval(secs => wait),
     needs_follow_up = has_status or ended.state <> 'queued'
 from ended
-where send.id = ended.id and send.id = any(array(select id from locked)) and (send.claim = ended.claim or ended.wamid is not null)
+where send.id = ended.id and send.id = any(array(select id from locked))
+  and (send.claim = ended.claim or (ended.wamid is not null and ended.wamid <> all(refused_wamids)))

@@ -2,4 +2,5 @@
 
 mod never_twice;
 mod pace;
+mod refusals;
 mod sending;

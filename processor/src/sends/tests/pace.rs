@@ -1,5 +1,3 @@
-use bustia_devkit::graph::Fate;
-
 use crate::testing::*;
 
 #[tokio::test]
@@ -27,20 +25,4 @@ async fn a_refused_token_pauses_sending_with_an_alarm_and_it_resumes_by_itself()
     assert_eq!(sender.taken(2).await?, ["first", "second"]);
     assert_eq!(sender.alarms().await?, [""; 0]);
     Ok(())
-}
-
-#[tokio::test]
-async fn a_payment_fault_that_shows_only_in_a_status_pauses_sending_too() -> Outcome {
-    let sender = Sender::start(&[]).await?;
-    sender
-        .graph
-        .decide_by(|request| if said(request) == "unpaid" { Fate::FailsLater(131_042) } else { Fate::Taken });
-    sender.notify(1, "unpaid").await?;
-    assert!(sender.raises("sending_paused").await?.contains("131042"));
-    let id = sender.notify(2, "waits").await?;
-    assert_eq!((sender.alarms().await?, sender.graph.taken().len()), (vec!["sending_paused".into()], 1));
-
-    sender.sql("update bustia.senders set paused_until = now()").await?;
-    sender.reaches(&id, "accepted").await?;
-    wait::holds("the alarm to clear", async || Ok(sender.alarms().await?.is_empty())).await
 }
