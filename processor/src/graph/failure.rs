@@ -11,6 +11,8 @@ pub enum Failure {
     Unreached(String),
     #[error("no usable answer from Meta: {0}")]
     NoAnswer(String),
+    #[error("{0}; put the app's current secret in WHATSAPP_APP_SECRET, wherever WHATSAPP_GRAPH_TOKEN is set")]
+    NoProof(String),
     #[error("{}", error.reason)]
     Refused { http_status: u16, error: MetaError },
 }
@@ -19,6 +21,7 @@ impl Failure {
     pub fn effect(&self) -> Effect {
         match self {
             Self::Unreached(_) => Effect { scope: Scope::Number, cause: Cause::Passing },
+            Self::NoProof(_) => Effect { scope: Scope::Token, cause: Cause::NeedsOperator },
             Self::NoAnswer(_) => Effect { scope: Scope::Send, cause: Cause::Unclear },
             Self::Refused { http_status, error } => {
                 meta_error::of_answer(*http_status, error.code, error.subcode)

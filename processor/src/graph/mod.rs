@@ -1,10 +1,13 @@
-//! The only door to Meta's Graph API. Ingest never comes through here.
+//! The only way to Meta's Graph API. Ingest never comes through here.
 
 mod failure;
 pub mod media;
 pub mod messages;
+mod proof;
 pub mod settings;
 pub mod setup;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
@@ -15,6 +18,7 @@ use serde_json::Value;
 use url::Url;
 
 pub use self::failure::Failure;
+use self::proof::ProvingSecret;
 use self::settings::GraphSettings;
 
 pub const TIMEOUT: Duration = Duration::from_secs(15);
@@ -26,11 +30,16 @@ const MAX_PAGES: usize = 100;
 pub struct Graph {
     pub settings: GraphSettings,
     client: reqwest::Client,
+    proving_secret: ProvingSecret,
 }
 
 impl Graph {
     pub fn new(settings: &GraphSettings) -> anyhow::Result<Self> {
-        Ok(Self { settings: settings.clone(), client: crate::http::client(TIMEOUT)? })
+        Ok(Self {
+            settings: settings.clone(),
+            client: crate::http::client(TIMEOUT)?,
+            proving_secret: ProvingSecret::default(),
+        })
     }
 
     /// None if no token is set.
@@ -53,11 +62,11 @@ impl Graph {
     }
 
     async fn get(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Value, Failure> {
-        call(self.client.get(self.url(path)).query(query), &self.token()?).await
+        self.call_proving(|| self.client.get(self.url(path)).query(query)).await
     }
 
     async fn post(&self, path: &[&str], body: &Value) -> Result<Value, Failure> {
-        call(self.client.post(self.url(path)).json(body), &self.token()?).await
+        self.call_proving(|| self.client.post(self.url(path)).json(body)).await
     }
 
     /// Follows the cursor and not Meta's `next` URL, so the token goes nowhere else.

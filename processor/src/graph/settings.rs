@@ -1,6 +1,8 @@
 //! What Bustia may know of the Meta app. All of it is optional.
 
 use bustia_shared::secret_setting;
+use bustia_shared::settings::BadSetting;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 secret_setting!(
@@ -13,7 +15,7 @@ secret_setting!(
     AppSecret,
     "app-secret",
     "WHATSAPP_APP_SECRET",
-    "The gateways' app secrets, for checking the set-up"
+    "The gateways' app secrets, for checking the set-up, and for an app that requires a proof of its secret"
 );
 
 #[derive(clap::Args, Clone, Debug)]
@@ -35,6 +37,15 @@ pub struct GraphSettings {
     /// Where Meta reaches the gateway; /webhook is added if it has no path
     #[arg(long, env = "BUSTIA_PUBLIC_URL", value_parser = parse_public_url, global = true)]
     pub public_url: Option<Url>,
+}
+
+impl GraphSettings {
+    /// The last comes first, since that is where a new one is added.
+    pub fn app_secrets(&self) -> Result<Vec<SecretString>, BadSetting> {
+        let all = self.app_secret.required()?;
+        let each = all.expose_secret().rsplit([',', '\n']).map(str::trim);
+        Ok(each.filter(|secret| !secret.is_empty()).map(SecretString::from).collect())
+    }
 }
 
 pub fn parse_id(text: &str) -> Result<String, &'static str> {

@@ -124,7 +124,7 @@ impl Graph {
 
     /// Subscribes the token's app. If it was subscribed already, this erases the account's override.
     pub async fn subscribe_account(&self, account: &str) -> Result<(), Failure> {
-        call(self.client.post(self.url(&[account, "subscribed_apps"])), &self.token()?).await.map(drop)
+        self.call_proving(|| self.client.post(self.url(&[account, "subscribed_apps"]))).await.map(drop)
     }
 
     pub async fn numbers(&self, account: &str) -> Result<Vec<Number>, Failure> {

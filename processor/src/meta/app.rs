@@ -19,8 +19,7 @@ pub(super) async fn check(
     gateways: Option<&[GatewayReport]>,
     report: &mut Report,
 ) -> anyhow::Result<()> {
-    let Some((id, secrets)) = graph.settings.app_id.as_deref().zip(graph.settings.app_secret.optional()?)
-    else {
+    let Some((id, _)) = graph.settings.app_id.as_deref().zip(graph.settings.app_secret.optional()?) else {
         report.add(Secret.found(
             Skipped,
             "The secret, the callback URL and the fields were not checked.",
@@ -28,7 +27,7 @@ pub(super) async fn check(
         ));
         return Ok(());
     };
-    match sign_in(graph, id, &secrets).await {
+    match sign_in(graph, id, graph.settings.app_secrets()?).await {
         Err(failure) => {
             report.failed(Secret, "Meta did not accept the app secret", &failure, COPY_THE_SECRET)
         }
@@ -42,17 +41,15 @@ pub(super) async fn check(
     Ok(())
 }
 
-/// Finds which of the secrets Meta accepts. The last is tried first, since that is where a new one is added.
+/// Finds which of the secrets Meta accepts.
 pub async fn sign_in<'a>(
     graph: &Graph,
     id: &'a str,
-    secrets: &SecretString,
+    secrets: Vec<SecretString>,
 ) -> Result<(App<'a>, Option<Subscription>), Failure> {
     let mut refusal = Failure::Unreached("WHATSAPP_APP_SECRET holds no secret".into());
-    for secret in
-        secrets.expose_secret().rsplit([',', '\n']).map(str::trim).filter(|secret| !secret.is_empty())
-    {
-        let app = App { id, secret: secret.into() };
+    for secret in secrets {
+        let app = App { id, secret };
         match graph.subscription(&app).await {
             Ok(subscription) => return Ok((app, subscription)),
             Err(failure) if failure.is_passing() => return Err(failure),

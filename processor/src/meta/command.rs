@@ -76,9 +76,9 @@ fn describe(Finding { outcome, detail, remedy, .. }: &Finding) -> String {
 async fn connect(graph: &Graph, options: &ConnectOptions, output: Output) -> anyhow::Result<bool> {
     let Some(id) = &graph.settings.app_id else { bad_setting!("WHATSAPP_APP_ID is not set") };
     let Some(url) = &graph.settings.public_url else { bad_setting!("BUSTIA_PUBLIC_URL is not set") };
-    let (secrets, verify_token) = (graph.settings.app_secret.required()?, options.verify_token.required()?);
+    let (secrets, verify_token) = (graph.settings.app_secrets()?, options.verify_token.required()?);
     let (app, present) =
-        app::sign_in(graph, id, &secrets).await.context("Meta did not accept the app secret")?;
+        app::sign_in(graph, id, secrets).await.context("Meta did not accept the app secret")?;
     let wanted = Wanted { url, fields: &options.fields, removes_overrides: options.remove_overrides };
     let Plan { steps, left } = Plan::make(graph, &app, present, &wanted).await?;
     let changes: Vec<_> = steps.iter().map(|step| step.description.as_str()).collect();

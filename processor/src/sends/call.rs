@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::Sender;
 use super::calls::Claimed;
-use crate::graph::Failure;
 use crate::graph::messages::{Accepted, Route};
+use crate::graph::{self, Failure};
 
 /// After this the checks are stale, and the call could outlast the claim.
 pub const BEGIN_WITHIN: Duration = Duration::from_secs(8);
@@ -51,7 +51,10 @@ impl Sender {
             Err(objection) => return CallResult::Objected(objection),
         };
         let began = Instant::now();
-        let answer = self.post(job, &message(&job.send, address), kind).await;
+        // However many requests it takes, the call must end within the claim.
+        let posted =
+            tokio::time::timeout(graph::TIMEOUT, self.post(job, &message(&job.send, address), kind)).await;
+        let answer = posted.unwrap_or_else(|_| Err(Failure::NoAnswer("it timed out".into())));
         CallResult::Called { at: began + began.elapsed().min(REACHES_META_WITHIN), answer }
     }
 
@@ -62,7 +65,7 @@ impl Sender {
             answer.as_ref().is_err_and(|failure| failure.effect().cause == Cause::WrongRoute)
         };
         let answer = self.graph.send(number, message, first).await;
-        if !is_about_route(&answer) || job.claimed_at.elapsed() >= BEGIN_WITHIN {
+        if !is_about_route(&answer) {
             return answer;
         }
         let other = self.graph.send(number, message, second).await;
