@@ -19,7 +19,35 @@ pub enum Route {
     Marketing,
 }
 
+#[derive(Clone, Copy)]
+pub enum Throughput {
+    /// The number is also on the WhatsApp Business app.
+    Coexistence,
+    Standard,
+    High,
+}
+
+impl Throughput {
+    /// In and out together.
+    pub fn per_second(self) -> i32 {
+        match self {
+            Self::Coexistence => 20,
+            Self::Standard => 80,
+            Self::High => 1000,
+        }
+    }
+}
+
 impl Graph {
+    pub async fn throughput(&self, number: &str) -> Result<Throughput, Failure> {
+        let answer = self.get(&[number], &[("fields", "throughput,is_on_biz_app")]).await?;
+        Ok(match answer.at("throughput").at("level").as_str() {
+            _ if answer.at("is_on_biz_app") == true => Throughput::Coexistence,
+            Some("HIGH") => Throughput::High,
+            _ => Throughput::Standard,
+        })
+    }
+
     pub async fn send(&self, number: &str, message: &Value, route: Route) -> Result<Accepted, Failure> {
         let answer = self
             .post(

@@ -33,9 +33,8 @@ pub enum Command {
 pub struct ConnectOptions {
     /// Added to those that are subscribed already
     #[arg(long, value_delimiter = ',')]
-    #[arg(
-        default_value = "messages,user_preferences,account_update,message_template_status_update,phone_number_quality_update"
-    )]
+    #[arg(default_value = "messages,user_preferences,account_update,message_template_status_update,\
+                         message_template_quality_update,template_category_update,phone_number_quality_update")]
     fields: Vec<String>,
     /// Also erase overrides that send an account's or a number's messages elsewhere
     #[arg(long)]

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Sender;
 use super::calls::Claimed;
+use super::templates::{Category, Change};
 use crate::graph::messages::{Accepted, Route};
 use crate::graph::{self, Failure};
 
@@ -20,6 +21,7 @@ const REACHES_META_WITHIN: Duration = Duration::from_millis(50);
 pub struct Job {
     pub send: Claimed,
     pub standing: Standing,
+    pub category_change: Option<Change>,
     pub claim: i64,
     pub claimed_at: Instant,
     /// Whether the journal has it. If not, it must not be called.
@@ -41,10 +43,10 @@ impl Sender {
         if !job.is_logged {
             return CallResult::NotCalled("the call could not be logged in NATS".into());
         }
-        let kind = match tokio::time::timeout(BEGIN_WITHIN, self.kind_of(job)).await {
-            Ok(Ok(kind)) if job.claimed_at.elapsed() < BEGIN_WITHIN => kind,
-            Ok(Err(failure)) => return CallResult::NotCalled(format!("cannot read the template: {failure}")),
-            _ => return CallResult::NotCalled("the call could not begin in time".into()),
+        let kind = match self.kind_of(job).await {
+            Ok(kind) if job.claimed_at.elapsed() < BEGIN_WITHIN => kind,
+            Ok(_) => return CallResult::NotCalled("the call could not begin in time".into()),
+            Err(cause) => return CallResult::NotCalled(format!("cannot read the templates: {cause}")),
         };
         let address = match job.standing.allows(kind) {
             Ok(address) => address,
@@ -74,15 +76,20 @@ impl Sender {
     }
 
     /// A template that cannot be read still goes, unless its category decides whether it may.
-    async fn kind_of(&self, Job { send, standing, .. }: &Job) -> Result<Kind, Failure> {
+    async fn kind_of(&self, Job { send, standing, category_change, .. }: &Job) -> Result<Kind, String> {
         if send.content.at("type") != "template" {
             return Ok(Kind::FreeForm);
         }
-        match self.templates.find(&self.graph, &send.phone_number_id, &send.content).await {
-            Ok(Some(template)) if template.is_marketing => Ok(Kind::Marketing),
-            Ok(Some(_)) => Ok(Kind::OtherTemplate),
-            Err(failure) if standing.is_opted_out && failure.is_passing() => Err(failure),
-            Ok(None) | Err(_) => Ok(Kind::UnlistedTemplate),
+        match self
+            .templates
+            .category(&self.graph, &send.phone_number_id, &send.content, *category_change)
+            .await
+        {
+            Category::Marketing => Ok(Kind::Marketing),
+            Category::Other => Ok(Kind::OtherTemplate),
+            Category::Awaited => Err("their list is on its way".into()),
+            Category::Unanswered(cause) if standing.is_opted_out => Err(cause),
+            Category::Unanswered(_) | Category::Unlisted => Ok(Kind::UnlistedTemplate),
         }
     }
 }

@@ -17,6 +17,7 @@ use chrono::TimeDelta;
 
 use super::calls::{self, Ended};
 use super::setback::Setback;
+use super::templates::Category;
 use super::{Sender, queries};
 use crate::ingest::announce::payloads;
 use crate::ingest::{self, Locking, Mode};
@@ -35,7 +36,10 @@ impl Sender {
             if let Some((number, content)) =
                 number.as_ref().zip(content.as_ref()).filter(|(_, content)| content.at("type") == "template")
             {
-                self.templates.find(&self.graph, number, content).await.ok();
+                // For its text. One wait is enough for them all.
+                if let Category::Awaited = self.templates.category(&self.graph, number, content, None).await {
+                    break;
+                }
             }
         }
         let ids: Vec<_> = due.iter().map(|(id, ..)| id.as_str()).collect();

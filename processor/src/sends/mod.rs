@@ -4,6 +4,7 @@
 //! One send goes through `request.rs`, `round.rs`, `call.rs`, `verdict.rs` and `follow_up.rs`.
 
 pub mod alarms;
+mod cache;
 mod call;
 mod calls;
 mod follow_up;
@@ -28,11 +29,13 @@ use bustia_shared::health::Health;
 use bustia_shared::throttle::Throttle;
 use prometheus_client::registry::Registry;
 
+use self::cache::Cache;
 use self::call::{CallResult, Job};
 use self::rates::Rates;
 use self::setback::Setback;
 use self::templates::Templates;
 use self::verdict::Verdict;
+use crate::graph::messages::Throughput;
 use crate::graph::{self, Graph};
 use crate::ingest::Mode;
 use crate::metrics::Counters;
@@ -57,6 +60,7 @@ pub struct Sender {
     pub rates: Rates,
     pub outcomes: Counters,
     pub templates: Templates,
+    pub throughputs: Cache<Throughput>,
     /// Whether the last round left work that will be possible in a moment. True at first, so that the journal is read.
     pub is_held_back: AtomicBool,
     pub log: Throttle,
@@ -142,7 +146,7 @@ impl Sender {
         conn: &Conn,
         setbacks: impl Iterator<Item = Setback<'_>>,
     ) -> diesel::QueryResult<()> {
-        let troubles = setbacks.filter_map(|setback| setback.trouble(self.rates.of(setback.phone_number_id)));
+        let troubles = setbacks.filter_map(|setback| setback.trouble(self.rate_of(setback.phone_number_id)));
         senders::pause(conn, troubles.collect()).await
     }
 

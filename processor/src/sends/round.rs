@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use bustia_rules::send::{Address, Standing};
+use bustia_whatsapp::json::Lenient;
 
 use super::call::Job;
 use super::calls::{self, Claimed, Price, Recipient};
 use super::senders::{self, Load};
+use super::templates::Changes;
 use super::{Sender, journal};
 use crate::ingest::screen;
 use crate::nats::{self, Broker};
@@ -49,8 +51,16 @@ impl Sender {
             is_held_back |= taken.len() as i64 >= limit;
             claimed.extend(taken);
         }
-        let job =
-            |(send, standing)| Job { send, standing, claim: claim.number, claimed_at, is_logged: false };
+        let has_template = claimed.iter().any(|send| send.content.at("type") == "template");
+        let changes = if has_template { Some(Changes::read(conn).await?) } else { None };
+        let job = |(send, standing): (Claimed, _)| Job {
+            category_change: changes.as_ref().and_then(|changes| changes.of(&send.content)),
+            send,
+            standing,
+            claim: claim.number,
+            claimed_at,
+            is_logged: false,
+        };
         Ok(Round {
             jobs: self.with_standings(conn, claimed).await?.into_iter().map(job).collect(),
             is_held_back,
@@ -59,8 +69,10 @@ impl Sender {
 
     /// A claimed send counts until a second after its call began, so no second ever holds more than the rate.
     fn allowance(&self, load: &Load) -> i64 {
-        let rate = self.rates.of(&load.phone_number_id).min(load.slowed_to.unwrap_or(i32::MAX));
-        let left = i64::from(rate) - load.recent_calls;
+        let rate = self.rate_of(&load.phone_number_id).min(load.slowed_to.unwrap_or(i32::MAX));
+        // Meta counts what comes in too. A flood of that slows sends down, but does not stop them.
+        let for_sends = (i64::from(rate) - load.recent_inbound).max(i64::from(rate) / 10).max(1);
+        let left = for_sends - load.recent_calls;
         if load.is_troubled { left.min(1) } else { left }
     }
 

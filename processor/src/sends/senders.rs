@@ -18,6 +18,8 @@ pub struct Load {
     pub phone_number_id: String,
     #[diesel(sql_type = BigInt)]
     pub recent_calls: i64,
+    #[diesel(sql_type = BigInt)]
+    pub recent_inbound: i64,
     #[diesel(sql_type = Bool)]
     pub is_troubled: bool,
     #[diesel(sql_type = Bool)]

@@ -1,75 +1,115 @@
-//! Each number's templates, for their category and their text. Meta rations these calls, so they are kept a while.
+//! Each number's templates, for their category and their text.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use bustia_whatsapp::template::Template;
+use bustia_whatsapp::template::{Recategorised, Template};
+use chrono::{DateTime, TimeDelta, Utc};
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
 use serde_json::Value;
 
+use super::cache::{Cache, Entry, SHORTEST_REST};
 use crate::graph::{Failure, Graph};
+use crate::postgres::Conn;
+use crate::postgres::schema::notices;
 
-/// Meta can change a category.
+/// A change of category is obeyed at once where its webhook is subscribed, and otherwise within this time.
 const KEPT_FOR: Duration = Duration::from_secs(300);
-/// Before asking again for one that was not listed, or after a failure.
-const SHORTEST_REST: Duration = Duration::from_secs(60);
+/// The list may lag behind the webhook.
+const LIST_LAGS_BY: TimeDelta = TimeDelta::minutes(10);
+/// How long sends wait for a list that does not yet have their template. Then they go without it.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
+/// A send that has waited this long goes back to the queue, so that its checks are not stale when it is called.
+const WAIT_IN_ONE_CLAIM: Duration = Duration::from_secs(5);
+const CHANGES_READ: i64 = 200;
 
 #[derive(Default)]
-pub struct Templates {
-    by_number: Mutex<HashMap<String, Listing>>,
-    /// So that a campaign's first sends make one call between them.
-    reading: tokio::sync::Mutex<()>,
+pub struct Templates(Cache<Vec<Template>>);
+
+pub enum Category {
+    Marketing,
+    Other,
+    /// Meta does not list the template, or will not say.
+    Unlisted,
+    /// The list is on its way.
+    Awaited,
+    /// Meta may yet say, but it has failed or is very slow.
+    Unanswered(String),
 }
 
-struct Listing {
-    templates: Vec<Arc<Template>>,
-    asked_at: Instant,
-    failure: Option<Failure>,
+/// The last change of category that Meta's webhooks have told of, for one template.
+#[derive(Clone, Copy)]
+pub struct Change {
+    is_marketing: bool,
+    at: DateTime<Utc>,
 }
-
-/// None if Meta does not list it.
-pub type Found = Result<Option<Arc<Template>>, Failure>;
 
 impl Templates {
-    pub async fn find(&self, graph: &Graph, number: &str, content: &Value) -> Found {
-        if !self.look(number, content).1 {
-            let _turn = self.reading.lock().await;
-            if !self.look(number, content).1 {
-                self.keep(number, read(graph, number).await);
+    pub async fn category(
+        &self,
+        graph: &Graph,
+        number: &str,
+        content: &Value,
+        change: Option<Change>,
+    ) -> Category {
+        let mut entry = self.0.watch(number);
+        let is_listed = |entry: &Entry<_>| find(entry, content).is_some();
+        let kept_for = if is_listed(&entry.borrow()) { KEPT_FOR } else { SHORTEST_REST };
+        self.0.refresh(number, kept_for, || read_and_report(graph.clone(), number.to_owned()));
+        let is_worth_waiting = |entry: &Entry<_>| {
+            !is_listed(entry) && entry.reading_since.is_some_and(|since| since.elapsed() < LONGEST_WAIT)
+        };
+        tokio::time::timeout(WAIT_IN_ONE_CLAIM, entry.wait_for(|entry| !is_worth_waiting(entry))).await.ok();
+
+        let entry = entry.borrow();
+        let listed_at = entry.read.as_ref().map(|(_, at)| *at);
+        let change = change.filter(|change| listed_at.is_none_or(|at| change.at + LIST_LAGS_BY > at));
+        let listed = find(&entry, content).map(|template| template.is_marketing);
+        match (change.map(|change| change.is_marketing).or(listed), &entry.failure) {
+            _ if is_worth_waiting(&entry) => Category::Awaited,
+            (Some(true), _) => Category::Marketing,
+            (Some(false), _) => Category::Other,
+            (None, _) if entry.reading_since.is_some() => {
+                Category::Unanswered("Meta is slow to list them".into())
             }
+            (None, Some(failure)) if failure.is_passing() => Category::Unanswered(failure.to_string()),
+            (None, _) => Category::Unlisted,
         }
-        self.look(number, content).0
     }
 
     /// Calls nobody, so it can be used inside a transaction.
     pub fn text_of(&self, number: &str, content: &Value) -> Option<String> {
-        self.look(number, content).0.ok()??.text_for(content)
+        find(&self.0.watch(number).borrow(), content)?.text_for(content)
+    }
+}
+
+fn find<'a>(entry: &'a Entry<Vec<Template>>, content: &Value) -> Option<&'a Template> {
+    entry.read.as_ref()?.0.iter().find(|template| template.is_named_by(content))
+}
+
+/// The latest changes of category, newest first.
+pub struct Changes(Vec<(DateTime<Utc>, Value)>);
+
+impl Changes {
+    pub async fn read(mut conn: &Conn) -> QueryResult<Self> {
+        use notices::{about_account, field, id, last_seen_at, payload, table};
+        let changes = table.filter(about_account).filter(field.eq("template_category_update"));
+        let latest = changes.order((last_seen_at.desc(), id.desc())).limit(CHANGES_READ);
+        latest.select((last_seen_at, payload)).load(&mut conn).await.map(Self)
     }
 
-    /// Also says whether that is fresh enough.
-    fn look(&self, number: &str, content: &Value) -> (Found, bool) {
-        let by_number = self.by_number.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(Listing { templates, asked_at, failure }) = by_number.get(number) else {
-            return (Ok(None), false);
-        };
-        match templates.iter().find(|template| template.is_named_by(content)) {
-            Some(template) => (Ok(Some(template.clone())), asked_at.elapsed() < KEPT_FOR),
-            None => (failure.clone().map_or(Ok(None), Err), asked_at.elapsed() < SHORTEST_REST),
-        }
+    pub fn of(&self, content: &Value) -> Option<Change> {
+        self.0.iter().find_map(|(at, notice)| {
+            let change = Recategorised::read(notice).filter(|change| change.is_about(content))?;
+            Some(Change { is_marketing: change.is_marketing, at: *at })
+        })
     }
+}
 
-    /// After a failure the last list still serves.
-    fn keep(&self, number: &str, read: Result<Vec<Template>, Failure>) {
-        let mut by_number = self.by_number.lock().unwrap_or_else(PoisonError::into_inner);
-        let (templates, failure) = match read {
-            Ok(templates) => (templates.into_iter().map(Arc::new).collect(), None),
-            Err(failure) => {
-                tracing::warn!(number, "cannot read the templates: {failure}");
-                (by_number.remove(number).map(|last| last.templates).unwrap_or_default(), Some(failure))
-            }
-        };
-        by_number.insert(number.into(), Listing { templates, asked_at: Instant::now(), failure });
-    }
+async fn read_and_report(graph: Graph, number: String) -> Result<Vec<Template>, Failure> {
+    read(&graph, &number)
+        .await
+        .inspect_err(|failure| tracing::warn!(number, "cannot read the templates: {failure}"))
 }
 
 async fn read(graph: &Graph, number: &str) -> Result<Vec<Template>, Failure> {

@@ -39,6 +39,33 @@ impl Template {
     }
 }
 
+/// A notice that a template is now in another category.
+pub struct Recategorised<'a> {
+    name: &'a str,
+    language: &'a str,
+    pub is_marketing: bool,
+}
+
+impl<'a> Recategorised<'a> {
+    /// None for one with `correct_category`, which only says what Meta is going to do.
+    pub fn read(notice: &'a Value) -> Option<Self> {
+        let category =
+            notice.at("new_category").as_str().filter(|_| notice.at("correct_category").is_null())?;
+        Some(Self {
+            name: notice.at("message_template_name").as_str()?,
+            language: notice.at("message_template_language").as_str()?,
+            is_marketing: category == "MARKETING",
+        })
+    }
+
+    /// A notice may write `en-US` where a send has `en_US`.
+    pub fn is_about(&self, content: &Value) -> bool {
+        let named = content.at("template");
+        named.at("name") == self.name
+            && named.at("language").at("code") == self.language.replace('-', "_").as_str()
+    }
+}
+
 /// In one pass, so that a value which looks like a placeholder stays as it is.
 fn fill(mut text: &str, parameters: &[Value]) -> String {
     let mut filled = String::new();

@@ -79,6 +79,7 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
         rates: options.rates.clone(),
         outcomes,
         templates: Default::default(),
+        throughputs: Default::default(),
         is_held_back: true.into(),
         log: Default::default(),
     });

@@ -8,6 +8,10 @@ select number as phone_number_id,
        (select count(*) from bustia.send_rows where claim is not null and phone_number_id || '' = number)
          + (select count(*) from bustia.send_rows
             where phone_number_id = number and called_at > now() - interval '1 second' and claim is null) as recent_calls,
+       (select count(*) from (
+            select phone_number_id, direction, received_at from bustia.message_rows
+            where occurred_at > now() - interval '3 seconds' and occurred_at <= now() order by occurred_at desc limit 3000) latest
+        where phone_number_id = number and direction = 'inbound' and received_at > now() - interval '1 second') as recent_inbound,
        whole.trouble is not null as is_troubled,
        whole.trouble is not null and whole.paused_until > now() as is_paused,
        case when whole.slowed_until > now() then whole.slowed_to end as slowed_to,

@@ -4,3 +4,4 @@ mod never_twice;
 mod pace;
 mod refusals;
 mod sending;
+mod templates;
