@@ -46,7 +46,7 @@ pub struct SendInfo {
     pub content: Option<Value>,
     pub wamid: Option<String>,
     pub error_code: Option<i32>,
-    /// Why it failed, is unknown, or was put back in the queue.
+    /// Why it failed, is unknown, was put back in the queue, or is held by Meta.
     pub reason: Option<String>,
     pub created_at: DateTime<Utc>,
     pub expires_at: Option<DateTime<Utc>>,
@@ -80,11 +80,15 @@ pub fn untagged(data: &str) -> (Option<&str>, Option<&str>) {
 pub enum Address {
     Phone(Phone),
     User(String),
+    Group(String),
 }
 
 impl Address {
-    /// The reverse of [`Self::text`].
-    pub fn parse(text: &str) -> Option<Self> {
+    /// The reverse of [`Self::text`]. A group's id can look like anything, so only the content tells that it is one.
+    pub fn parse(text: &str, content: &Value) -> Option<Self> {
+        if is_for_group(content) {
+            return Some(Self::Group(text.into()));
+        }
         if is_user_id(text) { Some(Self::User(text.into())) } else { Phone::parse(text).map(Self::Phone) }
     }
 
@@ -97,7 +101,7 @@ impl Address {
     pub fn text(&self) -> &str {
         match self {
             Self::Phone(phone) => phone.digits(),
-            Self::User(id) => id,
+            Self::User(id) | Self::Group(id) => id,
         }
     }
 
@@ -105,6 +109,8 @@ impl Address {
         match self {
             Self::Phone(phone) => Key::phone(phone),
             Self::User(id) => Key::user(id),
+            // No identity has it. It only gives the group an order and a pace of its own.
+            Self::Group(id) => Key(format!("group:{id}")),
         }
     }
 
@@ -112,6 +118,7 @@ impl Address {
         match self {
             Self::Phone(phone) => Party { phone: Some(phone.clone()), ..Party::default() },
             Self::User(_) => self.key().into(),
+            Self::Group(_) => Party::default(),
         }
     }
 
@@ -120,8 +127,13 @@ impl Address {
         match self {
             Self::Phone(phone) => ("to", format!("+{}", phone.digits())),
             Self::User(id) => ("recipient", id.clone()),
+            Self::Group(id) => ("to", id.clone()),
         }
     }
+}
+
+pub fn is_for_group(content: &Value) -> bool {
+    content.get("recipient_type").is_some_and(|kind| kind == "group")
 }
 
 /// What is true of a recipient just before the call.
@@ -137,6 +149,10 @@ pub enum Kind {
     FreeForm,
     Marketing,
     OtherTemplate,
+    /// Meta makes a template of it, so it needs no window.
+    Direct {
+        is_marketing: bool,
+    },
     /// Meta does not list it, or would not say.
     UnlistedTemplate,
 }
@@ -154,11 +170,13 @@ impl Standing {
         match (&self.address, kind) {
             _ if self.is_erased => object(None, "the person was erased"),
             (None, _) => object(None, "the lead has no phone and no user id"),
+            // Only Meta knows whether a group's window is open.
+            (Some(group @ Address::Group(_)), _) => Ok(group),
             (_, Kind::FreeForm) if !self.is_window_open => object(
                 Some(WINDOW_CLOSED),
                 "the 24-hour window is closed for this business number; send a template",
             ),
-            (_, Kind::Marketing) if self.is_opted_out => {
+            (_, Kind::Marketing | Kind::Direct { is_marketing: true }) if self.is_opted_out => {
                 object(Some(OPTED_OUT), "the person has opted out of marketing")
             }
             (_, Kind::UnlistedTemplate) if self.is_opted_out => object(

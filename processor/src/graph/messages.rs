@@ -10,6 +10,8 @@ pub struct Accepted {
     pub wamid: String,
     /// The number under which WhatsApp knows the recipient, which need not be the one that was given.
     pub wa_id: Option<String>,
+    /// Set if Meta keeps it back for now: `held_for_quality_assessment` or `paused`.
+    pub hold: Option<String>,
 }
 
 /// Marketing templates have a route of their own, and Meta is closing the usual one to them.
@@ -57,7 +59,11 @@ impl Graph {
             .await?;
         let first = |list, name| answer.list(list).first()?.text(name);
         let wamid = first("messages", "id").ok_or(Failure::NoAnswer("it has no message id".into()))?;
-        Ok(Accepted { wamid, wa_id: first("contacts", "wa_id") })
+        Ok(Accepted {
+            wamid,
+            wa_id: first("contacts", "wa_id"),
+            hold: first("messages", "message_status").filter(|status| status != "accepted"),
+        })
     }
 
     pub async fn mark_read(&self, number: &str, wamid: &str, shows_typing: bool) -> Result<(), Failure> {

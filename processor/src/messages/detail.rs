@@ -124,6 +124,7 @@ impl SentMessage {
         }
         let Self { wamid, content, phone_number_id, .. } = self;
         Ok(Recorded {
+            group_id: None,
             wamid,
             recipient: party,
             content: content.into(),

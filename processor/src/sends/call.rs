@@ -78,7 +78,10 @@ impl Sender {
     /// A template that cannot be read still goes, unless its category decides whether it may.
     async fn kind_of(&self, Job { send, standing, category_change, .. }: &Job) -> Result<Kind, String> {
         if send.content.at("type") != "template" {
-            return Ok(Kind::FreeForm);
+            return Ok(match send.content.text("category") {
+                Some(category) => Kind::Direct { is_marketing: category.eq_ignore_ascii_case("marketing") },
+                None => Kind::FreeForm,
+            });
         }
         match self
             .templates
@@ -110,7 +113,7 @@ fn message(send: &Claimed, address: &Address) -> Value {
     let callback_data = send::tagged(&send.id, send.content.at(CALLBACK_MEMBER).as_str());
     let ours = [
         ("messaging_product", "whatsapp".into()),
-        ("recipient_type", "individual".into()),
+        ("recipient_type", if send::is_for_group(&send.content) { "group" } else { "individual" }.into()),
         (address_member, address),
         (CALLBACK_MEMBER, callback_data),
     ];

@@ -103,10 +103,12 @@ impl Sender {
 
     /// Ingest makes one row of this, the echo and the statuses, in whatever order they come.
     fn message_of(&self, send: &Ended) -> Option<Item> {
-        let (address, content) = (Address::parse(send.recipient.as_ref()?)?, send.content.clone()?);
+        let content = send.content.clone()?;
+        let address = Address::parse(send.recipient.as_ref()?, &content)?;
         let recorded = Recorded {
             wamid: send.wamid.clone()?,
             recipient: address.party(),
+            group_id: send.recipient.clone().filter(|_| matches!(address, Address::Group(_))),
             text: self.templates.text_of(send.phone_number_id.as_ref()?, &content),
             content,
             phone_number_id: send.phone_number_id.clone(),

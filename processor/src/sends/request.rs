@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::queries::{self, NewSend};
 use crate::ingest::{Mode, screen};
-use crate::people::{conversations, lookup};
+use crate::people::conversations::{self, Conversation};
+use crate::people::lookup;
 use crate::postgres::Conn;
 use crate::postgres::locks::Lock;
 use crate::refusal::Refused;
@@ -60,11 +61,7 @@ impl Request {
         let Resolved { address, lead, keys } = self.to.resolve(conn, mode).await?;
         let phone_number_id = match (&self.phone_number_id, lead) {
             (Some(given), _) => Some(given.clone()),
-            (None, Some(lead)) => conversations::of_lead(conn, lead)
-                .await?
-                .into_iter()
-                .next()
-                .map(|latest| latest.phone_number_id),
+            (None, Some(lead)) => self.number_for(conn, lead).await?,
             (None, None) => None,
         };
         let latest_expiry = Utc::now() + LONGEST_WAIT;
@@ -75,13 +72,27 @@ impl Request {
             address,
             keys,
             phone_number_id: phone_number_id
-                .ok_or(Refused::Unusable("they have no conversation yet, so give phone_number_id"))?,
+                .ok_or(Refused::Unusable("there is no conversation to reply in, so give phone_number_id"))?,
             content: &self.content,
             is_bulk: self.is_bulk.unwrap_or(self.content.at("type") == "template"),
-            is_paid: self.content.at("type") == "template",
+            is_paid: self.needs_no_window(),
             expires_at: self.expires_at.map_or(latest_expiry, |given| given.min(latest_expiry)),
         };
         Ok(queries::add(conn, &send).await?)
+    }
+
+    fn needs_no_window(&self) -> bool {
+        self.content.at("type") == "template" || self.content.text("category").is_some()
+    }
+
+    /// That of the latest conversation in which this message may go, or else simply of the latest.
+    async fn number_for(&self, conn: &Conn, lead: PersonId) -> diesel::QueryResult<Option<String>> {
+        let latest_first = conversations::of_lead(conn, lead).await?;
+        let may_go = |conversation: &&Conversation| {
+            self.needs_no_window() || conversation.window_closes_at > Some(Utc::now())
+        };
+        let chosen = latest_first.iter().find(may_go).or(latest_first.first());
+        Ok(chosen.map(|conversation| conversation.phone_number_id.clone()))
     }
 
     /// Leaves out the expiry, which a caller's retry may work out afresh.
@@ -130,8 +141,8 @@ fn check_content(content: &Value) -> Result<(), &'static str> {
     let fits = |data: &Value| data.as_str().is_some_and(|text| text.chars().count() <= MAX_CALLBACK_CHARS);
     if content.get("to").is_some() || content.get("recipient").is_some() {
         Err("content must not name a recipient; give lead_id or recipient beside it")
-    } else if content.get("recipient_type").is_some_and(|kind| kind != "individual") {
-        Err("only sends to one person are supported")
+    } else if content.get("recipient_type").is_some_and(|kind| kind != "individual" && kind != "group") {
+        Err("recipient_type must be individual or group")
     } else if !content.at(&kind).is_object() && !content.at(&kind).is_array() {
         Err(
             r#"content needs a type and a member of that name, as in {"type": "text", "text": {"body": "Hello"}}"#,

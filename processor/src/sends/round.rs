@@ -84,7 +84,7 @@ impl Sender {
         if sends.is_empty() {
             return Ok(Vec::new());
         }
-        let given = |send: &Claimed| Address::parse(&send.recipient);
+        let given = |send: &Claimed| Address::parse(&send.recipient, &send.content);
         let keys: Vec<_> = sends.iter().filter_map(given).map(|address| address.key()).collect();
         let erased = screen::erased_among(conn, &keys, &self.mode).await?;
         let recipients = calls::recipients(conn, &sends).await?;

@@ -21,6 +21,7 @@ use crate::web::problem::{Problem, ProblemBody};
 use crate::web::request::{Body, json, only, without_nul};
 
 const MAX_KEY_BYTES: usize = 255;
+const MAX_GROUP_ID_BYTES: usize = 255;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -28,12 +29,12 @@ pub struct SendInput {
     /// Give this or `recipient`. The message goes to the address that the lead has when it is sent.
     #[schema(value_type = Option<i64>)]
     lead_id: Option<PersonId>,
-    /// A phone with its country code, or a business-scoped user id.
+    /// A phone or a business-scoped user id; or a group's id, if the content's `recipient_type` is `group`.
     #[schema(example = "+34612345678")]
     recipient: Option<String>,
     /// The country of a `recipient` that is a national number.
     region: Option<String>,
-    /// By default, that of the lead's latest conversation.
+    /// By default, that of the lead's latest conversation. A reply prefers one whose window is open.
     phone_number_id: Option<String>,
     /// Meta's own JSON, without the recipient.
     #[schema(value_type = HashMap<String, Value>, example = json!({"type": "text", "text": {"body": "We open at nine"}}))]
@@ -61,7 +62,14 @@ pub async fn create(state: web::Data<State>, http: HttpRequest, body: Body) -> R
     let key = http.headers().get("Idempotency-Key").filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len()));
     let key = key.ok_or(Problem::Malformed("give an Idempotency-Key header, of up to 255 bytes".into()))?;
     graph(&state)?;
+    let content = Value::from(input.content);
     let to = match (input.lead_id, input.recipient) {
+        (None, Some(id)) if send::is_for_group(&content) && (1..=MAX_GROUP_ID_BYTES).contains(&id.len()) => {
+            To::Address(Address::Group(id))
+        }
+        _ if send::is_for_group(&content) => {
+            return Err(Problem::Unusable("for a group, give its id as recipient".into()));
+        }
         (Some(id), None) => To::Lead(id),
         (None, Some(id)) if is_user_id(&id) => To::Address(Address::User(id)),
         (None, Some(typed)) => {
@@ -74,7 +82,7 @@ pub async fn create(state: web::Data<State>, http: HttpRequest, body: Body) -> R
         id: send::id_for(key.as_bytes()),
         to,
         phone_number_id: number.map_err(|cause| Problem::Unusable(format!("phone_number_id: {cause}")))?,
-        content: input.content.into(),
+        content,
         is_bulk: input.bulk,
         expires_at: input.expires_at,
     };

@@ -26,7 +26,10 @@ pub struct Verdict<'a> {
 impl<'a> Verdict<'a> {
     pub fn of((job, result): &'a (Job, CallResult)) -> Self {
         let reason = match result {
-            CallResult::Called { answer, .. } => answer.as_ref().err().map(ToString::to_string),
+            CallResult::Called { answer: Ok(accepted), .. } => {
+                accepted.hold.as_ref().map(|hold| format!("{hold}: Meta will send it later, or fail it"))
+            }
+            CallResult::Called { answer: Err(failure), .. } => Some(failure.to_string()),
             CallResult::Objected(objection) => Some(objection.reason.into()),
             CallResult::NotCalled(reason) => Some(reason.clone()),
         };

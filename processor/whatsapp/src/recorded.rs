@@ -15,6 +15,8 @@ use crate::content;
 pub struct Recorded {
     pub wamid: String,
     pub recipient: Party,
+    /// In place of a recipient.
+    pub group_id: Option<String>,
     /// In Meta's own JSON.
     pub content: Value,
     /// What it said, if the content does not tell, as for a template.
@@ -32,7 +34,7 @@ impl Recorded {
             wamid: self.wamid,
             party: self.recipient.key(),
             phone_number_id: self.phone_number_id,
-            group_id: None,
+            group_id: self.group_id,
             occurred_at: self.sent_at,
             content: Some(Content { rank: Rank::Recorded, body: self.text.or(read.body), ..read }),
             delivery: Delivery {

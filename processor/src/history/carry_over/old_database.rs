@@ -80,21 +80,24 @@ pub async fn recorded_messages(mut old: &Conn, after: &str, limit: i64) -> Query
     let page = message_rows::table.filter(content_rank.eq(Rank::Recorded as i16)).filter(wamid.gt(after));
     let columns = (
         wamid,
-        party.assume_not_null(),
+        party,
+        message_rows::group_id,
         payload.assume_not_null(),
         message_rows::body,
         phone_number_id,
         occurred_at,
     );
     let rows = page.order(wamid).limit(limit).select(columns).load(&mut old).await?;
-    let recorded = |(id, key, content, text, number, at): (_, Key, _, _, _, _)| Recorded {
-        wamid: id,
-        recipient: key.into(),
-        content,
-        text,
-        phone_number_id: number,
-        sent_at: at,
-    };
+    let recorded =
+        |(id, key, group_id, content, text, number, at): (_, Option<Key>, _, _, _, _, _)| Recorded {
+            wamid: id,
+            recipient: key.map(Into::into).unwrap_or_default(),
+            group_id,
+            content,
+            text,
+            phone_number_id: number,
+            sent_at: at,
+        };
     Ok(rows.into_iter().map(recorded).collect())
 }
 

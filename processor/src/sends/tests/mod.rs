@@ -1,5 +1,6 @@
 //! Tests of sending, on a real database.
 
+mod kinds;
 mod never_twice;
 mod pace;
 mod refusals;
