@@ -19,6 +19,8 @@ pub enum Check {
     Webhook,
     Token,
     Number,
+    /// A number's rating, where it is low.
+    Quality,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]

@@ -42,7 +42,7 @@ pub fn path(snapshot: &Snapshot, alarms: &[Alarm]) -> Markup {
     html! {
         h2.hidden #path-title { "The path of a webhook" }
         ol.path #path {
-            (stage("Meta", &[("meta_webhook", "Sending elsewhere"), ("silence", "Silent"), ("wrong_secret", "Being refused"), ("gateway_refusing", "Being refused"), ("account_restricted", "Restricted")], if snapshot.last_accepted_at().is_some() { "Sending" } else { "Nothing yet" }, meta))
+            (stage("Meta", &[("account_disconnected", "Disconnected"), ("meta_webhook", "Sending elsewhere"), ("silence", "Silent"), ("wrong_secret", "Being refused"), ("gateway_refusing", "Being refused"), ("account_restricted", "Restricted")], if snapshot.last_accepted_at().is_some() { "Sending" } else { "Nothing yet" }, meta))
             (stage("Gateways", &[("no_gateway", "None running"), ("wrong_secret", "Wrong secret"), ("gateway_refusing", "Refusing")], &running(nats.map(|nats| nats.gateways.len())), gateways))
             (stage("Stream", &[("nats_down", "Down"), ("data_lost", "Lost webhooks"), ("stream_limits", "Near its limits")], "Up", held))
             (stage("Processors", &[("no_processor", "None running"), ("processor_failing", "Failing"), ("backlog", "Behind")], &running(nats.map(|nats| nats.working_processors().count())), processors))

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::{Failure, Graph, call};
 
+const PAYMENT_FAULT: &str = "141006";
 const OBJECT: &str = "whatsapp_business_account";
 pub const SCOPES: [&str; 2] = ["whatsapp_business_messaging", "whatsapp_business_management"];
 
@@ -49,6 +50,8 @@ pub struct NumberHealth {
     pub override_url: Option<String>,
     /// `AVAILABLE`, `LIMITED` or `BLOCKED`.
     pub can_send: Option<String>,
+    /// A payment fault is all that blocks it, and that leaves replies free.
+    pub blocks_only_paid_messages: bool,
     pub reasons: Vec<String>,
     pub account: Option<String>,
 }
@@ -144,7 +147,12 @@ impl Graph {
         let errors = unwell()
             .flat_map(|entity| entity.list("errors"))
             .filter_map(|error| error.text("error_description"));
+        let blocking = entities.iter().filter(|entity| entity.at("can_send_message") == "BLOCKED");
+        let codes: Vec<_> =
+            blocking.flat_map(|entity| entity.list("errors")).map(|error| error.text("error_code")).collect();
         Ok(NumberHealth {
+            blocks_only_paid_messages: !codes.is_empty()
+                && codes.iter().all(|code| code.as_deref() == Some(PAYMENT_FAULT)),
             override_url: answer.at("webhook_configuration").text("phone_number"),
             can_send: answer.at("health_status").text("can_send_message"),
             reasons: errors

@@ -15,6 +15,7 @@ use crate::archive;
 use crate::archive::archive_state::{self, ArchiveState};
 use crate::events::{self, backlog};
 use crate::ingest::tables::messages;
+use crate::meta;
 use crate::meta::meta_check::{self, MetaCheck};
 use crate::meta::notices::concerns_in_force;
 use crate::nats::Nats;
@@ -249,6 +250,7 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
 
 pub async fn standing_concerns(conn: &Conn) -> diesel::QueryResult<Vec<Concern>> {
     let mut standing = concerns_in_force(conn).await?;
+    standing.extend(meta_check::latest(conn).await?.iter().flat_map(meta::alarms::low_ratings));
     standing.extend(media::alarms::concerns(conn).await?);
     standing.extend(archive_state::find(conn).await?.iter().flat_map(archive::alarms::concerns));
     if !standing.is_empty() {

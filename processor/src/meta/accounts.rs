@@ -1,6 +1,6 @@
 //! What the Graph token can tell: its own scopes and expiry, and each account's subscription and numbers.
 
-use bustia_rules::finding::Check::{Number, Token, Webhook};
+use bustia_rules::finding::Check::{Number, Quality, Token, Webhook};
 use bustia_rules::finding::Finding;
 use bustia_rules::finding::Outcome::{Fault, Skipped, Warning};
 use bustia_rules::time::Time;
@@ -10,6 +10,7 @@ use crate::graph::setup::{self, NumberHealth, SCOPES, TokenInfo};
 use crate::graph::{Failure, Graph};
 
 const NEW_TOKEN: &str = "In Business settings, make a system user's token for this app that never expires, with whatsapp_business_messaging and whatsapp_business_management.";
+const SEE: &str = "See the number in WhatsApp Manager.";
 const WARN_DAYS_AHEAD: i64 = 14;
 
 pub(super) async fn check(graph: &Graph, report: &mut Report) -> anyhow::Result<()> {
@@ -92,6 +93,7 @@ async fn check_account(
             health.override_url.as_ref().map(|url| of_override(graph, &format!("Number {}", number.id), url)),
         );
         report.add(of_number(&number, &health));
+        report.findings.extend(of_rating(&number));
     }
     Ok(())
 }
@@ -110,23 +112,30 @@ fn of_override(graph: &Graph, whose: &str, url: &str) -> Finding {
 }
 
 fn of_number(number: &setup::Number, health: &NumberHealth) -> Finding {
-    const SEE: &str = "See the number in WhatsApp Manager.";
     let named = format!("Number {} ({})", number.id, number.display);
     let with_reasons =
         |state: &str| format!("{named} {state}. {}", health.reasons.join(" ")).trim_end().to_owned();
     let is = |word: &str| format!("is {}", word.to_lowercase());
-    match (health.can_send.as_deref(), number.status.as_deref(), number.quality.as_deref()) {
-        (Some("BLOCKED"), ..) => Number.found(Fault, with_reasons("cannot send"), SEE),
-        (_, Some(status @ ("BANNED" | "DELETED" | "DISCONNECTED")), _) => {
+    match (health.can_send.as_deref(), number.status.as_deref()) {
+        (Some("BLOCKED"), _) if !health.blocks_only_paid_messages => {
+            Number.found(Fault, with_reasons("cannot send"), SEE)
+        }
+        (_, Some(status @ ("BANNED" | "DELETED" | "DISCONNECTED"))) => {
             Number.found(Fault, with_reasons(&is(status)), SEE)
         }
-        (_, Some(status), _) if status != "CONNECTED" => {
-            Number.found(Warning, with_reasons(&is(status)), SEE)
-        }
-        (Some("LIMITED"), ..) => Number.found(Warning, with_reasons("is limited"), SEE),
-        (.., Some(quality @ ("YELLOW" | "RED"))) => {
-            Number.found(Warning, format!("{named} is rated {}.", quality.to_lowercase()), SEE)
-        }
+        (_, Some(status)) if status != "CONNECTED" => Number.found(Warning, with_reasons(&is(status)), SEE),
+        (Some("BLOCKED"), _) => Number.found(
+            Warning,
+            with_reasons("can reply, but cannot send paid messages"),
+            "Mend the payment method in Meta's Billing Hub.",
+        ),
+        (Some("LIMITED"), _) => Number.found(Warning, with_reasons("is limited"), SEE),
         _ => Number.ok(format!("{named} can send.")),
     }
+}
+
+fn of_rating(number: &setup::Number) -> Option<Finding> {
+    let rating =
+        number.quality.as_deref().filter(|rating| matches!(*rating, "YELLOW" | "RED"))?.to_lowercase();
+    Some(Quality.found(Warning, format!("Number {} ({}) is rated {rating}.", number.id, number.display), SEE))
 }

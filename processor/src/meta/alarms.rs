@@ -1,7 +1,7 @@
 //! Alarms from the repeated check of the set-up at Meta, and from Meta's notices about the account.
 
 use bustia_rules::finding::{Check, Finding, Outcome};
-use bustia_whatsapp::concerns::Topic;
+use bustia_whatsapp::concerns::{Concern, Topic};
 
 use super::meta_check::MetaCheck;
 use crate::alarms::Raised::{ByConcerns, While};
@@ -9,8 +9,7 @@ use crate::alarms::Rule;
 use crate::alarms::Severity::{Critical, Warning};
 
 const SHOWN: usize = 3;
-const SEE_ALL: &str =
-    "`bustia-processor meta check` shows every finding. This clears within a minute of the cause.";
+const SEE_ALL: &str = "`bustia-processor meta check` shows every finding. This clears at the next check, within a few minutes of the cause.";
 
 /// Each finding brings its own remedy.
 pub const SETUP: &[Rule<Option<MetaCheck>>] = &[
@@ -53,6 +52,13 @@ pub const SETUP: &[Rule<Option<MetaCheck>>] = &[
 
 pub const ACCOUNT: &[Rule<()>] = &[
     Rule {
+        name: "account_disconnected",
+        severity: Critical,
+        title: "The account is disconnected, so no more webhooks will come",
+        remedy: "Connect the number to your app again, in WhatsApp Manager or from the Business app; that clears this. If you meant to disconnect it, run `bustia-processor alarms ack account_disconnected`.",
+        raised: ByConcerns(&[Topic::Disconnection]),
+    },
+    Rule {
         name: "account_restricted",
         severity: Critical,
         title: "Meta has restricted or banned the account",
@@ -82,12 +88,26 @@ pub const ACCOUNT: &[Rule<()>] = &[
     },
 ];
 
+/// No webhook tells a number's rating, so it comes from the check. An acknowledgement lasts to the end of the week.
+pub fn low_ratings(latest: &MetaCheck) -> impl Iterator<Item = Concern> {
+    let week = latest.checked_at.format("%G-%V").to_string();
+    let ratings = latest.findings.0.iter().filter(|finding| finding.check == Check::Quality);
+    ratings.map(move |finding| Concern {
+        topic: Topic::Quality,
+        text: finding.detail.clone(),
+        cause: format!("{week} {}", finding.detail),
+    })
+}
+
 fn faults(latest: &MetaCheck, check: Check) -> Option<String> {
     among(latest, |finding| finding.check == check && finding.outcome == Outcome::Fault)
 }
 
 fn doubts(latest: &MetaCheck) -> Option<String> {
-    among(latest, |finding| matches!(finding.outcome, Outcome::Warning | Outcome::Unanswered))
+    // A rating has an alarm of its own.
+    among(latest, |finding| {
+        finding.check != Check::Quality && matches!(finding.outcome, Outcome::Warning | Outcome::Unanswered)
+    })
 }
 
 fn among(latest: &MetaCheck, is_wanted: impl Fn(&&Finding) -> bool) -> Option<String> {

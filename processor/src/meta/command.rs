@@ -58,7 +58,8 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
 }
 
 async fn check(graph: &Graph, settings: &Settings, output: Output) -> anyhow::Result<bool> {
-    let findings = meta::check(graph, settings.nats().ok().as_ref()).await?.findings;
+    let mut findings = meta::check_app(graph, settings.nats().ok().as_ref()).await?.findings;
+    findings.extend(meta::check_accounts(graph).await?.findings);
     if findings.iter().all(|finding| finding.outcome == Outcome::Skipped) {
         bad_setting!("set WHATSAPP_APP_ID and WHATSAPP_APP_SECRET, or WHATSAPP_GRAPH_TOKEN, or all three");
     }

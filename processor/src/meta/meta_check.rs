@@ -8,21 +8,40 @@ use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
 use crate::postgres::Conn;
-use crate::postgres::schema::meta_check::{checked_at, due_at, findings, table};
+use crate::postgres::schema::meta_check::{
+    accounts_due_at, checked_at, due_at, findings, of_accounts, table,
+};
 use crate::postgres::types::Json;
 
 /// An older one is from before the check was turned off.
 const COUNTS_FOR: TimeDelta = TimeDelta::minutes(15);
 
-#[derive(Queryable, Serialize)]
+#[derive(Serialize)]
 pub struct MetaCheck {
     pub checked_at: DateTime<Utc>,
     pub findings: Json<Vec<Finding>>,
 }
 
-pub async fn latest(mut conn: &Conn) -> QueryResult<Option<MetaCheck>> {
-    let recent = table.filter(checked_at.gt(Utc::now() - COUNTS_FOR));
-    recent.select((checked_at.assume_not_null(), findings)).get_result(&mut conn).await.optional()
+/// The two parts of the check, each as it was last made.
+#[derive(Queryable)]
+pub struct Parts {
+    checked_at: Option<DateTime<Utc>>,
+    pub of_app: Json<Vec<Finding>>,
+    pub of_accounts: Json<Vec<Finding>>,
+    pub accounts_due_at: DateTime<Utc>,
+}
+
+pub async fn parts(mut conn: &Conn) -> QueryResult<Parts> {
+    table.select((checked_at, findings, of_accounts, accounts_due_at)).get_result(&mut conn).await
+}
+
+pub async fn latest(conn: &Conn) -> QueryResult<Option<MetaCheck>> {
+    let parts = parts(conn).await?;
+    let recent = parts.checked_at.filter(|at| *at > Utc::now() - COUNTS_FOR);
+    Ok(recent.map(|at| MetaCheck {
+        checked_at: at,
+        findings: Json([parts.of_app.0, parts.of_accounts.0].concat()),
+    }))
 }
 
 pub async fn next_due(mut conn: &Conn) -> QueryResult<DateTime<Utc>> {
@@ -39,7 +58,14 @@ pub async fn put_off(mut conn: &Conn, by: TimeDelta) -> QueryResult<usize> {
     diesel::update(table).set(due_at.eq(Utc::now() + by)).execute(&mut conn).await
 }
 
-pub async fn save(mut conn: &Conn, found: &[Finding]) -> QueryResult<usize> {
+pub async fn save_accounts(mut conn: &Conn, found: &[Finding], next_in: TimeDelta) -> QueryResult<usize> {
+    diesel::update(table)
+        .set((of_accounts.eq(serde_json::json!(found)), accounts_due_at.eq(Utc::now() + next_in)))
+        .execute(&mut conn)
+        .await
+}
+
+pub async fn save_app(mut conn: &Conn, found: &[Finding]) -> QueryResult<usize> {
     diesel::update(table)
         .set((checked_at.eq(now), findings.eq(serde_json::json!(found))))
         .execute(&mut conn)

@@ -8,6 +8,8 @@ mod connect;
 pub mod job;
 pub mod meta_check;
 pub mod notices;
+#[cfg(test)]
+mod tests;
 
 use bustia_rules::finding::{Check, Finding, Outcome};
 use bustia_rules::meta_error::Cause;
@@ -25,10 +27,15 @@ pub struct Report {
     pub was_throttled: bool,
 }
 
-/// Checks what it can with the settings that it has. Without NATS it cannot ask the gateways.
-pub async fn check(graph: &Graph, nats: Option<&Nats>) -> anyhow::Result<Report> {
+/// These two check what they can with the settings that they have. Without NATS the gateways cannot be asked.
+pub async fn check_app(graph: &Graph, nats: Option<&Nats>) -> anyhow::Result<Report> {
     let mut report = Report::default();
     app::check(graph, gateways(nats).await.as_deref(), &mut report).await?;
+    Ok(report)
+}
+
+pub async fn check_accounts(graph: &Graph) -> anyhow::Result<Report> {
+    let mut report = Report::default();
     accounts::check(graph, &mut report).await?;
     Ok(report)
 }

@@ -37,6 +37,6 @@ pub async fn concerns_in_force(conn: &Conn) -> diesel::QueryResult<Vec<Concern>>
     let of_each_field = concerns::FIELDS.map(|field| account_notices(conn, Some(field), 0, LATEST_READ));
     let mut notices: Vec<_> =
         futures_util::future::try_join_all(of_each_field).await?.into_iter().flatten().collect();
-    notices.reverse();
+    notices.sort_by_key(|notice| (notice.last_seen_at, notice.id));
     Ok(concerns::in_force(&notices, Utc::now()))
 }

@@ -341,6 +341,8 @@ diesel::table! {
         due_at -> Timestamptz,
         checked_at -> Nullable<Timestamptz>,
         findings -> Json,
+        accounts_due_at -> Timestamptz,
+        of_accounts -> Json,
     }
 }
 

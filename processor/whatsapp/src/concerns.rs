@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use crate::json::{Lenient, as_text};
 
-pub const FIELDS: [&str; 4] = [
+pub const FIELDS: [&str; 5] = [
+    "business_capability_update",
     "account_update",
     "message_template_status_update",
     "message_template_quality_update",
@@ -24,6 +25,7 @@ const WARNINGS_LAST: TimeDelta = TimeDelta::days(7);
 pub enum Topic {
     Restriction,
     Ban,
+    Disconnection,
     Violation,
     Template,
     Quality,
@@ -52,14 +54,17 @@ struct Word {
 
 /// `notices` must be oldest first.
 pub fn in_force(notices: &[AccountNotice], now: DateTime<Utc>) -> Vec<Concern> {
-    let mut latest = BTreeMap::new();
+    let (mut latest, mut limits) = (BTreeMap::new(), BTreeMap::new());
     for notice in notices {
-        for word in words(notice) {
-            let account = notice.account_id.as_deref();
+        // A notice to a partner comes under the partner's own id, and names the account inside.
+        let account = notice.payload.at("waba_info").text("waba_id").or(notice.account_id.clone());
+        let limit = messaging_limit(&notice.payload);
+        let earlier_limit = limit.and_then(|limit| limits.insert(account.clone(), limit));
+        for word in words(notice).into_iter().chain(change_of_limit(notice, earlier_limit)) {
             if word.thing.is_none() {
-                latest.retain(|(topic, of, _), _| (*topic, *of) != (word.topic, account));
+                latest.retain(|(topic, of, _), _| (*topic, of) != (word.topic, &account));
             }
-            latest.insert((word.topic, account, word.thing.clone()), (word, notice));
+            latest.insert((word.topic, account.clone(), word.thing.clone()), (word, notice));
         }
     }
     let concern = |(word, notice): (Word, &AccountNotice)| {
@@ -89,11 +94,23 @@ fn words(notice: &AccountNotice) -> Vec<Word> {
             lapses_at: Some(notice.last_seen_at + WARNINGS_LAST),
         }]
     };
+    let connection =
+        |trouble| vec![Word { topic: Topic::Disconnection, thing: None, trouble, lapses_at: None }];
     let template =
         format!("Template {} {}", text("message_template_name"), text("message_template_language"));
     let (event, template) = (text("event"), template.trim_end().to_owned());
     match (notice.field.as_str(), event.as_str()) {
         ("account_update", "ACCOUNT_RESTRICTION") => restrictions(json.list("restriction_info")),
+        ("account_update", "PARTNER_REMOVED" | "ACCOUNT_OFFBOARDED" | "ACCOUNT_DELETED") => {
+            let reason = json
+                .at("disconnection_info")
+                .text("reason")
+                .map(|reason| format!(" ({})", in_words(&reason)));
+            connection(Some(format!("Meta says: {}{}.", in_words(&event), reason.unwrap_or_default())))
+        }
+        ("account_update", "ACCOUNT_RECONNECTED" | "PARTNER_ADDED" | "PARTNER_APP_INSTALLED") => {
+            connection(None)
+        }
         ("account_update", "DISABLED_UPDATE") => vec![ban(json.at("ban_info"))],
         ("account_update", "ACCOUNT_VIOLATION") => {
             let kind = in_words(&json.at("violation_info").text("violation_type").unwrap_or_default());
@@ -119,6 +136,31 @@ fn words(notice: &AccountNotice) -> Vec<Word> {
             warning(Topic::Quality, text("display_phone_number"), trouble.map(str::to_owned))
         }
         _ => Vec::new(),
+    }
+}
+
+/// Meta no longer says that a number is flagged. What it does say is the limit, so a fall of that is the sign.
+fn change_of_limit(notice: &AccountNotice, earlier: Option<u64>) -> Option<Word> {
+    let limit = messaging_limit(&notice.payload)?;
+    let earlier = tier(&notice.payload, "old_limit").or(earlier).filter(|earlier| *earlier != limit)?;
+    Some(Word {
+        topic: Topic::Quality,
+        thing: Some("messaging limit".into()),
+        trouble: (limit < earlier)
+            .then(|| format!("The messaging limit was lowered to {limit} people a day.")),
+        lapses_at: Some(notice.last_seen_at + WARNINGS_LAST),
+    })
+}
+
+fn messaging_limit(json: &Value) -> Option<u64> {
+    tier(json, "max_daily_conversations_per_business").or_else(|| tier(json, "current_limit"))
+}
+
+/// From a number, or a name such as `TIER_2K`.
+fn tier(json: &Value, member: &str) -> Option<u64> {
+    match json.text(member)?.trim_start_matches("TIER_") {
+        "UNLIMITED" | "-1" => Some(u64::MAX),
+        count => count.replace('K', "000").parse().ok(),
     }
 }
 
