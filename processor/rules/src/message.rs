@@ -29,6 +29,8 @@ pub struct Content {
     pub reply_to: Option<String>,
     pub media: Vec<Media>,
     pub payload: String,
+    /// It came while another party held the thread.
+    pub is_standby: bool,
 }
 
 /// Which copy of a message's content wins. The numbers are stored.
@@ -114,6 +116,7 @@ pub struct Merged<'a> {
     pub phone_number_id: Option<&'a str>,
     pub group_id: Option<&'a str>,
     pub is_live: bool,
+    pub is_standby: bool,
     pub status: Option<DeliveryStatus>,
     pub times: [Option<Time>; 5],
     /// Where the stream holds the status behind each of those times.
@@ -133,6 +136,7 @@ impl<'a> Merged<'a> {
             phone_number_id: message.phone_number_id.as_deref(),
             group_id: message.group_id.as_deref(),
             is_live: message.content.as_ref().is_some_and(Content::is_live),
+            is_standby: message.content.as_ref().is_some_and(|content| content.is_standby),
             status: message.delivery.status,
             times: message.delivery.times,
             sequences: message.delivery.times.map(|time| time.and(stream_seq)),
@@ -155,6 +159,7 @@ impl<'a> Merged<'a> {
         self.phone_number_id = self.phone_number_id.max(other.phone_number_id);
         self.group_id = self.group_id.max(other.group_id);
         self.is_live |= other.is_live;
+        self.is_standby |= other.is_standby;
         self.status = self.status.into_iter().chain(other.status).reduce(DeliveryStatus::then);
         for (time, other) in self.times.iter_mut().zip(other.times) {
             *time = earliest(*time, other);

@@ -65,4 +65,7 @@ pub struct Message {
     pub revoked_at: Option<DateTime<Utc>>,
     pub reactions: Option<Vec<String>>,
     pub payload: Option<Value>,
+    /// It came while Meta's agent or another partner held the thread. A bot should not answer it.
+    #[diesel(select_expression = messages::standby.assume_not_null())]
+    pub standby: bool,
 }

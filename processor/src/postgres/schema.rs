@@ -303,6 +303,7 @@ diesel::table! {
         payload -> Nullable<Jsonb>,
         received_at -> Nullable<Timestamptz>,
         status_seqs -> Nullable<Array<Int8>>,
+        standby -> Bool,
     }
 }
 
@@ -332,6 +333,7 @@ diesel::table! {
         reactions -> Nullable<Array<Text>>,
         payload -> Nullable<Jsonb>,
         received_at -> Nullable<Timestamptz>,
+        standby -> Nullable<Bool>,
     }
 }
 

@@ -53,6 +53,7 @@ pub fn read(item: &Value, direction: Direction, is_history: bool) -> Content {
         media: media(if kind == "edit" { detail.at("message") } else { json }),
         kind,
         payload,
+        is_standby: false,
     }
 }
 

@@ -3,7 +3,7 @@
 use bustia_rules::delivery_status::DeliveryStatus;
 use bustia_rules::item::{Item, Record};
 use bustia_rules::link::Evidence;
-use bustia_rules::message::{Delivery, Direction, MessageItem};
+use bustia_rules::message::{Content, Delivery, Direction, MessageItem};
 use bustia_rules::party::{Key, Party};
 use bustia_rules::phone::Phone;
 use bustia_rules::profile::{Ad, Dated, Source, Trust};
@@ -57,7 +57,8 @@ pub fn read(part: &Part, json: &Value) -> Result<Item, String> {
     }
     number_change::extend(&mut sightings, &party, json, trust);
 
-    let content = content::read(json, direction, is_history);
+    let content =
+        Content { is_standby: part.change.field == "standby", ..content::read(json, direction, is_history) };
     let unknown = (!content::is_known(&content.kind)).then_some("type");
     let status = history_status(json).filter(|_| direction == Direction::Outbound);
     let message = MessageItem {

@@ -12,6 +12,7 @@ use crate::time::Time;
 prop_compose! {
     fn content()(rank in select(&[Rank::LivePlaceholder, Rank::History, Rank::Live][..]), digest in 0..3i64) -> Content {
         Content {
+            is_standby: false,
             rank,
             digest,
             direction: Direction::Outbound,

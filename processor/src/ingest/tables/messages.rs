@@ -70,6 +70,7 @@ pub async fn upsert(mut conn: &Conn, rows: &[Merged<'_>], rewrite: bool) -> Quer
         .column("stream_seq", rows, |row| row.stream_seq)
         .column("received_at", rows, |row| row.received_at)
         .column("is_live", rows, |row| row.is_live)
+        .column("standby", rows, |row| row.is_standby)
         .column("direction", rows, |row| {
             row.content().map_or(Direction::Outbound, |content| content.direction).name()
         })

@@ -66,3 +66,21 @@ async fn a_3_mb_body_is_stored_whole_with_unstorable_characters_replaced() -> Ou
     assert_eq!(system.sql(rows).await?, "1000|a\u{fffd}bñ|1353");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_message_of_a_thread_that_another_party_holds_says_so() -> Outcome {
+    let (system, person) = (System::start().await?, customer(1));
+    let listener = system.listener(&["message.received"]).await?;
+    system.hear(&[person.text("a", T, "theirs").on_standby(), person.text("b", T + 1, "ours")]).await?;
+    // The thread can change hands after a message.
+    system.hear(&[person.echo("c", T + 2, "reply"), person.status("c", T + 3, "read").on_standby()]).await?;
+
+    system.event_types(&listener).await?;
+    let events = listener.events();
+    assert_eq!(
+        events.iter().map(|event| &event["data"]["message"]["standby"]).collect::<Vec<_>>(),
+        [true, false]
+    );
+    assert_eq!(system.sql("select body from bustia.messages where standby").await?, "theirs");
+    Ok(())
+}

@@ -1,7 +1,7 @@
 -- Makes the rows that are missing, and merges new facts into the rest by the rules of `Merged::merge`.
 -- It never changes the status of a row that exists: the status guard does that.
 insert into bustia.message_rows as stored (
-    wamid, alias, party, phone_number_id, group_id, occurred_at, stream_seq, received_at, is_live,
+    wamid, alias, party, phone_number_id, group_id, occurred_at, stream_seq, received_at, is_live, standby,
     direction, content_rank, content_digest, type, body, reply_to, reply_alias, payload,
     status, sent_at, delivered_at, read_at, played_at, failed_at, pricing, errors, error_code, callback_data,
     status_seqs, activity_id, last_effect)
@@ -9,7 +9,7 @@ select *,
        case when content_rank > 0 then nextval('bustia.activity_ids') end,
        $inserted + $moved + $first_content * (content_rank > 0)::int + $first_live * is_live::int
 from (select unnest($wamid), unnest($alias), unnest($party), unnest($phone_number_id), unnest($group_id),
-             unnest($occurred_at), unnest($stream_seq), unnest($received_at), unnest($is_live) as is_live,
+             unnest($occurred_at), unnest($stream_seq), unnest($received_at), unnest($is_live) as is_live, unnest($standby),
              unnest($direction), unnest($content_rank) as content_rank, unnest($content_digest), unnest($type),
              unnest($body), unnest($reply_to), unnest($reply_alias), unnest($payload)::jsonb,
              unnest($status), unnest($sent_at), unnest($delivered_at), unnest($read_at), unnest($played_at),
@@ -47,6 +47,7 @@ on conflict (wamid) do update set
     phone_number_id = greatest(stored.phone_number_id, excluded.phone_number_id),
     group_id = greatest(stored.group_id, excluded.group_id),
     is_live = stored.is_live or excluded.is_live,
+    standby = stored.standby or excluded.standby,
     pricing = greatest(stored.pricing, excluded.pricing),
     callback_data = greatest(stored.callback_data, excluded.callback_data),
     errors = greatest(stored.errors, excluded.errors),
@@ -76,6 +77,7 @@ where (excluded.content_rank, excluded.content_digest) > (stored.content_rank, s
    or excluded.phone_number_id > coalesce(stored.phone_number_id, '')
    or excluded.group_id > coalesce(stored.group_id, '')
    or excluded.is_live > stored.is_live
+   or excluded.standby > stored.standby
    or excluded.pricing > coalesce(stored.pricing, '')
    or excluded.callback_data > coalesce(stored.callback_data, '')
    or excluded.errors > coalesce(stored.errors, '')
