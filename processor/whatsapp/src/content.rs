@@ -4,6 +4,7 @@ use bustia_rules::digest::Digest;
 use bustia_rules::message::{Content, Direction, Media, Rank};
 use serde_json::Value;
 
+use crate::flow;
 use crate::json::{Lenient, as_text};
 
 const MEDIA: [&str; 5] = ["image", "video", "document", "audio", "sticker"];
@@ -92,10 +93,11 @@ fn body(json: &Value, kind: &str) -> Option<String> {
         "contacts" => join(json.list("contacts").iter().filter_map(card), "\n"),
         "reaction" => detail.text("emoji"),
         "button" => first_text(detail, &["text", "payload"]),
-        "interactive" => interactive(detail),
-        "order" => detail
-            .text("text")
-            .or_else(|| join(detail.list("product_items").iter().filter_map(product), ", ")),
+        "interactive" => flow::answers_in_words(detail.at("nfm_reply")).or_else(|| interactive(detail)),
+        "order" => {
+            let products = join(detail.list("product_items").iter().filter_map(product), ", ");
+            join(detail.text("text").into_iter().chain(products), "\n")
+        }
         "edit" => text_of(detail.at("message")),
         "template" => detail.text("name"),
         _ if PLACEHOLDERS.contains(&kind) => first_text(json.list("errors").first()?, &["title", "message"]),
@@ -139,11 +141,7 @@ fn media(json: &Value) -> Vec<Media> {
 /// A photo or document picker answers with a list of files, under a name that the flow's author chose.
 fn files_of_flow(reply: &Value) -> Vec<Media> {
     const MOST_FILES: usize = 100;
-    let answers = reply.at("response_json");
-    let mut answers: Value =
-        answers.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| answers.clone());
-    // Their order gives each file its position.
-    answers.sort_all_objects();
+    let answers = flow::answers(reply);
     let lists =
         answers.as_object().into_iter().flat_map(|members| members.values()).filter_map(Value::as_array);
     let files =

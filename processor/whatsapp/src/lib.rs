@@ -6,6 +6,7 @@ mod contacts;
 pub mod content;
 mod envelope;
 pub mod error;
+mod flow;
 #[cfg(test)]
 mod golden_digests;
 pub mod json;

@@ -62,6 +62,8 @@ fn one_of_everything() -> Vec<Value> {
 
 #[test]
 fn every_type_has_a_readable_body() {
+    const ANSWERS: &str = r#"{"flow_token": "t", "extras": ["tea", "cake"], "day": "Tuesday", "guest": {"age": 7}, "note": "",
+        "photo": [{"id": "1", "file_name": "door.jpg", "mime_type": "image/jpeg"}], "said": "a\u0000b"}"#;
     for (kind, detail, body) in [
         ("text", json!({"body": "hola"}), Some("hola")),
         ("text", json!({"body": 42}), Some("42")),
@@ -84,7 +86,22 @@ fn every_type_has_a_readable_body() {
             Some("Monday"),
         ),
         ("interactive", json!({"nfm_reply": {"body": "Sent", "response_json": "{}"}}), Some("Sent")),
+        (
+            "interactive",
+            json!({"nfm_reply": {"body": "Sent", "response_json": ANSWERS}}),
+            Some("day: Tuesday\nextras: tea, cake\nguest.age: 7\nphoto: door.jpg\nsaid: a\u{fffd}b"),
+        ),
+        (
+            "interactive",
+            json!({"nfm_reply": {"name": "address_message", "body": "Dock 4", "response_json": ANSWERS}}),
+            Some("Dock 4"),
+        ),
         ("interactive", Value::Null, None),
+        (
+            "order",
+            json!({"text": "Soon, please", "product_items": [{"product_retailer_id": "tile", "quantity": 3}]}),
+            Some("Soon, please\n3 × tile"),
+        ),
         (
             "order",
             json!({"text": "", "product_items": [{"product_retailer_id": "tile", "quantity": "3"}]}),
