@@ -7,6 +7,7 @@ use bustia_rules::party::{Key, PersonId};
 use bustia_rules::phone::Phone;
 use bustia_rules::profile::Source;
 
+use super::Policy;
 use super::people::Person;
 use crate::ingest::{Mode, screen};
 use crate::leads::crm::{self, CrmFields, Current};
@@ -20,6 +21,9 @@ use crate::refusal::Refused;
 pub struct Loaded {
     pub result: Upserted,
     pub was_corrected: bool,
+    /// For a lead that was there: how many of the row's cells differed from it, and how many still do.
+    pub cells_that_differed: usize,
+    pub cells_left: usize,
     /// Why each of their other numbers was not added.
     pub left_out: Vec<String>,
 }
@@ -29,11 +33,12 @@ type Holders = HashMap<Key, Current>;
 pub async fn load(
     conn: &Conn,
     people: &[Person],
-    corrects_phones: bool,
+    policy: Policy,
     mode: &Mode,
 ) -> anyhow::Result<Vec<Loaded>> {
     in_order!(Lock::Erasure.share_until_commit(conn), Lock::People.hold_until_commit(conn))?;
-    let corrections = if corrects_phones { correct(conn, people, mode).await? } else { HashMap::new() };
+    let corrections =
+        if policy.corrects_phones { correct(conn, people, mode).await? } else { HashMap::new() };
 
     let holders = holders_among(conn, people.iter().filter(|person| !person.other_phones.is_empty())).await?;
     let lead = |person: &Person| CrmLead {
@@ -42,7 +47,11 @@ pub async fn load(
         consented_again: false,
     };
     let wanted: Vec<_> = people.iter().map(lead).collect();
-    let results = leads::upsert_leads(conn, &Vec::from_iter(&wanted), Source::Import, mode).await?;
+    let anchors: Vec<_> = wanted.iter().map(|lead| Key::phone(&lead.phone)).collect();
+    let before = crm::current_leads(conn, anchors.iter().collect()).await?;
+    let results =
+        leads::upsert_leads(conn, &Vec::from_iter(&wanted), Source::Import, policy.overwrite, mode).await?;
+    let after = crm::current_leads(conn, anchors.iter().collect()).await?;
 
     let (bars, mut pairs, mut loaded) =
         (Bars::read(conn, people, &holders, mode).await?, Vec::new(), Vec::new());
@@ -60,7 +69,16 @@ pub async fn load(
         }
         let correction = corrections.get(&person.line);
         let result = if let Some(Err(cause)) = correction { Upserted::Refused(cause) } else { result };
-        loaded.push(Loaded { result, was_corrected: correction.is_some_and(Result::is_ok), left_out });
+        let differences = |leads: &Holders| {
+            leads.get(&Key::phone(&lead.phone)).map_or(0, |current| current.differences_from(&lead.fields))
+        };
+        loaded.push(Loaded {
+            cells_that_differed: differences(&before),
+            cells_left: differences(&after),
+            result,
+            was_corrected: correction.is_some_and(Result::is_ok),
+            left_out,
+        });
     }
     leads::add_numbers(conn, &pairs, mode).await?;
     Ok(loaded)

@@ -8,10 +8,11 @@ use anyhow::Context;
 use bustia_rules::typed_phone::{Region, parse_region};
 use encoding_rs::Encoding;
 
-use super::{Headers, Report};
+use super::{Headers, Policy, Report};
 use crate::cli::open;
 use crate::cli::output::{self, Output};
 use crate::import;
+use crate::leads::crm::Overwrite;
 use crate::people::typed_numbers;
 use crate::postgres::connect::Purpose;
 use crate::settings::Settings;
@@ -28,6 +29,9 @@ pub struct Options {
     /// Where a row's id belongs to a lead that has none of the row's numbers, correct that lead's phone
     #[arg(long)]
     correct_phones: bool,
+    /// Replace names and statuses that are set already, which are otherwise left and counted
+    #[arg(long)]
+    overwrite: bool,
     /// The country of numbers that have no country code, such as ES
     #[arg(long, value_parser = parse_region)]
     region: Option<Region>,
@@ -48,9 +52,10 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let sheet = import::read(&bytes, options.encoding, &options.headers, options.region, &home)
         .with_context(named)?;
     drop(bytes);
+    let overwrite = if options.overwrite { Overwrite::Changed } else { Overwrite::UnsetOnly };
+    let policy = Policy { corrects_phones: options.correct_phones, overwrite };
     let bar = output::progress(sheet.rows.len() as u64, "rows")?;
-    let report =
-        import::load(&mut conn, sheet, options.correct_phones, &mode, |count| bar.advance(count)).await?;
+    let report = import::load(&mut conn, sheet, policy, &mode, |count| bar.advance(count)).await?;
     drop(bar);
     output.show(&report, || describe(&report, options.dry_run))?;
     Ok(report.invalid == 0)
@@ -70,17 +75,40 @@ fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 }
 
 fn describe(report: &Report, is_dry_run: bool) -> String {
-    let Report { new, matched, duplicate, invalid, corrected, countries, notes, problems } = report;
+    let Report {
+        new,
+        matched,
+        duplicate,
+        invalid,
+        skipped,
+        corrected,
+        cells_left,
+        cells_changed,
+        unused_columns,
+        countries,
+        notes,
+        problems,
+    } = report;
     let mut lines: Vec<_> = problems
         .iter()
         .map(|problem| format!("line {}: {}: {}", problem.line, problem.kind, problem.cause))
         .collect();
     lines.extend(notes.iter().map(|note| format!("note: {note}")));
+    lines.extend(
+        (!unused_columns.is_empty()).then(|| format!("Columns not used: {}", unused_columns.join(", "))),
+    );
     let mut countries = Vec::from_iter(countries);
     countries.sort_by_key(|(_, rows)| std::cmp::Reverse(**rows));
     let countries: Vec<_> = countries.iter().map(|(country, rows)| format!("{country} {rows}")).collect();
     lines.extend((!countries.is_empty()).then(|| format!("By country: {}", countries.join(", "))));
     lines.extend((*corrected > 0).then(|| format!("Phones corrected: {corrected}")));
+    lines.extend((*cells_changed > 0).then(|| format!("Cells changed: {cells_changed}")));
+    lines.extend((*cells_left > 0).then(|| {
+        format!(
+            "Cells that differ from what is stored, and were left: {cells_left}; --overwrite changes them"
+        )
+    }));
+    lines.extend((*skipped > 0).then(|| format!("Rows skipped for having no phone: {skipped}")));
     let note = if is_dry_run { " (dry run: nothing was changed)" } else { "" };
     lines.push(format!("{new} new, {matched} matched, {duplicate} duplicate, {invalid} invalid{note}"));
     lines.join("\n")

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use bustia_rules::party::Key;
 use bustia_rules::phone::Phone;
-use bustia_rules::typed_phone::Unreadable;
 
 use super::report::Report;
 use super::rows::Row;
+use super::stops::Stop;
 use crate::leads::crm::CrmFields;
 
 #[derive(Clone)]
@@ -19,34 +19,49 @@ pub struct Person {
 }
 
 impl Person {
+    /// For when their row is not loaded.
+    pub fn stop(&self) -> Option<Stop> {
+        self.fields.marketing_opt_out.map(|_| Stop {
+            phones: self.phones().cloned().collect(),
+            external_id: self.fields.external_id.clone(),
+        })
+    }
+
     pub fn phones(&self) -> impl Iterator<Item = &Phone> {
         [&self.phone].into_iter().chain(&self.other_phones)
     }
 }
 
 /// The first row for a phone or an id wins.
-pub fn distinct(rows: Vec<Row>, report: &mut Report) -> Vec<Person> {
-    let mut people: Vec<_> = rows.into_iter().filter_map(|row| person(row, report)).collect();
+pub fn distinct(rows: Vec<Row>, report: &mut Report) -> (Vec<Person>, Vec<Stop>) {
+    let mut stops = Vec::new();
+    let mut people: Vec<_> = rows.into_iter().filter_map(|row| person(row, report, &mut stops)).collect();
     leave_out_shared(&mut people, report);
     let (mut phones, mut ids) = (HashMap::new(), HashMap::new());
     people.retain(|person| {
         let (line, id) = (person.line, &person.fields.external_id);
         if let Some(first) = person.phones().find_map(|phone| phones.get(&Key::phone(phone))) {
             report.duplicate(line, format!("the same phone as line {first}"));
+            stops.extend(person.stop());
             return false;
         }
         if let Some(first) = id.as_ref().and_then(|id| ids.get(id)) {
             report.invalid(line, format!("the same id as line {first}, with another phone"));
+            stops.extend(person.stop());
             return false;
         }
         phones.extend(person.phones().map(|phone| (Key::phone(phone), line)));
         ids.extend(id.clone().map(|id| (id, line)));
         true
     });
-    people
+    (people, stops)
 }
 
-fn person(Row { line, numbers, fields }: Row, report: &mut Report) -> Option<Person> {
+fn person(
+    Row { line, numbers, fields, is_opted_out, id }: Row,
+    report: &mut Report,
+    stops: &mut Vec<Stop>,
+) -> Option<Person> {
     let (mut phones, mut causes) = (Vec::<Phone>::new(), Vec::new());
     for number in numbers {
         match number.read {
@@ -55,16 +70,19 @@ fn person(Row { line, numbers, fields }: Row, report: &mut Report) -> Option<Per
             Err(cause) => causes.push(cause),
         }
     }
-    let mut phones = phones.into_iter();
-    let cause = match (fields, phones.next()) {
-        (Ok(fields), Some(phone)) => {
+    let cause = match (fields, phones.split_first()) {
+        (Ok(fields), Some((phone, others))) => {
             causes.into_iter().for_each(|cause| report.left_out(line, cause));
-            return Some(Person { line, phone, other_phones: phones.collect(), fields });
+            return Some(Person { line, phone: phone.clone(), other_phones: others.to_vec(), fields });
         }
-        (Err(cause), _) => cause,
-        (Ok(_), None) => causes.into_iter().next().unwrap_or(Unreadable::Empty.to_string()),
+        (Err(cause), _) => Some(cause),
+        (Ok(_), None) => causes.into_iter().next(),
     };
-    report.invalid(line, cause);
+    match cause {
+        Some(cause) => report.invalid(line, cause),
+        None => report.skipped += 1,
+    }
+    stops.extend(is_opted_out.then_some(Stop { phones, external_id: id }));
     None
 }
 

@@ -6,9 +6,9 @@ use csv::StringRecord;
 
 use super::sheet::Layout;
 
-const ALSO_US_STATES: [&str; 26] = [
+const ALSO_US_STATES: [&str; 27] = [
     "AL", "AR", "AZ", "CA", "CO", "DE", "GA", "ID", "IL", "IN", "KY", "LA", "MA", "MD", "ME", "MN", "MO",
-    "MS", "MT", "NC", "NE", "PA", "SC", "SD", "TN", "VA",
+    "MS", "MT", "NC", "NE", "PA", "SC", "SD", "TN", "VA", "Georgia",
 ];
 
 /// Why the column must be ignored, if it must.
@@ -18,7 +18,7 @@ pub fn doubt(
     given: Option<Region>,
 ) -> Option<String> {
     let column = layout.region.filter(|_| !layout.is_region_named)?;
-    let mut may_be_states = given == parse_region("US").ok() || layout.has_country_column;
+    let mut may_be_states = given == parse_region("US").ok() || layout.country.is_some();
     let mut is_empty = true;
     for record in records {
         let Some(cell) = record.get(column).filter(|cell| !cell.is_empty()) else { continue };

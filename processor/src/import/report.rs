@@ -10,8 +10,14 @@ pub struct Report {
     pub matched: usize,
     pub duplicate: usize,
     pub invalid: usize,
+    /// Rows with no phone at all, such as a contact with only an email.
+    pub skipped: usize,
     /// Of those matched, how many were given another phone.
     pub corrected: usize,
+    /// Of those matched, how many cells differ from what is stored and were left, and how many were stored.
+    pub cells_left: usize,
+    pub cells_changed: usize,
+    pub unused_columns: Vec<String>,
     /// The new and the matched, by the country of their first number.
     pub countries: BTreeMap<String, usize>,
     pub notes: Vec<String>,

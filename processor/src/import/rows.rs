@@ -17,12 +17,16 @@ pub struct Sheet {
     pub rows: Vec<Row>,
     /// About the file as a whole.
     pub notes: Vec<String>,
+    pub unused_columns: Vec<String>,
 }
 
 pub struct Row {
     pub line: usize,
     pub numbers: Vec<Number>,
     pub fields: Result<CrmFields, String>,
+    /// These two are read apart from the fields, since an opt-out counts even on a row that cannot be loaded.
+    pub is_opted_out: bool,
+    pub id: Option<String>,
 }
 
 pub struct Number {
@@ -66,6 +70,8 @@ pub fn read(
         ));
         layout.region = None;
     }
+    // Where people live need not be where their numbers are, so `--region` counts for more.
+    layout.region = layout.region.or(layout.country.filter(|_| region.is_none()));
 
     let (mut rows, mut line, mut counted_to) = (Vec::new(), 1, 0);
     for record in sheet::records(text, layout.delimiter).skip(layout.records_to_skip) {
@@ -87,12 +93,13 @@ pub fn read(
             rows.push(row(line, &record, &layout, region, home));
         }
     }
-    Ok(Sheet { rows, notes })
+    Ok(Sheet { rows, notes, unused_columns: layout.unused_columns() })
 }
 
 fn row(line: usize, record: &StringRecord, layout: &Layout, region: Option<Region>, home: &Home) -> Row {
-    let unusable = |cause| Row { line, numbers: Vec::new(), fields: Err(cause) };
-    if record.iter().skip(layout.width).any(|cell| !cell.is_empty()) {
+    let unusable =
+        |cause| Row { line, numbers: Vec::new(), fields: Err(cause), is_opted_out: false, id: None };
+    if record.iter().skip(layout.header.len()).any(|cell| !cell.is_empty()) {
         let delimiter = char::from(layout.delimiter);
         return unusable(format!(
             "the row has more cells than the header; put quotes round any text with {delimiter:?} in it"
@@ -110,7 +117,13 @@ fn row(line: usize, record: &StringRecord, layout: &Layout, region: Option<Regio
         let read = phone(typed, cell(record, layout.region), region, home);
         Number { if_known: read.as_ref().err().and_then(|_| typed_phone::as_written(typed)), read }
     };
-    Row { line, numbers: typed.into_iter().map(number).collect(), fields: fields(record, layout) }
+    Row {
+        line,
+        numbers: typed.into_iter().map(number).collect(),
+        fields: fields(record, layout),
+        is_opted_out: is_opted_out(record, layout).unwrap_or(false),
+        id: id(record, layout).ok().flatten(),
+    }
 }
 
 fn cell(record: &StringRecord, column: Option<usize>) -> Option<&str> {
@@ -135,16 +148,29 @@ fn phone(
     })
 }
 
-fn fields(record: &StringRecord, layout: &Layout) -> Result<CrmFields, String> {
-    if let Some(id) = cell(record, layout.id).filter(|id| typed_phone::is_rounded(id)) {
-        return Err(format!("id {id:?}: {}", Unreadable::Rounded));
+fn id(record: &StringRecord, layout: &Layout) -> Result<Option<String>, String> {
+    let Some(cell) = cell(record, layout.id) else { return Ok(None) };
+    // Exports write `'7001` or `="7001"`, to keep a spreadsheet from taking it for a number.
+    let as_text = cell.strip_prefix('\'').or_else(|| cell.strip_prefix("=\"")?.strip_suffix('"'));
+    match as_text {
+        Some(id) => Ok(Some(id.to_owned()).filter(|id| !id.is_empty())),
+        None if typed_phone::is_rounded(cell) => Err(format!("id {cell:?}: {}", Unreadable::Rounded)),
+        None => Ok(Some(typed_phone::without_zero_decimals(cell).to_owned())),
     }
-    let id = cell(record, layout.id).map(typed_phone::without_zero_decimals);
-    let [external_id, status] = [id, cell(record, layout.status)].map(|cell| cell.map(str::to_owned));
+}
+
+fn is_opted_out(record: &StringRecord, layout: &Layout) -> Result<bool, String> {
+    let opt_out = cell(record, layout.opt_out).map(|cell| is_yes("opt-out", cell)).transpose()?;
+    let opt_in = cell(record, layout.opt_in).map(|cell| is_yes("opt-in", cell)).transpose()?;
+    Ok(opt_out == Some(true) || opt_in == Some(false))
+}
+
+fn fields(record: &StringRecord, layout: &Layout) -> Result<CrmFields, String> {
+    let (external_id, status) = (id(record, layout)?, cell(record, layout.status).map(str::to_owned));
     let name_parts: Vec<_> = layout.names.iter().filter_map(|column| cell(record, Some(*column))).collect();
     let name = Some(name_parts.join(" ")).filter(|name| !name.is_empty());
     // A file has no date, so its "no" may be older than a stop, and lifts none.
-    let marketing_opt_out = cell(record, layout.opt_out).map(is_yes).transpose()?.filter(|is_yes| *is_yes);
+    let marketing_opt_out = is_opted_out(record, layout)?.then_some(true);
     let fields = CrmFields { external_id, name, status, marketing_opt_out };
     if fields.is_too_long() {
         Err(format!("a cell is over {MAX_FIELD_CHARS} characters"))
@@ -153,12 +179,12 @@ fn fields(record: &StringRecord, layout: &Layout) -> Result<CrmFields, String> {
     }
 }
 
-fn is_yes(cell: &str) -> Result<bool, String> {
+fn is_yes(column: &str, cell: &str) -> Result<bool, String> {
     match typed_phone::without_zero_decimals(cell).to_lowercase().as_str() {
         "true" | "t" | "yes" | "y" | "1" => Ok(true),
         "false" | "f" | "no" | "n" | "0" => Ok(false),
         _ => Err(format!(
-            "the opt-out {:?} is not yes or no, true or false, or 1 or 0",
+            "the {column} {:?} is not yes or no, true or false, or 1 or 0",
             cell.chars().take(40).collect::<String>()
         )),
     }
@@ -168,8 +194,8 @@ fn is_yes(cell: &str) -> Result<bool, String> {
 fn swallows_rows(cell: &str, layout: &Layout) -> bool {
     cell.split(['\r', '\n']).skip(1).any(|line| {
         let cells: Vec<_> = line.split(char::from(layout.delimiter)).collect();
-        cells.len() >= layout.width
-            && layout.width > 1
+        cells.len() >= layout.header.len()
+            && layout.header.len() > 1
             && layout
                 .phones
                 .iter()

@@ -35,6 +35,8 @@ impl CrmFields {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Overwrite {
     Always,
+    /// For a file that is known to be newer. It has no date, so repeating an opt-out does not renew it.
+    Changed,
     /// Only what no person or CRM has set, so that repeating an old import undoes nothing.
     UnsetOnly,
 }
@@ -43,6 +45,21 @@ pub enum Overwrite {
 pub struct Current {
     pub id: PersonId,
     pub external_id: Option<String>,
+    name: Option<String>,
+    status: String,
+    marketing_opt_out: bool,
+}
+
+impl Current {
+    /// How many of the fields that are given are not as this lead has them.
+    pub fn differences_from(&self, given: &CrmFields) -> usize {
+        let differing = [
+            given.name.is_some() && given.name != self.name,
+            given.status.as_ref().is_some_and(|status| *status != self.status),
+            given.marketing_opt_out.is_some_and(|choice| choice != self.marketing_opt_out),
+        ];
+        differing.into_iter().filter(|differs| *differs).count()
+    }
 }
 
 /// The lead that now holds each key.
@@ -53,7 +70,10 @@ pub async fn current_leads(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<Hash
         .filter(identities::since.lt(now))
         .filter(identities::until.ge(now));
     Ok(held_now
-        .select((identities::key, (leads::id, leads::external_id)))
+        .select((
+            identities::key,
+            (leads::id, leads::external_id, leads::name, leads::status, leads::marketing_opt_out),
+        ))
         .load::<(Key, Current)>(&mut conn)
         .await?
         .into_iter()
@@ -91,7 +111,8 @@ pub async fn set(
         .column("name", rows, |(_, fields)| fields.name.as_deref())
         .column("status", rows, |(_, fields)| fields.status.as_deref())
         .column("opt_out", rows, |(_, fields)| fields.marketing_opt_out)
-        .bind("overwrite", overwrite == Overwrite::Always)
+        .bind("overwrite", overwrite != Overwrite::UnsetOnly)
+        .bind("renews", overwrite == Overwrite::Always)
         .execute(&mut conn)
         .await
 }

@@ -41,6 +41,7 @@ pub async fn upsert_leads(
     conn: &Conn,
     leads: &[&CrmLead],
     source: Source,
+    overwrite: Overwrite,
     mode: &Mode,
 ) -> anyhow::Result<Vec<Upserted>> {
     let keys: Vec<_> = leads.iter().map(|lead| Key::phone(&lead.phone)).collect();
@@ -52,7 +53,6 @@ pub async fn upsert_leads(
         crm::carriers(conn, external_ids),
     )?;
     let erased = screen::erased_among(conn, &keys, mode).await?;
-    let overwrite = if source == Source::Import { Overwrite::UnsetOnly } else { Overwrite::Always };
     let conflict = |lead: &CrmLead, key: &Key| {
         let current = before.get(key);
         if current.is_none() && erased.contains(key) && !lead.consented_again {
@@ -61,7 +61,7 @@ pub async fn upsert_leads(
         match carriers.get(lead.fields.external_id.as_ref()?) {
             Some(living) => (Some(*living) != current.map(|lead| lead.id))
                 .then_some("its id belongs to a lead with another phone"),
-            None => (overwrite == Overwrite::UnsetOnly && current?.external_id.is_some())
+            None => (source == Source::Import && current?.external_id.is_some())
                 .then_some("its phone belongs to a lead with another id"),
         }
     };

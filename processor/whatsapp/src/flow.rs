@@ -32,7 +32,10 @@ pub fn answers_in_words(reply: &Value) -> Option<String> {
 fn lines(name: &str, answer: &Value) -> Vec<String> {
     let values: Vec<_> = match answer {
         Value::Object(parts) => {
-            return parts.iter().flat_map(|(part, answer)| lines(&format!("{name}.{part}"), answer)).collect();
+            return parts
+                .iter()
+                .flat_map(|(part, answer)| lines(&format!("{name}.{part}"), answer))
+                .collect();
         }
         Value::Array(choices) => choices.iter().filter_map(in_words).collect(),
         single => Vec::from_iter(in_words(single)),

@@ -37,14 +37,16 @@ pub enum Unreadable {
     Several,
 }
 
-pub fn parse_region(code: &str) -> Result<Region, String> {
-    let region = code
-        .trim()
-        .to_uppercase()
-        .parse()
-        .ok()
-        .filter(|region| PHONE_NUMBER_UTIL.get_country_code_for_region(*region).is_some());
-    region.ok_or_else(|| format!("{code:?} is not a two-letter region such as ES or BR"))
+/// From two letters, or from a country's English name, as CRMs write it.
+pub fn parse_region(text: &str) -> Result<Region, String> {
+    let letters: String = text.chars().filter(|c| c.is_alphabetic()).collect();
+    let by_code = |code: &str| {
+        code.parse().ok().filter(|region| PHONE_NUMBER_UTIL.get_country_code_for_region(*region).is_some())
+    };
+    let by_name = || by_code(letters.to_lowercase().parse::<celes::Country>().ok()?.alpha2);
+    by_code(&text.trim().to_uppercase()).or_else(by_name).ok_or_else(|| {
+        format!("{text:?} is not a two-letter region such as ES or BR, or a country's English name")
+    })
 }
 
 /// Each number in a text that may hold several, as it was written. A short tail after a separator is an extension,
@@ -218,6 +220,33 @@ mod tests {
             ("612345678,0", "ES", "34612345678"),
         ] {
             assert_eq!(key(text, Some(region)).as_deref(), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_region_is_two_letters_or_a_name_in_english() {
+        for (text, code) in [
+            ("es", "ES"),
+            ("Spain", "ES"),
+            ("UNITED KINGDOM", "GB"),
+            ("UK", "GB"),
+            ("United States", "US"),
+            ("U.S.A.", "US"),
+            ("Netherlands", "NL"),
+            ("South Korea", "KR"),
+            ("Russia", "RU"),
+            ("Vietnam", "VN"),
+            ("Turkey", "TR"),
+            ("Czech Republic", "CZ"),
+            ("United Arab Emirates", "AE"),
+            ("Bolivia", "BO"),
+            ("Dominican Republic", "DO"),
+            ("Philippines", "PH"),
+        ] {
+            assert_eq!(parse_region(text).map(|region| region.to_string()).as_deref(), Ok(code), "{text}");
+        }
+        for text in ["Texas", "34", "", "Catalonia"] {
+            assert!(parse_region(text).is_err(), "{text}");
         }
     }
 

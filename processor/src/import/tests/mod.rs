@@ -1,3 +1,4 @@
 //! Tests of the import, on a real database.
 
+mod exports;
 mod files;

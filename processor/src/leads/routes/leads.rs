@@ -9,7 +9,7 @@ use bustia_rules::typed_phone;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::leads::crm::{CrmFields, MAX_FIELD_CHARS};
+use crate::leads::crm::{CrmFields, MAX_FIELD_CHARS, Overwrite};
 use crate::leads::upsert::{self, CrmLead, Upserted};
 use crate::people::lookup::{self, Lead};
 use crate::people::typed_numbers;
@@ -55,8 +55,9 @@ pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse,
     let lead = CrmLead { phone, fields, consented_again: input.consented_again };
 
     let mode = state.quiet.clone().with_events();
-    let mut results =
-        state.write(async |conn| upsert::upsert_leads(conn, &[&lead], Source::Api, &mode).await).await?;
+    let mut results = state
+        .write(async |conn| upsert::upsert_leads(conn, &[&lead], Source::Api, Overwrite::Always, &mode).await)
+        .await?;
     let conn = state.database.pooled().await?;
     let (status, id) = match results.pop() {
         Some(Upserted::Created(id)) => (StatusCode::CREATED, id),
