@@ -132,7 +132,7 @@ async fn set_up(stack: &Stack, config: &Value) -> anyhow::Result<Process> {
         ("/etc/nats/bustia.conf", "nats.conf".into()),
         ("\"/data\"", "\"bundled\"".into()),
         ("0.0.0.0:4222", format!("127.0.0.1:{port}")),
-        (":8222", format!(":{}", ports::free())),
+        ("0.0.0.0:8222", format!("127.0.0.1:{}", ports::free())),
         ("@nats:4222", format!("@127.0.0.1:{port}")),
         ("@postgres:5432", format!("@127.0.0.1:{}", stack.postgres.port)),
         ("exec nats-server", format!("exec {}", programs::recent_nats()?.display())),
