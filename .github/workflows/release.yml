@@ -12,14 +12,14 @@ jobs:
   binaries:
     strategy:
       matrix:
-        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
+    # Built against Debian 12's C library, the binaries run there and on anything newer.
+    container: rust:1.95-bookworm
     steps:
       - uses: actions/checkout@v5
       - name: Build
-        run: |
-          rustup toolchain install 1.95 --profile minimal
-          cargo +1.95 build --release --locked -p bustia-gateway -p bustia-processor
+        run: cargo build --release --locked -p bustia-gateway -p bustia-processor
       - name: Check that the tag names this version, and pack
         run: |
           test "$(target/release/bustia-gateway --version)" = "bustia-gateway ${GITHUB_REF_NAME#v}"
