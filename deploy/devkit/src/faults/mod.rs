@@ -20,6 +20,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use self::fault::Fault;
 use self::rig::Rig;
@@ -141,14 +142,15 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
         }
         Ok(())
     };
-    let deciding = crm.decide(&scenario.decisions, &meta);
-    let (failed_attempts, ..) = tokio::try_join!(
-        send_steadily(&meta, queued),
-        breaking,
-        deciding,
-        sends::request_all(&caller, sends::UNDER_FAULTS)
-    )
-    .with_context(|| format!("see {}", rig.stack.keep().display()))?;
+    let all_sent = CancellationToken::new();
+    let sending = async {
+        let _when_done = all_sent.drop_guard_ref();
+        send_steadily(&meta, queued).await
+    };
+    let deciding = async { Ok(decide_all(&crm, &scenario, &meta, &all_sent).await) };
+    let (failed_attempts, undecided, ..) =
+        tokio::try_join!(sending, deciding, breaking, sends::request_all(&caller, sends::UNDER_FAULTS))
+            .with_context(|| format!("see {}", rig.stack.keep().display()))?;
     // A failure to finish, and no violation: with work still waiting, the checks below would prove nothing.
     let settling = async {
         sends::await_all(&rig.stack, &rig.graph).await?;
@@ -157,7 +159,8 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
         rig.settle().await
     };
     settling.await.with_context(|| format!("it never settled; see {}", rig.stack.keep().display()))?;
-    let mut violations = Vec::new();
+    let mut violations =
+        Vec::from_iter(undecided.err().map(|error| format!("a decision could not be made: {error:#}")));
     violations.extend(check::stored(&rig.stack, &scenario).await?);
     violations.extend(sends::check(&rig.stack, &rig.graph).await?);
     violations.extend(check::regressions(&rig.stack).await?);
@@ -172,6 +175,20 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
     }
     let evidence = (!violations.is_empty()).then(|| rig.stack.keep());
     Ok(Report { webhooks: webhooks.len(), failed_attempts, violations, evidence })
+}
+
+/// The faults pace the traffic, so a decision's deadline starts only once its messages are there, or all are sent.
+async fn decide_all(
+    crm: &Crm,
+    scenario: &Scenario,
+    meta: &Meta,
+    all_sent: &CancellationToken,
+) -> anyhow::Result<()> {
+    for decision in &scenario.decisions {
+        all_sent.run_until_cancelled(crm.hears_of(decision)).await;
+        crm.decide(std::slice::from_ref(decision), meta).await?;
+    }
+    Ok(())
 }
 
 async fn send_steadily(meta: &Meta, mut queued: mpsc::UnboundedReceiver<Bytes>) -> anyhow::Result<usize> {

@@ -4,11 +4,13 @@
 //! record what each claim could see, so that an overtaking is excused in just that case.
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 use anyhow::Context;
+use async_nats::jetstream::consumer::{DeliverPolicy, pull};
 use bytes::Bytes;
 use chrono::{DateTime, TimeDelta, Utc};
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::TryStreamExt;
 use serde_json::Value;
 use tokio_postgres::Client;
 
@@ -17,6 +19,8 @@ use crate::wait;
 
 /// The manual's two seconds, less the time between two looks at the gap.
 const PATIENCE: TimeDelta = TimeDelta::milliseconds(1900);
+
+const SILENCE: Duration = Duration::from_secs(10);
 
 /// They only insert, so that they make no transaction wait for another.
 const TRIGGERS: &str = "
@@ -62,10 +66,18 @@ impl Transcript {
         let from = self.0.last_key_value().map_or(1, |(last, _)| last + 1);
         let read = async || {
             let stream = stack.stream().await?;
-            let state = &stream.cached_info().state;
-            let messages = futures_util::stream::iter(from.max(state.first_sequence)..=state.last_sequence);
-            let messages = messages.map(|sequence| stream.get_raw_message(sequence)).buffered(16);
-            Ok(messages.map_ok(|message| (message.sequence, message.payload)).try_collect::<Vec<_>>().await?)
+            let (end, mut read) = (stream.cached_info().state.last_sequence, Vec::new());
+            let deliver_policy = DeliverPolicy::ByStartSequence { start_sequence: from };
+            let consumer =
+                stream.create_consumer(pull::OrderedConfig { deliver_policy, ..Default::default() }).await?;
+            let (mut messages, mut reached) = (consumer.messages().await?, from - 1);
+            while reached < end {
+                let message =
+                    tokio::time::timeout(SILENCE, messages.try_next()).await??.context("the reader ended")?;
+                reached = message.info().map_err(anyhow::Error::from_boxed)?.stream_sequence;
+                read.push((reached, message.message.payload));
+            }
+            Ok(read)
         };
         self.0.extend(wait::until("the stream's messages", read).await?);
         Ok(())

@@ -1,6 +1,7 @@
 //! What a CRM decides about people while their webhooks are still coming.
 
 use std::process::Command;
+use std::time::Duration;
 
 use super::Meta;
 use super::item::Item;
@@ -32,6 +33,13 @@ pub struct Crm {
 impl Crm {
     pub fn of(stack: &Stack) -> Self {
         Self { database_url: stack.postgres.url(), processor: stack.command("bustia-processor") }
+    }
+
+    /// Waits, with no deadline, until the decision's messages are stored.
+    pub async fn hears_of(&self, decision: &Decision) {
+        while self.leads(decision).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
     }
 
     /// Each is tried until it shows, since any attempt may meet a fault.
