@@ -5,6 +5,7 @@ use chrono::{DateTime, Utc};
 use crate::delivery_status::DeliveryStatus;
 use crate::item::Arrival;
 use crate::party::Key;
+use crate::send::Tag;
 use crate::time::{Time, earliest};
 
 #[derive(Clone, Debug)]
@@ -68,7 +69,13 @@ pub struct Delivery {
     pub errors: Option<Errors>,
     pub callback_data: Option<String>,
     /// Set on a status of a message that Bustia itself sent.
-    pub send_id: Option<String>,
+    pub send: Option<Tag>,
+}
+
+impl Delivery {
+    pub fn send_id(&self) -> Option<&str> {
+        self.send.as_ref().map(|tag| tag.send_id.as_str())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

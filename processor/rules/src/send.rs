@@ -58,21 +58,34 @@ pub fn id_for(idempotency_key: &[u8]) -> String {
     [ID_PREFIX, &hex::encode(Digest::of(&[idempotency_key]).0.split_at(ID_BYTES).0)].concat()
 }
 
-/// The callback data that goes to Meta. The caller's own follows the id if both fit; the message has it either way.
-pub fn tagged(id: &str, own: Option<&str>) -> String {
-    let both = own.map(|own| format!("{id}:{own}")).filter(|both| both.chars().count() <= MAX_CALLBACK_CHARS);
-    both.unwrap_or_else(|| id.to_owned())
+/// One call of one send. Meta can report a refusal twice, in its answer and as a status, and by then the next call
+/// may have been made.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tag {
+    pub send_id: String,
+    /// Counted from 1.
+    pub call: i32,
 }
 
-/// The id of the send, if it was one of ours, and the caller's own data.
-pub fn untagged(data: &str) -> (Option<&str>, Option<&str>) {
-    let (id, own) = data.split_once(':').map_or((data, None), |(id, own)| (id, Some(own)));
+/// The callback data that goes to Meta. The caller's own follows the tag if both fit; the message has it either way.
+pub fn tagged(Tag { send_id, call }: &Tag, own: Option<&str>) -> String {
+    let tag = if *call > 1 { format!("{send_id}.{call}") } else { send_id.clone() };
+    let both =
+        own.map(|own| format!("{tag}:{own}")).filter(|both| both.chars().count() <= MAX_CALLBACK_CHARS);
+    both.unwrap_or(tag)
+}
+
+/// The tag, if the send was one of ours, and the caller's own data.
+pub fn untagged(data: &str) -> (Option<Tag>, Option<&str>) {
+    let (tag, own) = data.split_once(':').map_or((data, None), |(tag, own)| (tag, Some(own)));
+    let (id, call) = tag.split_once('.').unwrap_or((tag, "1"));
     let is_id =
         |digits: &str| digits.len() == 2 * ID_BYTES && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if id.strip_prefix(ID_PREFIX).is_some_and(is_id) {
-        (Some(id), own.filter(|own| !own.is_empty()))
-    } else {
-        (None, Some(data))
+    match call.parse() {
+        Ok(call) if id.strip_prefix(ID_PREFIX).is_some_and(is_id) => {
+            (Some(Tag { send_id: id.to_owned(), call }), own.filter(|own| !own.is_empty()))
+        }
+        _ => (None, Some(data)),
     }
 }
 
@@ -195,10 +208,13 @@ mod tests {
     #[test]
     fn the_callers_data_reads_back_whatever_it_looks_like() {
         let id = id_for(b"key");
+        let tag = |call| Tag { send_id: id.clone(), call };
         for own in ["spring", "a:b", &id, &format!("{id}:x")] {
-            assert_eq!(untagged(&tagged(&id, Some(own))), (Some(id.as_str()), Some(own)));
+            for tag in [tag(1), tag(12)] {
+                assert_eq!(untagged(&tagged(&tag, Some(own))), (Some(tag), Some(own)));
+            }
         }
-        assert_eq!(tagged(&id, Some(&"é".repeat(MAX_CALLBACK_CHARS))), id);
+        assert_eq!(tagged(&tag(1), Some(&"é".repeat(MAX_CALLBACK_CHARS))), id);
         assert_eq!(untagged("snd_1:other tool"), (None, Some("snd_1:other tool")));
     }
 

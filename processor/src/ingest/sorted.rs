@@ -45,12 +45,12 @@ impl<'a> SortedItems<'a> {
         batch.of_sends = messages
             .iter()
             .map(|(message, _)| *message)
-            .filter(|message| message.delivery.send_id.is_some())
+            .filter(|message| message.delivery.send.is_some())
             .collect();
         batch.of_sends.sort_unstable_by_key(|message| {
-            (&message.delivery.send_id, &message.wamid, std::cmp::Reverse(message.delivery.status))
+            (message.delivery.send_id(), &message.wamid, std::cmp::Reverse(message.delivery.status))
         });
-        batch.of_sends.dedup_by_key(|message| (&message.delivery.send_id, &message.wamid));
+        batch.of_sends.dedup_by_key(|message| (message.delivery.send_id(), &message.wamid));
 
         messages.sort_unstable_by_key(|(message, _)| &message.wamid);
         for (message, arrival) in messages {

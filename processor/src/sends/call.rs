@@ -110,7 +110,8 @@ fn routes(send: &Claimed, kind: Kind) -> [Route; 2] {
 fn message(send: &Claimed, address: &Address) -> Value {
     let (mut members, (address_member, address)) =
         (send.content.as_object().cloned().unwrap_or_default(), address.for_meta());
-    let callback_data = send::tagged(&send.id, send.content.at(CALLBACK_MEMBER).as_str());
+    let tag = send::Tag { send_id: send.id.clone(), call: send.calls };
+    let callback_data = send::tagged(&tag, send.content.at(CALLBACK_MEMBER).as_str());
     let ours = [
         ("messaging_product", "whatsapp".into()),
         ("recipient_type", if send::is_for_group(&send.content) { "group" } else { "individual" }.into()),

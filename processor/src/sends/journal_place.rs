@@ -47,7 +47,10 @@ pub async fn doubt_forgotten(mut conn: &Conn, calls: &[(String, i32)]) -> QueryR
 }
 
 pub async fn doubt_all_queued(mut conn: &Conn) -> QueryResult<usize> {
-    use send_rows::{claim, due_at, needs_follow_up, reason, state, table};
+    use send_rows::{called_at, claim, due_at, needs_follow_up, reason, state, table};
+    // So that no status puts a send back in the queue here, as it will in the database that made the call.
+    let called = table.filter(called_at.is_not_null());
+    diesel::update(called).set(called_at.eq(None::<chrono::DateTime<Utc>>)).execute(&mut conn).await?;
     let doubt = (
         state.eq(State::Unknown.name()),
         reason.eq(RESTORED),

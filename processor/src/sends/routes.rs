@@ -126,8 +126,8 @@ pub async fn mark_read(
     let number = message.phone_number_id.filter(|_| message.direction == Direction::Inbound.name());
     let (number, graph) =
         (number.ok_or(Problem::Conflict("that is not a message from a customer"))?, graph(&state)?);
-    let served = ownership::check_connection(state.nats.broker().await?, &state.database, &conn).await?;
-    served.map_err(|_| {
+    let ownership = ownership::check_connection(state.nats.broker().await?, &state.database, &conn).await?;
+    ownership.map_err(|_| {
         Problem::Conflict("the stream serves another database, so this one may not reach customers")
     })?;
     drop(conn);

@@ -82,7 +82,7 @@ fn delivery(json: &Value, status: Option<DeliveryStatus>, at: Time) -> Delivery 
         [json.at("pricing"), json.at("conversation").at("pricing")].into_iter().find(|json| json.is_object());
     let first_error = json.list("errors").first().map(MetaError::read);
     let data = content::callback_data(json);
-    let (send_id, own_data) = data.as_deref().map(send::untagged).unwrap_or_default();
+    let (send, own_data) = data.as_deref().map(send::untagged).unwrap_or_default();
     Delivery {
         pricing: pricing.map(Value::to_string),
         errors: first_error.map(|first| Errors {
@@ -91,7 +91,7 @@ fn delivery(json: &Value, status: Option<DeliveryStatus>, at: Time) -> Delivery 
             first_reason: first.reason,
         }),
         callback_data: own_data.map(str::to_owned),
-        send_id: send_id.map(str::to_owned),
+        send,
         ..status.map(|status| Delivery::reached(status, at)).unwrap_or_default()
     }
 }

@@ -24,7 +24,8 @@ pub async fn note_statuses(mut conn: &Conn, statuses: &[&MessageItem]) -> QueryR
     let passing_codes: Vec<_> =
         codes.filter(|code| meta_error::of_status_that_passes(*code).is_some()).collect();
     statement!("note_send_statuses")
-        .column("id", statuses, |status| status.delivery.send_id.as_deref())
+        .column("id", statuses, |status| status.delivery.send_id())
+        .column("call", statuses, |status| status.delivery.send.as_ref().map(|tag| tag.call))
         .column("state", statuses, state)
         .column("wamid", statuses, |status| status.wamid.as_str())
         .column("party", statuses, |status| status.party.as_ref())

@@ -1,9 +1,11 @@
 -- A claim that ran out belonged to a processor that died, perhaps in the middle of its call.
+-- If a status has already refused that call, the send just waits for its next.
 with abandoned as (
     update bustia.send_rows
     set claim = null, needs_follow_up = true,
-        state = case state when 'queued' then 'unknown' else state end,
-        reason = case state when 'queued' then 'a processor stopped while it may have been calling Meta' else reason end
+        state = case when state = 'queued' and not has_status then 'unknown' else state end,
+        reason = case when state = 'queued' and not has_status
+                      then 'a processor stopped while it may have been calling Meta' else reason end
     where id = any(array(select id from bustia.send_rows where claim is not null and due_at < now() for update skip locked)))
 update bustia.send_rows
 set state = 'failed', error_code = null, needs_follow_up = true, due_at = now(),

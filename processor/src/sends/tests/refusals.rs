@@ -99,6 +99,25 @@ async fn a_status_that_puts_a_send_back_counts_once_however_often_or_early_it_co
 }
 
 #[tokio::test]
+async fn a_refusal_that_comes_in_the_answer_and_again_as_a_status_counts_once() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    sender.graph.world().messaging.latency = std::time::Duration::from_millis(700);
+    at_first(&sender, "1", [Fate::Refused(130_429)]);
+    let id = sender.notify(1, "1").await?;
+    // Between the calls, during the second, and after it.
+    for (moment, row) in ["queued|1|f", "queued|2|t", "accepted|2|f"].into_iter().enumerate() {
+        sender.shows("select state, calls, claim is not null from bustia.send_rows", row).await?;
+        let refused = customer(1).status(&format!("first-{moment}"), now(), "failed");
+        let refused = refused.with("errors", json!([{"code": 130_429}]));
+        sender.hear(&[refused.with("biz_opaque_callback_data", id.as_str())]).await?;
+    }
+    sender.drained().await?;
+    assert_eq!(sender.sql("select state, calls from bustia.send_rows").await?, "accepted|2");
+    assert_eq!(sender.graph.taken().len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_campaign_that_one_route_refuses_takes_the_other_or_waits() -> Outcome {
     let sender = Sender::start(&[]).await?;
     let offer =

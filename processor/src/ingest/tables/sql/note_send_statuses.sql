@@ -1,12 +1,20 @@
 -- A status proves that Meta took a send, whatever was believed of it. One that this database has forgotten gets
 -- a row, so that its key is not sent again.
 with heard as (
-    select distinct on (id) told.*
-    from unnest($id, $state, $wamid, $party, $phone_number_id, $at, $error_code, $reason)
-             told (id, state, wamid, party, phone_number_id, at, error_code, reason)
-    where not exists (select from bustia.send_rows where id = told.id and told.wamid = any(refused_wamids))
+    select distinct on (id) id, state, wamid, party, phone_number_id, at, error_code, reason
+    from unnest($id, $call, $state, $wamid, $party, $phone_number_id, $at, $error_code, $reason)
+             told (id, call, state, wamid, party, phone_number_id, at, error_code, reason)
+    -- A refusal that has been acted on is no news: by its wamid, as an earlier call's, or as the answer to this call.
+    where not exists (
+        select from bustia.send_rows send
+        where send.id = told.id
+          and (told.wamid = any(refused_wamids)
+               or told.state = 'failed' and told.wamid is distinct from send.wamid
+                  and (told.call < send.calls
+                       or told.call = send.calls and told.error_code = any($passing_codes)
+                          and (send.wamid is not null or send.state = 'queued' and send.claim is null))))
     -- A batch can hold statuses of two calls only when it is catching up. The one that got through is the later.
-    order by id, coalesce(error_code = any($passing_codes), false)),
+    order by id, call desc, coalesce(error_code = any($passing_codes), false)),
 noted as (
     insert into bustia.send_rows as stored (id, state, wamid, party, phone_number_id, created_at, error_code, reason, has_status)
     select *, true from heard
