@@ -3,10 +3,13 @@
 //! Such digits may have their country code, as in Meta's webhooks, or be a national number, as a customer typed it
 //! into a form. A wrong guess sends the message to a stranger, so they count only if the second cannot be.
 
-use rlibphonenumber::{PHONE_NUMBER_UTIL, Region};
+use rlibphonenumber::{PHONE_NUMBER_UTIL, PhoneNumberType, Region};
 
 use super::{Check, INTERNATIONAL_DIGITS, Unreadable, as_written, checked, international, national, parse};
 use crate::phone::Phone;
+
+/// Where mobile numbers have 11 digits, as many do with their country code.
+const LONG_MOBILES: [Region; 4] = [Region::BR, Region::CN, Region::DE, Region::ID];
 
 /// The countries of the business's own numbers.
 #[derive(Default)]
@@ -30,23 +33,29 @@ impl Home {
         let phone = international(digits, Check::Length).ok_or(Unreadable::NeedsRegion)?;
         let is_in_a_plan = international(digits, Check::Plan).is_some();
         let may_be_national = match self.0.as_slice() {
-            // Until the first webhook the business may be anywhere. A few countries have national numbers of 11 digits.
-            [] => {
-                digits.len() < INTERNATIONAL_DIGITS || (digits.len() == INTERNATIONAL_DIGITS && !is_in_a_plan)
-            }
-            home if is_in_a_plan && regions_of(&phone).iter().any(|region| home.contains(region)) => false,
-            home => home.iter().any(|region| {
-                // Numbering plans lag behind new ranges, so if neither reading is in one, the right length is enough.
-                let reading = if is_in_a_plan {
-                    national(digits, *region)
-                } else {
-                    of_national_length(digits, *region)
-                };
-                reading.is_some_and(|reading| reading.key_digits() != phone.key_digits())
-            }),
+            // Until the first webhook the business may be anywhere.
+            [] if digits.len() == INTERNATIONAL_DIGITS => !is_in_a_plan || is_a_long_national_mobile(digits),
+            [] => digits.len() < INTERNATIONAL_DIGITS,
+            home => home.iter().filter(|region| !is_in_a_plan || !regions_of(&phone).contains(region)).any(
+                |region| {
+                    // Numbering plans lag behind new ranges, so if neither reading is in one, the right length is enough.
+                    let reading = if is_in_a_plan {
+                        national(digits, *region)
+                    } else {
+                        of_national_length(digits, *region)
+                    };
+                    reading.is_some_and(|reading| reading.key_digits() != phone.key_digits())
+                },
+            ),
         };
         if may_be_national { Err(Unreadable::NeedsRegion) } else { Ok(phone) }
     }
+}
+
+fn is_a_long_national_mobile(digits: &str) -> bool {
+    let readings =
+        LONG_MOBILES.iter().filter_map(|region| PHONE_NUMBER_UTIL.parse(digits, Some(*region)).ok());
+    readings.map(|number| number.get_type()).any(|kind| kind == PhoneNumberType::Mobile)
 }
 
 fn of_national_length(digits: &str, region: Region) -> Option<Phone> {
@@ -88,6 +97,9 @@ mod tests {
             (GERMANY, "15123456789"),
             (BRAZIL, "31987654321"),
             (&["34910000000", "12025550100"], "6595550123"),
+            (&["6561234567", "12025550100"], "6595550123"),
+            (&[], "51987654321"),
+            (&[], "15123456789"),
             (&[], "6595550123"),
             (&[], "31987654321"),
         ] {

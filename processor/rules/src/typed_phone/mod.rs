@@ -44,7 +44,8 @@ pub fn parse_region(text: &str) -> Result<Region, String> {
         code.parse().ok().filter(|region| PHONE_NUMBER_UTIL.get_country_code_for_region(*region).is_some())
     };
     let by_name = || by_code(letters.to_lowercase().parse::<celes::Country>().ok()?.alpha2);
-    by_code(&text.trim().to_uppercase()).or_else(by_name).ok_or_else(|| {
+    // CRMs write UK, though the code is GB.
+    by_code(&text.trim().to_uppercase().replace("UK", "GB")).or_else(by_name).ok_or_else(|| {
         format!("{text:?} is not a two-letter region such as ES or BR, or a country's English name")
     })
 }
