@@ -36,6 +36,8 @@ impl Person {
 pub fn distinct(rows: Vec<Row>, report: &mut Report) -> (Vec<Person>, Vec<Stop>) {
     let mut stops = Vec::new();
     let mut people: Vec<_> = rows.into_iter().filter_map(|row| person(row, report, &mut stops)).collect();
+    // Any of several numbers may be left out of their lead, and must be stopped all the same.
+    stops.extend(people.iter().filter(|person| !person.other_phones.is_empty()).filter_map(Person::stop));
     leave_out_shared(&mut people, report);
     let (mut phones, mut ids) = (HashMap::new(), HashMap::new());
     people.retain(|person| {

@@ -121,7 +121,7 @@ fn row(line: usize, record: &StringRecord, layout: &Layout, region: Option<Regio
         line,
         numbers: typed.into_iter().map(number).collect(),
         fields: fields(record, layout),
-        is_opted_out: is_opted_out(record, layout).unwrap_or(false),
+        is_opted_out: opt_outs(record, layout).any(|opt_out| opt_out == Ok(true)),
         id: id(record, layout).ok().flatten(),
     }
 }
@@ -137,7 +137,11 @@ fn phone(
     home: &Home,
 ) -> Result<Phone, String> {
     let own_region = own_region.map(typed_phone::parse_region).transpose();
-    let read = home.read(typed, own_region.clone().ok().and_then(|own| own.or(region)));
+    let read = match &own_region {
+        Ok(own) => home.read(typed, own.or(region)),
+        // The row is from some country, and it could be any.
+        Err(_) => Home::default().read(typed, None).and_then(|_| home.read(typed, None)),
+    };
     read.map_err(|cause| match (cause, own_region) {
         (Unreadable::NeedsRegion, Err(bad_region)) => bad_region,
         (cause @ Unreadable::NeedsRegion, _) => {
@@ -159,10 +163,11 @@ fn id(record: &StringRecord, layout: &Layout) -> Result<Option<String>, String> 
     }
 }
 
-fn is_opted_out(record: &StringRecord, layout: &Layout) -> Result<bool, String> {
-    let opt_out = cell(record, layout.opt_out).map(|cell| is_yes("opt-out", cell)).transpose()?;
-    let opt_in = cell(record, layout.opt_in).map(|cell| is_yes("opt-in", cell)).transpose()?;
-    Ok(opt_out == Some(true) || opt_in == Some(false))
+/// What each of the two columns says, so that a bad cell in one does not hide the other.
+fn opt_outs(record: &StringRecord, layout: &Layout) -> impl Iterator<Item = Result<bool, String>> {
+    let opt_out = cell(record, layout.opt_out).map(|cell| is_yes("opt-out", cell));
+    let no_opt_in = cell(record, layout.opt_in).map(|cell| is_yes("opt-in", cell).map(|accepts| !accepts));
+    opt_out.into_iter().chain(no_opt_in)
 }
 
 fn fields(record: &StringRecord, layout: &Layout) -> Result<CrmFields, String> {
@@ -170,7 +175,8 @@ fn fields(record: &StringRecord, layout: &Layout) -> Result<CrmFields, String> {
     let name_parts: Vec<_> = layout.names.iter().filter_map(|column| cell(record, Some(*column))).collect();
     let name = Some(name_parts.join(" ")).filter(|name| !name.is_empty());
     // A file has no date, so its "no" may be older than a stop, and lifts none.
-    let marketing_opt_out = is_opted_out(record, layout)?.then_some(true);
+    let marketing_opt_out =
+        opt_outs(record, layout).collect::<Result<Vec<_>, _>>()?.contains(&true).then_some(true);
     let fields = CrmFields { external_id, name, status, marketing_opt_out };
     if fields.is_too_long() {
         Err(format!("a cell is over {MAX_FIELD_CHARS} characters"))

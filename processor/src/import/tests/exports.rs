@@ -68,6 +68,31 @@ async fn an_opt_out_counts_on_whichever_row_it_stands() -> Outcome {
 }
 
 #[tokio::test]
+async fn an_opt_out_reaches_a_shared_number_and_a_lead_that_once_accepted() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    sender.api.post("/v1/leads", json!({"phone": "+34600000003", "marketing_opt_out": false})).await?;
+    let rows = "phone,opt_out,accepts\n+34600000001,,\n+34600000001 / +34600000002,yes,\n+34600000003,yes,\n\
+                +34600000004,,\n+34600000004,yes,perhaps\n";
+    import(&sender, rows, &["--opt-in-column", "accepts"]).await?;
+    let stopped =
+        "select string_agg(right(phone, 1), ' ' order by phone) from bustia.leads where marketing_opt_out";
+    assert_eq!(sender.sql(stopped).await?, "1 2 3 4");
+    Ok(())
+}
+
+#[tokio::test]
+async fn neither_an_unreadable_country_nor_a_failed_send_makes_bare_digits_a_number() -> Outcome {
+    let system = System::start().await?;
+    system.hear(&[Person::phone("2025550123").status("misdirected", T, "failed")]).await?;
+    system
+        .sql("truncate bustia.business_numbers; insert into bustia.business_numbers values ('34910000000')")
+        .await?;
+    import(&system, "phone,country\n6595550123,Estados Unidos\n2025550123,Estados Unidos\n", &[]).await?;
+    assert_eq!(system.sql("select count(*) from bustia.leads where source = 'import'").await?, "0");
+    Ok(())
+}
+
+#[tokio::test]
 async fn cells_that_differ_are_counted_and_change_only_when_asked() -> Outcome {
     let stack = Stack::start().await?;
     import(

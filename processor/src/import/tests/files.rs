@@ -84,7 +84,7 @@ async fn a_ruined_row_is_named_by_line_and_cause_and_its_neighbours_load() -> Ou
     let unreadable: [(&[u8], &str); 3] = [
         (b"phone,name\n+34600000001,Pe\xf1a\n", "line 2: the text is not UTF-8"),
         (b"phone,name\n+34600000001,\"Open\n+34600000002,Next\n", "line 2: a quotation mark"),
-        (b"mobile\n+34600000001\n", "--phone-column"),
+        (b"telefon\n+34600000001\n", "--phone-column"),
     ];
     for (content, cause) in unreadable {
         let ran = import(&stack, content, &[]).await?;

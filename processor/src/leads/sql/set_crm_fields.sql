@@ -1,9 +1,9 @@
--- Without overwrite, it fills only what no person or CRM has set.
+-- Without overwrite, it fills only what no person or CRM has set. An opt-out always counts.
 with allowed as (
     select id, given.external_id,
            case when $overwrite or 'name' <> all(lead.pinned) then given.name end as name,
            case when $overwrite or lead.status = 'new' then given.status end as status,
-           case when $renews or lead.opt_out_set_at is null or ($overwrite and given.opt_out <> lead.marketing_opt_out)
+           case when $renews or lead.opt_out_set_at is null or given.opt_out > lead.marketing_opt_out
                 then given.opt_out end as opt_out
     from unnest($id, $external_id, $name, $status, $opt_out) given (id, external_id, name, status, opt_out)
     join bustia.leads lead using (id)
