@@ -98,7 +98,16 @@ pub async fn regressions(stack: &Installation) -> anyhow::Result<Vec<String>> {
     Ok(found.lines().map(Into::into).collect())
 }
 
-/// Every committed change has its event, under one id, and nothing else has one. `events` holds each id once.
+/// The messages that are not stored at all.
+pub async fn lost(stack: &Installation, scenario: &Scenario) -> anyhow::Result<Vec<String>> {
+    let stored = stack.sql("select wamid from bustia.message_rows").await?;
+    let stored: HashSet<_> = stored.lines().collect();
+    let missing = scenario.messages.keys().filter(|wamid| !stored.contains(wamid.as_str()));
+    Ok(missing.map(|wamid| format!("{wamid} was lost")).collect())
+}
+
+/// Each of the scenario's new leads, messages and statuses has its event, under one id, and no other has one.
+/// `events` holds each id once.
 pub async fn events(
     stack: &Installation,
     scenario: &Scenario,

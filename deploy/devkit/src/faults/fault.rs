@@ -157,9 +157,9 @@ async fn point_staging_at_the_stream(stack: &mut Stack, lasting: Duration) -> an
     let (url, dump) = (stack.another_database("staging").await?, stack.backup().await?);
     stack.load_dump(&dump, &url).await?;
     // A stream whose processors are all away is free to be taken, as after a restore.
-    let is_served =
+    let owns_stream =
         |status: serde_json::Value| status["nats"]["processors"].as_array().is_some_and(|all| all.len() == 3);
-    wait::holds("the processors", async || Ok(is_served(stack.run(&["status", "--json"]).await?.json()?)))
+    wait::holds("the processors", async || Ok(owns_stream(stack.run(&["status", "--json"]).await?.json()?)))
         .await?;
     let production = stack.env.insert("DATABASE_URL".into(), url).unwrap_or_default();
     let intruder = stack.launch(Role::Processor, 0);

@@ -159,14 +159,23 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
         rig.settle().await
     };
     settling.await.with_context(|| format!("it never settled; see {}", rig.stack.keep().display()))?;
-    let mut violations =
-        Vec::from_iter(undecided.err().map(|error| format!("a decision could not be made: {error:#}")));
-    violations.extend(check::stored(&rig.stack, &scenario).await?);
-    violations.extend(sends::check(&rig.stack, &rig.graph).await?);
+    let mut violations = sends::check(&rig.stack, &rig.graph).await?;
     violations.extend(check::regressions(&rig.stack).await?);
-    violations.extend(check::events(&rig.stack, &scenario, &rig.receiver.events()).await?);
     rig.transcript.read(&rig.stack).await?;
     violations.extend(order::check(&rig.stack, &rig.transcript, &rig.receiver.events()).await?);
+    match undecided {
+        Ok(()) => {
+            violations.extend(check::stored(&rig.stack, &scenario).await?);
+            violations.extend(check::events(&rig.stack, &scenario, &rig.receiver.events()).await?);
+        }
+        // The scenario was not played out, so it says nothing about who should be whom. What was lost is still lost.
+        Err(error) => {
+            violations.extend(check::lost(&rig.stack, &scenario).await?);
+            if violations.is_empty() {
+                return Err(error.context(format!("see {}", rig.stack.keep().display())));
+            }
+        }
+    }
     if violations.is_empty() {
         writeln!(timeline, "{} ordeals", chrono::Utc::now())?;
         violations = ordeal::run(&mut rig, &mut random)

@@ -138,19 +138,19 @@ impl Loss {
             processor.resume().await?;
         }
 
+        let due = if self.costs() > 0 { "data_lost" } else { "events_muted" };
+        let raised =
+            alarms_within(&rig.stack, ALARM_WITHIN, |alarms| alarms.iter().any(|alarm| alarm.name == due))
+                .await;
         let mut wrong = [all_stored(rig, "processed").await?, all_stored(rig, "later").await?]
             .into_iter()
             .flatten()
             .collect::<Vec<_>>();
         let lost = PEOPLE - stored(&rig.stack, "waiting").await?;
-        let due = if self.costs() > 0 { "data_lost" } else { "events_muted" };
         if lost != self.costs() {
             wrong.push(format!("{self:?} lost {lost} webhooks, not {}", self.costs()));
         }
-        if alarms_within(&rig.stack, ALARM_WITHIN, |alarms| alarms.iter().any(|alarm| alarm.name == due))
-            .await?
-            .is_err()
-        {
+        if raised?.is_err() {
             wrong.push(format!("{self:?} lost {lost} webhooks, and {due} was not raised"));
         }
         rig.stack.json(&["alarms", "ack", due]).await?;

@@ -127,6 +127,9 @@ pub async fn check(stack: &Stack, transcript: &Transcript, events: &[Value]) -> 
         }
         before.push(Delivered { id, sequence, stream_seq });
     }
+    if messages_of.is_empty() {
+        wrong.push("no event names a lead and a message, so no order could be judged".into());
+    }
     Ok(wrong)
 }
 
