@@ -54,13 +54,13 @@ impl Upkeep<'_> {
         let serve = async |business: Arc<Business>| {
             business.retired.run_until_cancelled(self.serve(&business, client)).await
         };
-        let mut served: FuturesUnordered<_> = routed.into_iter().map(serve).collect();
+        let mut upkeeps: FuturesUnordered<_> = routed.into_iter().map(serve).collect();
         let (mut ticks, log) = (tokio::time::interval(EVERY), Throttle::default());
         loop {
             tokio::select! {
-                Some(_) = served.next() => {}
+                Some(_) = upkeeps.next() => {}
                 _ = ticks.tick() => match self.gateway.router.reload(&self.config.routes) {
-                    Ok(added) => served.extend(added.into_iter().map(serve)),
+                    Ok(added) => upkeeps.extend(added.into_iter().map(serve)),
                     Err(error) if log.allows() => tracing::warn!("keeping the old routes: {error}"),
                     Err(_) => {}
                 },

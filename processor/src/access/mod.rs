@@ -37,12 +37,12 @@ impl Access {
 
 /// Whose token it is.
 #[derive(Clone, Copy)]
-pub enum Holder {
+pub enum KeyHolder {
     Main,
     Named(Hash),
 }
 
-impl Holder {
+impl KeyHolder {
     /// Hashes are compared, so that not even the length shows in the timing.
     pub fn of(access: &Access, token: &str) -> Option<Self> {
         let (given, main) = (tokens::hash_of(token), tokens::hash_of(access.token.current().expose_secret()));

@@ -13,7 +13,7 @@ use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
 use super::Access;
-use super::{Holder, sessions};
+use super::{KeyHolder, sessions};
 
 pub const COOKIE: &str = "bustia_session";
 const SECONDS: i64 = 12 * 3600;
@@ -21,7 +21,7 @@ const SECONDS: i64 = 12 * 3600;
 const DATABASE_DEADLINE: Duration = Duration::from_secs(1);
 
 pub struct Session {
-    pub holder: Holder,
+    pub holder: KeyHolder,
     id: String,
     expires: Time,
 }
@@ -30,8 +30,8 @@ pub struct Session {
 #[derive(Default)]
 pub struct Ended(Mutex<HashMap<String, Time>>);
 
-pub fn cookie(key: &SecretString, holder: Holder, request: &HttpRequest) -> Cookie<'static> {
-    let token = if let Holder::Named(hash) = holder { hex::encode(hash) } else { String::new() };
+pub fn cookie(key: &SecretString, holder: KeyHolder, request: &HttpRequest) -> Cookie<'static> {
+    let token = if let KeyHolder::Named(hash) = holder { hex::encode(hash) } else { String::new() };
     let claims = format!("{}-{}-{token}", Time::now().0 + SECONDS, hex::encode(rand::random::<[u8; 16]>()));
     Cookie::build(COOKIE, format!("{claims}.{}", signature(key, &claims).unwrap_or_default()))
         .path("/")
@@ -50,8 +50,11 @@ impl Session {
         let is_signed: bool =
             signature(&access.token.current(), claims)?.as_bytes().ct_eq(given.as_bytes()).into();
         let [expires, id, token] = claims.split('-').collect::<Vec<_>>()[..] else { return None };
-        let holder =
-            if token.is_empty() { Holder::Main } else { Holder::Named(hex::FromHex::from_hex(token).ok()?) };
+        let holder = if token.is_empty() {
+            KeyHolder::Main
+        } else {
+            KeyHolder::Named(hex::FromHex::from_hex(token).ok()?)
+        };
         let session = Self { holder, id: id.into(), expires: Time(expires.parse().ok()?) };
         (is_signed && session.expires > Time::now()).then_some(session)
     }

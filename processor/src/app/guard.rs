@@ -8,7 +8,7 @@ use actix_web::http::{Method, header};
 use actix_web::middleware::Next;
 use actix_web::{ResponseError, web};
 
-use crate::access::{Access, Holder, session};
+use crate::access::{Access, KeyHolder, session};
 use crate::console;
 use crate::web::problem::Problem;
 use crate::web::scope::Scope;
@@ -43,14 +43,14 @@ pub async fn admit(
     Ok(request.into_response(refusal))
 }
 
-async fn holder_of(access: &Access, request: &ServiceRequest) -> Option<Holder> {
+async fn holder_of(access: &Access, request: &ServiceRequest) -> Option<KeyHolder> {
     if let Some(header) = request.headers().get(header::AUTHORIZATION) {
         let (_, token) = header
             .to_str()
             .ok()?
             .split_once(' ')
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
-        return Holder::of(access, token);
+        return KeyHolder::of(access, token);
     }
     // A cookie only ever reads, so a forged request from another page can change nothing.
     let session =

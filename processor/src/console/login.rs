@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::layout;
 use crate::access::Access;
-use crate::access::{Holder, session};
+use crate::access::{KeyHolder, session};
 use crate::web::problem::Problem;
 use crate::web::scope::Scope;
 
@@ -70,9 +70,9 @@ pub async fn submit(
         .finish()
 }
 
-async fn admit(access: &Access, token: &str) -> Result<Holder, &'static str> {
+async fn admit(access: &Access, token: &str) -> Result<KeyHolder, &'static str> {
     const WRONG: &str = "That is not the token.";
-    let holder = Holder::of(access, token).ok_or(WRONG)?;
+    let holder = KeyHolder::of(access, token).ok_or(WRONG)?;
     match holder.check(access, &[Scope::Console]).await {
         Ok(()) => Ok(holder),
         Err(Problem::Unauthorized) => Err(WRONG),
@@ -85,7 +85,7 @@ pub async fn leave(access: web::Data<Access>, request: HttpRequest) -> HttpRespo
     if let Some(session) = session::Session::of(&access, &request) {
         session.end(&access).await;
     }
-    let mut cookie = session::cookie(&access.token.current(), Holder::Main, &request);
+    let mut cookie = session::cookie(&access.token.current(), KeyHolder::Main, &request);
     cookie.make_removal();
     HttpResponse::SeeOther().insert_header((header::LOCATION, "/")).cookie(cookie).finish()
 }

@@ -67,7 +67,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs the jobs until `main` fails, or until it and all that is waited for have ended.
-    pub async fn run_beside(self, main: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    pub async fn run_until(self, main: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
         let finishing = self.finishing.collect::<()>().map(Ok);
         tokio::select! {
             ended = async { tokio::try_join!(main, finishing) } => ended.map(drop),
@@ -143,7 +143,7 @@ mod tests {
             assert_eq!(turns_after_a_while().await, 3);
             Ok(())
         };
-        runner.run_beside(steps).await
+        runner.run_until(steps).await
     }
 
     #[tokio::test(start_paused = true)]
@@ -151,7 +151,7 @@ mod tests {
         let has_ended = Cell::new(false);
         let mut runner = Runner::new(Health::default(), Activity::default());
         runner.wait_for(tokio::time::sleep(Duration::from_secs(5)).map(|()| has_ended.set(true)));
-        runner.run_beside(async { Ok(()) }).await?;
+        runner.run_until(async { Ok(()) }).await?;
         assert!(has_ended.get());
         Ok(())
     }

@@ -120,5 +120,5 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
 
     health.set_hindrance(Some("it is starting".into()));
     settings.ops.serve(&health, registry)?;
-    runner.run_beside(consumer.run()).await
+    runner.run_until(consumer.run()).await
 }

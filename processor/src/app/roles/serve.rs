@@ -51,5 +51,5 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
         snapshot.report_to(&health);
         seen.send_replace(snapshot.instances());
     }));
-    runner.run_beside(router::serve(site, listener, shutdown)).await
+    runner.run_until(router::serve(site, listener, shutdown)).await
 }

@@ -23,5 +23,5 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
     }
     settings.ops.serve(&base.health, base.registry)?;
     runner.add(base.watcher.showing(move |snapshot| snapshot.report_to(&base.health)));
-    runner.run_beside(shutdown.cancelled().map(Ok)).await
+    runner.run_until(shutdown.cancelled().map(Ok)).await
 }
