@@ -105,11 +105,13 @@ async fn a_refusal_that_comes_in_the_answer_and_again_as_a_status_counts_once() 
     at_first(&sender, "1", [Fate::Refused(130_429)]);
     let id = sender.notify(1, "1").await?;
     // Between the calls, during the second, and after it.
-    for (moment, row) in ["queued|1|f", "queued|2|t", "accepted|2|f"].into_iter().enumerate() {
-        sender.shows("select state, calls, claim is not null from bustia.send_rows", row).await?;
+    for (moment, reached) in
+        ["error_code is not null or calls > 1", "calls > 1", "state = 'accepted'"].into_iter().enumerate()
+    {
+        sender.shows(&format!("select {reached} from bustia.send_rows"), "t").await?;
         let refused = customer(1).status(&format!("first-{moment}"), now(), "failed");
         let refused = refused.with("errors", json!([{"code": 130_429}]));
-        sender.hear(&[refused.with("biz_opaque_callback_data", id.as_str())]).await?;
+        sender.meta.deliver(packed(&[refused.with("biz_opaque_callback_data", id.as_str())])).await?;
     }
     sender.drained().await?;
     assert_eq!(sender.sql("select state, calls from bustia.send_rows").await?, "accepted|2");
