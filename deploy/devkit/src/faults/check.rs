@@ -101,7 +101,9 @@ pub async fn regressions(stack: &Installation) -> anyhow::Result<Vec<String>> {
 /// The messages that are not stored at all.
 pub async fn lost(stack: &Installation, scenario: &Scenario) -> anyhow::Result<Vec<String>> {
     let stored = stack.sql("select wamid from bustia.message_rows").await?;
-    let stored: HashSet<_> = stored.lines().collect();
+    // What follows a decision is only sent once that is made.
+    let unsent = scenario.decisions.iter().flat_map(|decision| &decision.then).map(|item| item.wamid());
+    let stored: HashSet<_> = stored.lines().chain(unsent).collect();
     let missing = scenario.messages.keys().filter(|wamid| !stored.contains(wamid.as_str()));
     Ok(missing.map(|wamid| format!("{wamid} was lost")).collect())
 }

@@ -27,7 +27,7 @@ use self::rig::Rig;
 use self::sabotage::Sabotage;
 use crate::caller::Caller;
 use crate::meta::Meta;
-use crate::meta::decision::Crm;
+use crate::meta::decision::{Crm, Decision};
 use crate::meta::scenario::Scenario;
 use crate::stack::nats::NatsKind;
 use crate::stack::programs;
@@ -147,8 +147,8 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
         let _when_done = all_sent.drop_guard_ref();
         send_steadily(&meta, queued).await
     };
-    let deciding = async { Ok(decide_all(&crm, &scenario, &meta, &all_sent).await) };
-    let (failed_attempts, undecided, ..) =
+    let deciding = async { Ok(decide_meanwhile(&crm, &scenario, &meta, &all_sent).await) };
+    let (failed_attempts, waiting, ..) =
         tokio::try_join!(sending, deciding, breaking, sends::request_all(&caller, sends::UNDER_FAULTS))
             .with_context(|| format!("see {}", rig.stack.keep().display()))?;
     // A failure to finish, and no violation: with work still waiting, the checks below would prove nothing.
@@ -156,9 +156,13 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
         sends::await_all(&rig.stack, &rig.graph).await?;
         sends::request_all(&caller, sends::IN_CALM).await?;
         sends::await_all(&rig.stack, &rig.graph).await?;
-        rig.settle().await
+        rig.settle().await?;
+        // With nothing left in the stream, no decision has to wait for a busy machine.
+        let undecided = async { crm.decide(waiting?, &meta).await }.await;
+        rig.settle().await.map(|()| undecided)
     };
-    settling.await.with_context(|| format!("it never settled; see {}", rig.stack.keep().display()))?;
+    let undecided =
+        settling.await.with_context(|| format!("it never settled; see {}", rig.stack.keep().display()))?;
     let mut violations = sends::check(&rig.stack, &rig.graph).await?;
     violations.extend(check::regressions(&rig.stack).await?);
     rig.transcript.read(&rig.stack).await?;
@@ -187,17 +191,21 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
 }
 
 /// The faults pace the traffic, so a decision's deadline starts only once its messages are there, or all are sent.
-async fn decide_all(
+/// Makes each decision whose people are stored before the traffic ends, and returns the rest.
+async fn decide_meanwhile<'a>(
     crm: &Crm,
-    scenario: &Scenario,
+    scenario: &'a Scenario,
     meta: &Meta,
     all_sent: &CancellationToken,
-) -> anyhow::Result<()> {
-    for decision in &scenario.decisions {
-        all_sent.run_until_cancelled(crm.hears_of(decision)).await;
+) -> anyhow::Result<&'a [Decision]> {
+    let mut waiting = scenario.decisions.as_slice();
+    while let Some((decision, later)) = waiting.split_first()
+        && all_sent.run_until_cancelled(crm.hears_of(decision)).await.is_some()
+    {
         crm.decide(std::slice::from_ref(decision), meta).await?;
+        waiting = later;
     }
-    Ok(())
+    Ok(waiting)
 }
 
 async fn send_steadily(meta: &Meta, mut queued: mpsc::UnboundedReceiver<Bytes>) -> anyhow::Result<usize> {

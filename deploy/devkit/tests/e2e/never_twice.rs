@@ -87,7 +87,7 @@ async fn a_staging_copy_with_a_namespace_of_its_own_sends_none_of_productions_qu
     let copy = sender.service(Role::Processor).await?;
     copy.logs("will not be sent again").await?;
     let may_be_put_back = "select count(called_at) from bustia.send_rows";
-    assert_eq!(sender.sql_on(&staging, may_be_put_back).await?, "0");
+    wait::holds(may_be_put_back, async || Ok(sender.sql_on(&staging, may_be_put_back).await? == "0")).await?;
 
     sender.processor.resume().await?;
     sender.reaches(&id, "accepted").await?;
