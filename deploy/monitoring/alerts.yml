@@ -4,8 +4,8 @@ groups:
   - name: bustia
     rules:
       - alert: BustiaWrongSecret
-        # From the gateway itself, so that it fires with nothing else running.
-        expr: sum(bustia_gateway_unresolved_mismatches) >= 3
+        # From the gateway itself, so that it fires with nothing else running. The alarm outlives a gateway.
+        expr: sum(bustia_gateway_unresolved_mismatches) >= 3 or max(bustia_alarm{alarm="wrong_secret"}) == 1
         labels: {severity: critical}
         annotations:
           summary: Meta's webhooks are being refused. Copy the app secret into WHATSAPP_APP_SECRET.

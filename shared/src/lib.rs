@@ -5,6 +5,7 @@ pub mod logging;
 pub mod namespace;
 pub mod nats;
 pub mod ops;
+pub mod refusals;
 pub mod roll_call;
 pub mod settings;
 pub mod shutdown;

@@ -75,6 +75,8 @@ pub struct Rewind {
 pub struct SecretReport {
     pub fingerprint: String,
     pub last_match_at: Option<DateTime<Utc>>,
+    /// The latest date that a webhook which matched it gave.
+    pub latest_dated: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

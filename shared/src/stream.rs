@@ -97,6 +97,23 @@ pub async fn find(jetstream: &jetstream::Context, name: &str) -> anyhow::Result<
     }
 }
 
+/// A small stream on the subjects `<namespace>.<purpose>.>`, with as many replicas as the main one.
+pub async fn side(
+    jetstream: &jetstream::Context,
+    namespace: &Namespace,
+    purpose: &str,
+    config: Config,
+) -> anyhow::Result<Stream> {
+    let main = find(jetstream, &namespace.stream()).await?;
+    let config = Config {
+        name: namespace.side_stream(purpose),
+        subjects: vec![namespace.subject(&format!("{purpose}.>"))],
+        num_replicas: main.map_or(1, |stream| stream.cached_info().config.num_replicas),
+        ..config
+    };
+    get_or_create(jetstream, config).await
+}
+
 pub async fn get_or_create(jetstream: &jetstream::Context, config: Config) -> anyhow::Result<Stream> {
     let name = config.name.clone();
     if let Some(stream) = find(jetstream, &name).await? {

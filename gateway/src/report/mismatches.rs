@@ -1,10 +1,12 @@
 //! Decides whether wrong signatures point to a wrong secret, or are a stranger's forgeries.
 //!
 //! A secret is wrong when failures go on and nothing matches; or, with several Meta apps, when one
-//! secret has stopped matching while the others go on. Only a match ends that: time does not.
+//! secret has stopped matching while the others go on. Only a match ends that, and not one on
+//! an older webhook: time does not.
 
 use std::collections::VecDeque;
 
+use bustia_shared::refusals::{self, Refusals};
 use bustia_shared::roll_call::{SecretReport, WRONG_SECRET_THRESHOLD};
 use chrono::{DateTime, TimeDelta, Utc};
 
@@ -23,12 +25,14 @@ pub struct Mismatches {
     /// Runs that a match ended, each with the time of that match.
     ended_runs: VecDeque<(DateTime<Utc>, Run)>,
     secrets: Vec<Tracked>,
+    last_failure_at: DateTime<Utc>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Run {
     failures: usize,
     like_meta: usize,
+    earliest_dated: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone)]
@@ -45,7 +49,11 @@ impl Mismatches {
         let tracked = |fingerprint: &String| {
             let known = self.secrets.iter().find(|secret| secret.report.fingerprint == *fingerprint);
             known.cloned().unwrap_or_else(|| Tracked {
-                report: SecretReport { fingerprint: fingerprint.clone(), last_match_at: None },
+                report: SecretReport {
+                    fingerprint: fingerprint.clone(),
+                    last_match_at: None,
+                    latest_dated: None,
+                },
                 missed: None,
                 is_added_later: !self.secrets.is_empty(),
             })
@@ -53,15 +61,19 @@ impl Mismatches {
         self.secrets = fingerprints.iter().map(tracked).collect();
     }
 
-    pub fn matched(&mut self, position: usize, now: DateTime<Utc>) {
+    pub fn matched(&mut self, position: usize, dated: DateTime<Utc>, now: DateTime<Utc>) {
         let is_new = |secret: &Tracked| secret.is_added_later && secret.report.last_match_at.is_none();
         if self.secrets.get(position).is_some_and(is_new) {
             // A rotation, which explains every failure so far.
             (self.open_run, self.ended_runs) = Default::default();
             self.secrets.iter_mut().for_each(|secret| secret.missed = None);
         }
+        if !refusals::is_evidence(dated, now, self.open_run.earliest_dated) {
+            return;
+        }
         if let Some(secret) = self.secrets.get_mut(position) {
             (secret.report.last_match_at, secret.missed) = (Some(now), Some(0));
+            secret.report.latest_dated = secret.report.latest_dated.max(Some(dated));
         }
         if self.open_run.failures > 0 {
             self.ended_runs.truncate(REMEMBERED);
@@ -69,7 +81,9 @@ impl Mismatches {
         }
     }
 
-    pub fn mismatched(&mut self, sender: Sender) {
+    pub fn mismatched(&mut self, sender: Sender, dated: Option<DateTime<Utc>>, now: DateTime<Utc>) {
+        self.last_failure_at = now;
+        self.open_run.earliest_dated = self.open_run.earliest_dated.into_iter().chain(dated).min();
         self.open_run.failures += 1;
         if sender == Sender::LikeMeta {
             self.open_run.like_meta += 1;
@@ -93,6 +107,16 @@ impl Mismatches {
         let of_one_app =
             self.secrets.iter().filter_map(|secret| secret.missed).filter(has_fallen_silent).max();
         while_nothing_matches.max(of_one_app.unwrap_or(0))
+    }
+
+    /// None while there are too few to raise the alarm.
+    pub fn refusals(&self, now: DateTime<Utc>) -> Option<Refusals> {
+        Some(Refusals {
+            count: Some(self.unresolved(now)).filter(|count| *count >= WRONG_SECRET_THRESHOLD)?,
+            last_at: self.last_failure_at,
+            earliest_dated: self.open_run.earliest_dated,
+            fingerprints: self.secrets.iter().map(|secret| secret.report.fingerprint.clone()).collect(),
+        })
     }
 
     /// Failures that keep coming between matches. One or two runs are only a secret that was mended.
@@ -122,8 +146,12 @@ mod tests {
     fn hear(record: &mut Mismatches, requests: &str) {
         for (second, request) in (0..).zip(requests.chars()) {
             match request.to_digit(10) {
-                Some(position) => record.matched(position as usize, at(second)),
-                None => record.mismatched(if request == 'x' { Sender::LikeMeta } else { Sender::Stranger }),
+                Some(position) => record.matched(position as usize, at(second), at(second)),
+                None => record.mismatched(
+                    if request == 'x' { Sender::LikeMeta } else { Sender::Stranger },
+                    Some(at(second)),
+                    at(second),
+                ),
             }
         }
     }
@@ -139,6 +167,17 @@ mod tests {
     fn failures_stand_until_a_match_however_long_that_takes() {
         assert_eq!(after("0xxx").unresolved(at(30 * 86_400)), 3);
         assert_eq!(after("0xxx0").unresolved(at(5)), 0);
+    }
+
+    #[test]
+    fn a_match_on_an_older_webhook_explains_nothing() {
+        let mut record = after("0");
+        (0..3).for_each(|_| record.mismatched(Sender::LikeMeta, Some(at(9000)), at(9000)));
+        record.matched(0, at(5000), at(9001));
+        assert_eq!(record.unresolved(at(9002)), 3);
+        // Hours later the secret is mended, and Meta retries what was refused.
+        record.matched(0, at(9000), at(20_000));
+        assert_eq!(record.unresolved(at(20_001)), 0);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
 use bustia_shared::bad_setting;
+use bustia_shared::refusals::Refusals;
 use bustia_shared::roll_call::{self, SecretReport};
 use bustia_shared::throttle::Throttle;
 use bytes::Bytes;
@@ -14,6 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::config::AppSecret;
 use super::refusal::{Refusal, Sender};
+use crate::report::dated;
 use crate::report::mismatches::Mismatches;
 use crate::signature::{Signature, SigningKey, VerifiedBody};
 
@@ -38,13 +40,14 @@ impl Secrets {
 
     pub fn verify(&self, body: Bytes, signature: Signature) -> Result<VerifiedBody, Refusal> {
         let secrets = self.in_force.read().unwrap_or_else(PoisonError::into_inner);
+        let (dated, now) = (dated::of(&body), Utc::now());
         match signature.verify(body.clone(), secrets.iter().map(|secret| &secret.key)) {
             Some((verified, position)) => {
-                self.record().matched(position, Utc::now());
+                self.record().matched(position, dated.unwrap_or(now), now);
                 Ok(verified)
             }
             None => {
-                self.record().mismatched(Sender::of(&body));
+                self.record().mismatched(Sender::of(&body), dated, now);
                 Err(Refusal::WrongSignature)
             }
         }
@@ -57,6 +60,10 @@ impl Secrets {
 
     pub fn unresolved_mismatches(&self) -> usize {
         self.record().unresolved(Utc::now())
+    }
+
+    pub fn refusals(&self) -> Option<Refusals> {
+        self.record().refusals(Utc::now())
     }
 
     pub fn forgeries(&self) -> usize {

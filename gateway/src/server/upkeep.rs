@@ -15,6 +15,7 @@ use futures_util::stream::FuturesUnordered;
 
 use super::Gateway;
 use super::config::Config;
+use crate::report::record;
 use crate::routing::business::Business;
 
 const EVERY: Duration = Duration::from_secs(1);
@@ -69,11 +70,13 @@ impl Upkeep<'_> {
     }
 
     async fn serve(&self, business: &Business, client: &Client) -> anyhow::Result<()> {
+        let jetstream = async_nats::jetstream::new(client.clone());
         let report =
             || Answer::Gateway(business.own_part_of(self.gateway.tally.report(&self.gateway.secrets)));
         tokio::select! {
             ended = roll_call::attend(client.clone(), business.namespace.clone(), report) => ended,
             ended = self.tend_stream(business, client) => ended,
+            never = record::keep(&self.gateway.secrets, jetstream, &business.namespace) => never,
         }
     }
 

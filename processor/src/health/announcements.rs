@@ -1,7 +1,5 @@
 //! Which alarms have been announced, shared so that however many watchers run, one announces each change.
 
-use async_nats::jetstream::stream::Config;
-
 use crate::nats::{ALARMS, Broker, none_if_missing};
 
 const RAISED: &[u8] = b"raised";
@@ -10,8 +8,7 @@ const CLEAR: &[u8] = b"clear";
 impl Broker {
     /// True for the one caller that changes the record.
     pub async fn flip_alarm(&self, alarm: &str, is_raised: bool) -> anyhow::Result<bool> {
-        let stream =
-            self.side_stream(ALARMS, Config { max_messages_per_subject: 1, ..Config::default() }).await?;
+        let stream = self.side_stream(ALARMS, bustia_shared::refusals::stream_config()).await?;
         let subject = format!("{ALARMS}.{alarm}");
         let last =
             none_if_missing(stream.get_last_raw_message_by_subject(&self.namespace.subject(&subject)).await)?;

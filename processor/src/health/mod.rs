@@ -6,6 +6,7 @@ mod channel;
 pub mod command;
 mod gauges;
 mod receiving;
+mod refusals;
 mod sampler;
 pub mod snapshot;
 mod storing;

@@ -23,6 +23,8 @@ pub const WRONG_SECRET: Rule<NatsState> = Rule {
 
 fn wrong_secret(nats: &NatsState, _: &Now) -> Option<String> {
     let count: usize = nats.gateways.iter().map(|gateway| gateway.unresolved_mismatches).sum();
+    let on_record = nats.refusals.as_ref().filter(|record| !record.is_explained_by(&nats.gateways));
+    let count = count.max(on_record.map_or(0, |record| record.refusals.count));
     (count >= WRONG_SECRET_THRESHOLD).then(|| format!("{count} signatures matched no app secret."))
 }
 

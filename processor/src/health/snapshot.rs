@@ -10,6 +10,7 @@ use bustia_whatsapp::concerns::Concern;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use super::refusals;
 use crate::alarms::acknowledgements;
 use crate::archive;
 use crate::archive::archive_state::{self, ArchiveState};
@@ -58,6 +59,8 @@ pub struct NatsState {
     pub stream: Option<StreamState>,
     /// The database that the stream serves.
     pub serves: Option<DatabaseId>,
+    #[serde(skip)]
+    pub refusals: Option<refusals::Record>,
     pub setup_problems: Vec<String>,
 }
 
@@ -192,6 +195,7 @@ async fn ask_nats(nats: &Nats, expected: &[String]) -> anyhow::Result<NatsState>
         .chain(stream.iter().flat_map(misconfigurations))
         .collect();
     Ok(NatsState {
+        refusals: refusals::Record::read(broker).await?,
         serves: broker.owner().await?.map(|owner| owner.database),
         version: server.version,
         max_payload: server.max_payload,

@@ -112,6 +112,8 @@ impl Job for Watcher {
         let look = self.sampler.look(&self.sources, self.last_look.take(), self.is_well).await;
         (self.on_look)(&look.snapshot);
         self.judge(&look.snapshot).await;
+        // If this fails, the next look tries again.
+        self.strike_out_refusals(&look.snapshot).await.ok();
         // An outage of the database has its own alarm.
         self.keep_rewinds(&look.snapshot).await.ok();
         self.beat().await;
@@ -213,6 +215,17 @@ impl Watcher {
             let outcome = channel.announce(rule, is_raised, &text, verdict.told).await;
             verdict.stated = outcome.is_ok().then(|| (is_raised, Instant::now()));
             self.note_failure("BUSTIA_ALERT_URL", outcome.map(|told| verdict.told = told));
+        }
+    }
+
+    async fn strike_out_refusals(&self, snapshot: &Snapshot) -> anyhow::Result<()> {
+        let Some(nats) = snapshot.nats.up() else { return Ok(()) };
+        match nats.refusals.as_ref().filter(|record| record.is_explained_by(&nats.gateways)) {
+            Some(record) => {
+                crate::nats::in_time(async { record.strike_out(self.sources.nats.broker().await?).await })
+                    .await
+            }
+            None => Ok(()),
         }
     }
 

@@ -23,7 +23,7 @@ use bustia_whatsapp::Webhook;
 pub use self::lazy::Nats;
 
 /// The side stream that records which alarms have been announced.
-pub const ALARMS: &str = "alarms";
+pub const ALARMS: &str = bustia_shared::refusals::STREAM;
 pub const SIDE_STREAMS: [&str; 4] = [ALARMS, erasure_log::PURPOSE, records::PURPOSE, send_journal::PURPOSE];
 pub const CONSUMER: &str = "processor";
 /// How long a killed processor's batch waits. A living one extends it with progress acks.
@@ -69,18 +69,8 @@ impl Broker {
         self.client.statistics().connects.load(Ordering::Relaxed)
     }
 
-    /// A small stream on the subjects `<namespace>.<purpose>.>`, with as many replicas as the main one.
     pub async fn side_stream(&self, purpose: &str, config: Config) -> anyhow::Result<Stream> {
-        let config = Config {
-            name: self.namespace.side_stream(purpose),
-            subjects: vec![self.namespace.subject(&format!("{purpose}.>"))],
-            num_replicas: self
-                .find_stream()
-                .await?
-                .map_or(1, |stream| stream.cached_info().config.num_replicas),
-            ..config
-        };
-        stream::get_or_create(&self.jetstream, config).await
+        stream::side(&self.jetstream, &self.namespace, purpose, config).await
     }
 }
 
