@@ -87,6 +87,13 @@ impl NatsSettings {
                     _ => {}
                 }
             });
+        // Replies come to an inbox named after the user, so that NATS can keep one user's from another.
+        let user = servers.iter().find_map(|server| server.password().and(server.username()));
+        if let Some(user) =
+            user.filter(|user| user.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)))
+        {
+            options = options.custom_inbox_prefix(format!("_INBOX.{user}"));
+        }
         // async-nats does not take credentials from the address.
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         options = match servers.iter().find_map(|server| Some((server.username()?, server.password()))) {
