@@ -177,7 +177,7 @@ fn fields(record: &StringRecord, layout: &Layout) -> Result<CrmFields, String> {
     // A file has no date, so its "no" may be older than a stop, and lifts none.
     let marketing_opt_out =
         opt_outs(record, layout).collect::<Result<Vec<_>, _>>()?.contains(&true).then_some(true);
-    let fields = CrmFields { external_id, name, status, marketing_opt_out };
+    let fields = CrmFields { external_id, name, status, marketing_opt_out, consented_at: None };
     if fields.is_too_long() {
         Err(format!("a cell is over {MAX_FIELD_CHARS} characters"))
     } else {

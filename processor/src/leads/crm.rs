@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use bustia_rules::party::{Key, PersonId};
+use chrono::{DateTime, Utc};
 use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -18,6 +19,7 @@ pub struct CrmFields {
     pub name: Option<String>,
     pub status: Option<String>,
     pub marketing_opt_out: Option<bool>,
+    pub consented_at: Option<DateTime<Utc>>,
 }
 
 /// Keeps an external id within what an index can hold.
@@ -111,6 +113,7 @@ pub async fn set(
         .column("name", rows, |(_, fields)| fields.name.as_deref())
         .column("status", rows, |(_, fields)| fields.status.as_deref())
         .column("opt_out", rows, |(_, fields)| fields.marketing_opt_out)
+        .column("consented_at", rows, |(_, fields)| fields.consented_at)
         .bind("overwrite", overwrite != Overwrite::UnsetOnly)
         .bind("renews", overwrite == Overwrite::Always)
         .execute(&mut conn)

@@ -26,6 +26,7 @@ pub struct LeadRow {
     pub ad_id: Option<String>,
     pub ctwa_clid: Option<String>,
     pub marketing_opt_out: bool,
+    pub consented_at: Option<DateTime<Utc>>,
     pub last_inbound_at: Option<DateTime<Utc>>,
     pub created_at: DateTime<Utc>,
     pub updated_at: DateTime<Utc>,

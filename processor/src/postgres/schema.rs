@@ -214,6 +214,7 @@ diesel::table! {
         pinned -> Array<Text>,
         revision -> Int8,
         opt_out_set_at -> Nullable<Timestamptz>,
+        consented_at -> Nullable<Timestamptz>,
     }
 }
 

@@ -167,6 +167,7 @@ impl Subject {
         let state = (
             marketing_opt_out.eq(false),
             opt_out_set_at.eq(None::<Time>),
+            consented_at.eq(None::<Time>),
             pinned.eq(Vec::<String>::new()),
             status.eq("erased"),
             erased_at.eq(now),

@@ -3,6 +3,7 @@
 use actix_web::web;
 use bustia_rules::party::{Key, PersonId};
 use bustia_rules::typed_phone;
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_with::rust::double_option;
 use utoipa::ToSchema;
@@ -37,8 +38,10 @@ pub struct LeadChange {
     #[serde(default, with = "double_option")]
     #[schema(max_length = 500, value_type = Option<String>)]
     external_id: Option<Option<String>>,
-    /// It stands until the customer makes a later choice.
+    /// `false` lifts only a stop that you set.
     marketing_opt_out: Option<bool>,
+    /// When the customer agreed to marketing. It lifts their own stop if it is later than that.
+    consented_at: Option<DateTime<Utc>>,
     /// The phone of someone who was erased is refused without it.
     #[serde(default)]
     consented_again: bool,
@@ -88,6 +91,7 @@ pub async fn change(
             name: name.flatten(),
             status: change.status.filter(|text| !text.is_empty()),
             marketing_opt_out: change.marketing_opt_out,
+            consented_at: change.consented_at,
         })?,
     };
     show(&state, state.write(async |conn| edit::apply(conn, *id, &edit, &state.quiet).await).await?).await

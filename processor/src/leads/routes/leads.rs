@@ -6,6 +6,7 @@ use bustia_rules::party::{Key, PersonId};
 use bustia_rules::phone::Phone;
 use bustia_rules::profile::Source;
 use bustia_rules::typed_phone;
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -33,8 +34,10 @@ pub struct LeadInput {
     name: Option<String>,
     #[schema(max_length = 500)]
     status: Option<String>,
-    /// Send it only when the choice is new: it is taken as the latest, and so lifts an earlier stop.
+    /// `false` lifts only a stop that you set.
     marketing_opt_out: Option<bool>,
+    /// When the customer agreed to marketing. It lifts their own stop if it is later than that.
+    consented_at: Option<DateTime<Utc>>,
     /// Someone who was erased is refused without it.
     #[serde(default)]
     consented_again: bool,
@@ -50,8 +53,13 @@ pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse,
     let phone = read_phone(&state, &input.phone, input.region.as_deref()).await?;
     let [external_id, name, status] =
         [input.external_id, input.name, input.status].map(|field| field.filter(|text| !text.is_empty()));
-    let fields =
-        checked(CrmFields { external_id, name, status, marketing_opt_out: input.marketing_opt_out })?;
+    let fields = checked(CrmFields {
+        external_id,
+        name,
+        status,
+        marketing_opt_out: input.marketing_opt_out,
+        consented_at: input.consented_at,
+    })?;
     let lead = CrmLead { phone, fields, consented_again: input.consented_again };
 
     let mode = state.quiet.clone().with_events();
@@ -110,6 +118,11 @@ pub async fn read_phone(state: &State, typed: &str, region: Option<&str>) -> Res
 pub fn checked(fields: CrmFields) -> Result<CrmFields, Problem> {
     if fields.is_too_long() {
         Err(Problem::Unusable(format!("a field is over {MAX_FIELD_CHARS} characters")))
+    } else if fields
+        .consented_at
+        .is_some_and(|at| at.timestamp() < 0 || at > Utc::now() + chrono::TimeDelta::seconds(30))
+    {
+        Err(Problem::Unusable("consented_at is in the future, or before 1970".into()))
     } else {
         Ok(fields)
     }

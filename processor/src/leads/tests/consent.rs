@@ -10,7 +10,8 @@ async fn the_latest_choice_wins_whoever_made_it() -> Outcome {
     system.hear(&[customer(1).text("a", T, "hello"), customer(1).preference(T + 1, "stop")]).await?;
     let lead = api.lead_of(&customer(1)).await?;
 
-    api.patch(&lead, json!({"marketing_opt_out": false})).await?;
+    let consented_at = chrono::Utc::now() - chrono::TimeDelta::seconds(5);
+    api.patch(&lead, json!({"marketing_opt_out": false, "consented_at": consented_at})).await?;
     system.hear(&[customer(1).preference(T + 2, "stop")]).await?;
     system.json(&["replay", "--rewrite"]).await?;
     assert_eq!(system.sql(OPTED_OUT).await?, "", "a stop from before the CRM's choice");
@@ -74,5 +75,39 @@ async fn an_erased_person_is_added_again_only_with_their_consent() -> Outcome {
     assert_eq!(api.post("/v1/leads", erased.clone()).await?.0, 409);
     assert_eq!(api.post("/v1/leads", json!({"phone": "34600000001", "consented_again": true})).await?.0, 201);
     assert_eq!(api.post("/v1/leads", erased).await?.0, 200);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_bare_false_lifts_only_what_the_business_set() -> Outcome {
+    let system = System::start().await?;
+    let api = Api::start(&system).await?;
+    let sync = async |number: u8, choice: bool| {
+        let lead =
+            json!({"phone": format!("+3460000000{number}"), "marketing_opt_out": choice, "status": "synced"});
+        api.post("/v1/leads", lead).await
+    };
+    system.hear(&[customer(1).preference(T, "stop"), customer(4).preference(T, "stop")]).await?;
+    sync(2, true).await?;
+    for number in 1..=4 {
+        sync(number, false).await?;
+    }
+    // Meta was slow to deliver this one.
+    system.hear(&[customer(3).preference(T, "stop")]).await?;
+    system.sql("update bustia.leads set marketing_opt_out = false").await?;
+    assert_eq!(system.sql(OPTED_OUT).await?, "134");
+    assert_eq!(system.sql("select distinct status from bustia.leads").await?, "synced");
+
+    let consent = |at: i64, phone| {
+        format!("update bustia.leads set consented_at = to_timestamp({at}) where phone = '{phone}'")
+    };
+    system.sql(&consent(T - 1, "34600000001")).await?;
+    system.sql(&consent(T + 5, "34600000003")).await?;
+    assert!(system.sql(&consent(now() + DAY, "34600000001")).await.is_err());
+    let lead = api.lead_of(&customer(4)).await?;
+    assert_eq!(api.patch(&lead, json!({"consented_at": "2100-01-01T00:00:00Z"})).await?.0, 422);
+    api.patch(&lead, json!({"consented_at": chrono::Utc::now()})).await?;
+    system.json(&["replay", "--rewrite"]).await?;
+    assert_eq!(system.sql(OPTED_OUT).await?, "1");
     Ok(())
 }

@@ -7,6 +7,7 @@ with old as (select survivor, columns::jsonb, lead.*
                 on conflict do nothing)
 update bustia.leads stored
 set (external_id, status, source, pinned, opt_out_set_at) = (old.external_id, old.status, old.source, old.pinned, old.opt_out_set_at),
+    consented_at = old.consented_at,
     (phone, name, username, address_book_name, ad_id, ctwa_clid, marketing_opt_out) = (
         select phone, name, username, address_book_name, ad_id, ctwa_clid, marketing_opt_out
         from jsonb_populate_record(stored, (select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(columns)

@@ -1,0 +1,2 @@
+drop function bustia.weigh_consent cascade;
+alter table bustia.leads drop consented_at;
