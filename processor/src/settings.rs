@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bustia_rules::stop_words::StopWords;
+use bustia_rules::stop_words::{StopWords, USUAL_STARTS, USUAL_STOPS};
 use bustia_shared::logging::LogSettings;
 use bustia_shared::nats::NatsSettings;
 use bustia_shared::ops::OpsSettings;
@@ -52,8 +52,12 @@ pub struct Settings {
     pub archive: Option<String>,
 
     /// A message or a button that is just one of these, comma-separated, opts its sender out of marketing
-    #[arg(long, env = "BUSTIA_STOP_WORDS", value_delimiter = ',', global = true)]
+    #[arg(long, env = "BUSTIA_STOP_WORDS", value_delimiter = ',', default_value = USUAL_STOPS, hide_default_value = true, global = true)]
     pub stop_words: Vec<String>,
+
+    /// A message that is just one of these, comma-separated, opts its sender in again
+    #[arg(long, env = "BUSTIA_START_WORDS", value_delimiter = ',', default_value = USUAL_STARTS, hide_default_value = true, global = true)]
+    pub start_words: Vec<String>,
     #[command(flatten)]
     pub erasure_key: ErasureKey,
     #[command(flatten)]
@@ -92,7 +96,7 @@ impl Settings {
     }
 
     pub fn quiet_mode(&self) -> anyhow::Result<Mode> {
-        Ok(Mode::quiet(self.erasure_key.optional()?, StopWords::new(&self.stop_words)))
+        Ok(Mode::quiet(self.erasure_key.optional()?, StopWords::new(&self.stop_words, &self.start_words)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A customer's message that is one of `BUSTIA_STOP_WORDS` opts them out.
+//! A customer's message that is one of `BUSTIA_STOP_WORDS` opts them out, and one of `BUSTIA_START_WORDS` in.
 
 use bustia_rules::item::{Item, Record};
 use bustia_rules::message::{Direction, Rank};
@@ -9,23 +9,22 @@ use bustia_rules::time::Time;
 use bustia_whatsapp::content;
 
 pub fn among(items: &[&Item], words: &StopWords) -> Vec<Sighting> {
-    if words.is_empty() { Vec::new() } else { items.iter().filter_map(|item| stop(item, words)).collect() }
+    items.iter().filter_map(|item| choice(item, words)).collect()
 }
 
-fn stop(item: &Item, words: &StopWords) -> Option<Sighting> {
+fn choice(item: &Item, words: &StopWords) -> Option<Sighting> {
     let Record::Message(message) = &item.record else { return None };
     let said = message
         .content
         .as_ref()
         .filter(|said| said.direction == Direction::Inbound && message.group_id.is_none())?;
+    let is_stop = content::answers(said).iter().filter_map(|answer| words.choice_in(answer)).max()?;
     let choice = match said.rank {
-        Rank::Live => Dated(Trust::Live, item.at, true),
-        Rank::Misdated => Dated(Trust::Aside, Time::BEGINNING, true),
+        // A bot's button may say "Start" about anything.
+        Rank::Live if is_stop || said.kind == "text" => Dated(Trust::Live, item.at, is_stop),
+        Rank::Misdated if is_stop => Dated(Trust::Aside, Time::BEGINNING, true),
         _ => return None,
     };
-    let sender = item
-        .sightings
-        .first()
-        .filter(|_| content::answers(said).iter().any(|answer| words.contains(answer)))?;
+    let sender = item.sightings.first()?;
     Some(Sighting { profile: Profile { opt_out: Some(choice), ..Profile::default() }, ..sender.clone() })
 }

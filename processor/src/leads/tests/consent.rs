@@ -26,7 +26,7 @@ async fn the_latest_choice_wins_whoever_made_it() -> Outcome {
 }
 
 #[tokio::test]
-async fn a_stop_word_or_button_counts_only_when_set_and_only_as_the_whole_answer() -> Outcome {
+async fn a_stop_word_or_button_counts_only_as_the_whole_answer() -> Outcome {
     let mut system = System::start().await?;
     let button = |payload| json!({"text": "No more offers", "payload": payload});
     system
@@ -37,12 +37,21 @@ async fn a_stop_word_or_button_counts_only_when_set_and_only_as_the_whole_answer
             customer(4).message("a", T, "interactive", json!({"button_reply": {"id": "7", "title": "BAJA"}})),
             customer(5).echo("a", T, "stop"),
             customer(6).text("a", T, "stop").with("group_id", "g"),
+            customer(7).text("a", T, "cancel"),
+            customer(8).text("a", T, "Стоп"),
+            customer(8).text("b", T + 1, "START"),
+            customer(1).message(
+                "b",
+                T + 1,
+                "interactive",
+                json!({"button_reply": {"id": "start", "title": "Start"}}),
+            ),
         ])
         .await?;
-    assert_eq!(system.sql(OPTED_OUT).await?, "");
-    system.set("BUSTIA_STOP_WORDS", "stop, baja,opt-out");
-    system.json(&["replay"]).await?;
     assert_eq!(system.sql(OPTED_OUT).await?, "134");
+    system.set("BUSTIA_STOP_WORDS", "enough, cancel");
+    system.json(&["replay"]).await?;
+    assert_eq!(system.sql(OPTED_OUT).await?, "1347");
     Ok(())
 }
 
