@@ -61,8 +61,7 @@ pub async fn upsert_leads(
         match carriers.get(lead.fields.external_id.as_ref()?) {
             Some(living) => (Some(*living) != current.map(|lead| lead.id))
                 .then_some("its id belongs to a lead with another phone"),
-            None => (source == Source::Import && current?.external_id.is_some())
-                .then_some("its phone belongs to a lead with another id"),
+            None => current?.external_id.is_some().then_some("its phone belongs to a lead with another id"),
         }
     };
 

@@ -105,3 +105,16 @@ async fn a_number_that_meta_uses_is_accepted_though_no_plan_has_it() -> Outcome 
     assert_eq!([&report["new"], &report["invalid"]], [1, 1]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_second_external_id_for_one_phone_is_refused() -> Outcome {
+    let system = System::start().await?;
+    let api = Api::start(&system).await?;
+    for (id, status) in [("first", 201), ("second", 409), ("first", 200)] {
+        assert_eq!(
+            api.post("/v1/leads", json!({"phone": "+34600000001", "external_id": id})).await?.0,
+            status
+        );
+    }
+    Ok(())
+}
