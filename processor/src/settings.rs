@@ -42,7 +42,7 @@ pub struct Settings {
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub auto_migrate: bool,
     /// Purge messages and their media once they are this old, such as 365d; off when unset
-    #[arg(long, env = "BUSTIA_RETENTION", value_parser = parse_age, global = true)]
+    #[arg(long, env = "BUSTIA_RETENTION", value_parser = parse_retention, global = true)]
     pub retention: Option<Duration>,
     /// Where media is kept: a folder, or s3://bucket/prefix with the usual AWS_* variables
     #[arg(long, env = "BUSTIA_MEDIA_STORE", global = true)]
@@ -98,6 +98,15 @@ impl Settings {
     pub fn quiet_mode(&self) -> anyhow::Result<Mode> {
         Ok(Mode::quiet(self.erasure_key.optional()?, StopWords::new(&self.stop_words, &self.start_words)))
     }
+}
+
+/// A purge cannot be undone, and nobody means to keep messages for minutes.
+fn parse_retention(text: &str) -> Result<Duration, String> {
+    let period = parse_age(text).map_err(|cause| cause.to_string())?;
+    if period < Duration::from_hours(24) {
+        return Err("it must be a day or more; m means minutes, so write six months as 180d".into());
+    }
+    Ok(period)
 }
 
 fn open_if_set(setting: &str, place: Option<&str>) -> anyhow::Result<Option<Storage>> {

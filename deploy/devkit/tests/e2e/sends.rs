@@ -73,7 +73,8 @@ async fn a_queued_send_can_be_cancelled_can_expire_and_goes_with_its_person() ->
     assert!(text(&sender.reaches(&expired, "failed").await?["reason"]).contains("expired"));
     assert_eq!(sender.taken(2).await?, ["gone", "last"]);
 
-    sender.set("BUSTIA_RETENTION", "1s");
+    sender.sql("update bustia.send_rows set created_at = created_at - interval '2 days'").await?;
+    sender.set("BUSTIA_RETENTION", "1d");
     let _purging = sender.service(Role::Processor).await?;
     sender.shows("select count(*) from bustia.sends", "0").await
 }

@@ -36,3 +36,12 @@ async fn old_messages_and_their_media_are_purged_and_no_replay_revives_them() ->
     assert_eq!(system.sql("select phone from bustia.leads").await?, "34600000001");
     Ok(())
 }
+
+#[test]
+fn minutes_are_not_taken_for_months() {
+    let parse = |period| {
+        <crate::app::Cli as clap::Parser>::try_parse_from(["bustia-processor", "--retention", period])
+    };
+    assert!(parse("6m").is_err_and(|error| error.to_string().contains("minutes")));
+    assert!(parse("1d").is_ok());
+}
