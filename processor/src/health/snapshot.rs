@@ -227,6 +227,10 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
         state.setup_problems.push(format!("{count} migrations are pending: run `bustia-processor migrate`"));
         return Ok(state);
     }
+    if migrations::is_ahead(&conn).await? {
+        state.setup_problems.push(migrations::TOO_OLD.into());
+        return Ok(state);
+    }
     let ours = sources.nats.namespace().to_string();
     if let Some(owner) = installation::namespace(&conn).await?.filter(|owner| *owner != ours) {
         state

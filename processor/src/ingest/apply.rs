@@ -13,7 +13,7 @@ use super::tables::{group_statuses, media_offers, messages, notices, parking, se
 use super::{Mode, screen, status_guard, stops};
 use crate::people::{lead_changes, locking};
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, connect, in_order, pipeline};
+use crate::postgres::{Conn, connect, in_order, migrations, pipeline};
 
 /// The caller opens the transaction. The locks that this takes are held until it ends.
 pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<Outcome> {
@@ -21,8 +21,11 @@ pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<
 }
 
 /// Nobody is erased between this and the commit.
-pub(super) async fn read_policy(conn: &Conn) -> diesel::QueryResult<Policy> {
-    Ok(in_order!(Lock::Erasure.share_until_commit(conn), policy::read(conn))?.1)
+pub(super) async fn read_policy(conn: &Conn) -> anyhow::Result<Policy> {
+    let ((), is_ahead, policy) =
+        in_order!(Lock::Erasure.share_until_commit(conn), migrations::is_ahead(conn), policy::read(conn))?;
+    anyhow::ensure!(!is_ahead, migrations::TOO_OLD);
+    Ok(policy)
 }
 
 pub(super) async fn under(

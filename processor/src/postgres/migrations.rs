@@ -1,5 +1,7 @@
 //! The embedded migrations, safe to run from several processes at once.
 
+use std::sync::LazyLock;
+
 use diesel::migration::MigrationSource;
 use diesel::pg::Pg;
 use diesel::prelude::*;
@@ -46,6 +48,21 @@ pub async fn pending(mut conn: &Conn) -> anyhow::Result<Vec<String>> {
     let all = MigrationSource::<Pg>::migrations(&MIGRATIONS).map_err(anyhow::Error::from_boxed)?;
     let names = all.iter().map(|migration| migration.name());
     Ok(names.filter(|name| !applied.contains(&name.version().to_string())).map(ToString::to_string).collect())
+}
+
+pub const TOO_OLD: &str =
+    "this processor is older than its database, which a later release has migrated: upgrade it";
+
+static OUR_LATEST: LazyLock<Option<String>> = LazyLock::new(|| {
+    let all = MigrationSource::<Pg>::migrations(&MIGRATIONS).ok()?;
+    all.iter().map(|migration| migration.name().version().to_string()).max()
+});
+
+/// Whether the database has a migration that this release does not know. It must then write nothing.
+pub async fn is_ahead(mut conn: &Conn) -> QueryResult<bool> {
+    use __diesel_schema_migrations::{table, version};
+    let later = table.filter(version.nullable().gt(OUR_LATEST.as_deref()));
+    diesel::select(diesel::dsl::exists(later)).get_result(&mut conn).await
 }
 
 /// Returns the names of those that this call applied.

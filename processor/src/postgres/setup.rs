@@ -38,6 +38,7 @@ impl Setup {
             migrations::pending(conn).await?.is_empty(),
             "migrations are pending: run `bustia-processor migrate`"
         );
+        anyhow::ensure!(!migrations::is_ahead(conn).await?, migrations::TOO_OLD);
         let ours = self.namespace.to_string();
         match installation::namespace(conn).await? {
             None => Ok(Ownership::Unclaimed),
