@@ -7,6 +7,7 @@ use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
 use super::queries::TOO_LARGE;
+use super::uncopied::COPYING_IS_OFF;
 use crate::alarms::Raised::{ByConcerns, While};
 use crate::alarms::Severity::Critical;
 use crate::alarms::{Rule, sentence};
@@ -57,7 +58,7 @@ pub async fn concerns(mut conn: &Conn) -> QueryResult<Vec<Concern>> {
         table.filter(state.eq("pending")).filter(last_error.is_not_null()).filter(token_refused.eq(false));
     let pending = pending.filter(attempts.ge(ATTEMPTS_TO_WORRY).or(waits_long));
     let failed = table.filter(state.eq("failed")).filter(occurred_at.gt(Utc::now() - TimeDelta::days(7)));
-    let failed = failed.filter(last_error.ne(TOO_LARGE));
+    let failed = failed.filter(last_error.ne_all([TOO_LARGE, COPYING_IS_OFF]));
     let (shown, latest) = ((path, last_error.assume_not_null()), occurred_at.desc());
     let both = pending
         .order(latest)

@@ -9,6 +9,7 @@ pub mod routes;
 mod settle;
 #[cfg(test)]
 mod tests;
+mod uncopied;
 
 use std::time::Duration;
 
@@ -68,9 +69,12 @@ pub fn register(
     let outcomes = ["stored", "postponed", "failed"];
     let outcomes =
         Counters::new(metrics, "media", "Attempts to copy a file, by outcome", "outcome", &outcomes);
-    let Some(graph) = graph else { return };
-    let Some(storage) = storage else {
-        return tracing::warn!("media is not copied, since BUSTIA_MEDIA_STORE is not set");
+    if graph.is_some() && storage.is_none() {
+        tracing::warn!("media is not copied, since BUSTIA_MEDIA_STORE is not set");
+    }
+    let has_store = storage.is_some();
+    let Some((graph, storage)) = graph.zip(storage) else {
+        return runner.add(uncopied::GiveUp { database: queue.database.clone(), has_store });
     };
     runner.add(Copier {
         queue: queue.clone(),
@@ -92,8 +96,11 @@ impl Job for Copier {
 
     /// A copy can take minutes, so it is not finished at shutdown: its claim runs out instead.
     async fn turn(&mut self) -> anyhow::Result<Next> {
-        // A restart is how a new token arrives.
-        queries::retry_refused_now(&*self.queue.database.pooled().await?).await?;
+        // A restart is how a new token or a store arrives.
+        let conn = self.queue.database.pooled().await?;
+        queries::retry_refused_now(&conn).await?;
+        uncopied::take_up(&conn).await?;
+        drop(conn);
         self.queue.run(self, &CancellationToken::new()).await;
         Ok(Next::After(Duration::ZERO))
     }

@@ -14,7 +14,7 @@ use crate::postgres::statement::statement;
 use crate::postgres::{Conn, wake};
 use crate::queue::claims::{Claim, DEPTH_COUNTED, Depth};
 
-/// The one reason for giving up that raises no alarm, since the operator chose it.
+/// A reason for giving up that raises no alarm, since the operator chose it.
 pub const TOO_LARGE: &str = "the file is over BUSTIA_MEDIA_MAX_BYTES";
 
 #[derive(Clone, Queryable, QueryableByName, Selectable, serde::Serialize)]

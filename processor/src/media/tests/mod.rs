@@ -1,3 +1,4 @@
 //! Tests of copying files, on a real database.
 
 mod copying;
+mod no_store;
