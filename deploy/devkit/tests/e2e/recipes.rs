@@ -58,7 +58,9 @@ async fn the_common_questions_get_their_answers() -> Outcome {
     assert_eq!(answer("Leads per ad").await?, "ad-1|2");
     let open = answer("Who is inside the 24-hour window").await?;
     assert!(open.lines().count() == 1 && open.contains("34612345678"), "{open}");
-    assert_eq!(answer("A campaign's delivery funnel").await?, "3|2|1|1");
+    let refused = r#"insert into bustia.send_rows (id, state, content) values ('x', 'failed', '{"biz_opaque_callback_data": "spring"}')"#;
+    system.sql(refused).await?;
+    assert_eq!(answer("A campaign's delivery funnel").await?, "4|2|1|2");
     let inbox = answer("The inbox").await?;
     assert!(inbox.lines().count() == 2 && inbox.lines().next().unwrap().contains("34612345678"), "{inbox}");
     system.hear(&[recent.status("b", now(), "sent")]).await?;
