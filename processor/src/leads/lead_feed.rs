@@ -9,7 +9,7 @@ use diesel_async::RunQueryDsl;
 use serde::{Deserialize, Serialize};
 
 use crate::postgres::Conn;
-use crate::postgres::schema::leads;
+use crate::postgres::schema::{erased_external_ids, leads};
 use crate::postgres::statement::statement;
 
 #[derive(Clone, QueryableByName, Serialize, Deserialize)]
@@ -43,4 +43,12 @@ pub async fn erased_at(mut conn: &Conn, ids: Vec<PersonId>) -> QueryResult<HashM
     let emptied = leads::table.filter(leads::id.eq_any(ids)).filter(leads::erased_at.is_not_null());
     let rows = emptied.select((leads::id, leads::erased_at.assume_not_null()));
     Ok(rows.load::<(PersonId, DateTime<Utc>)>(&mut conn).await?.into_iter().collect())
+}
+
+pub async fn erased_external_ids(
+    mut conn: &Conn,
+    ids: Vec<PersonId>,
+) -> QueryResult<HashMap<PersonId, String>> {
+    let theirs = erased_external_ids::table.filter(erased_external_ids::lead_id.eq_any(ids));
+    Ok(theirs.load::<(PersonId, String)>(&mut conn).await?.into_iter().collect())
 }

@@ -106,6 +106,13 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.erased_external_ids (lead_id) {
+        lead_id -> Int8,
+        external_id -> Text,
+    }
+}
+
+diesel::table! {
     bustia.erased_marks (hash, since, until) {
         hash -> Bytea,
         since -> Timestamptz,
@@ -254,6 +261,7 @@ diesel::table! {
 diesel::table! {
     bustia.media_trash (path) {
         path -> Text,
+        was_copied -> Bool,
     }
 }
 
@@ -522,6 +530,7 @@ diesel::allow_tables_to_appear_in_same_query!(
     deleted_leads,
     destinations,
     ended_sessions,
+    erased_external_ids,
     erased_marks,
     erasure_keys,
     erasures,

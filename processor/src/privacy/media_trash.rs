@@ -13,3 +13,9 @@ pub async fn trash(mut conn: &Conn, limit: i64) -> QueryResult<Vec<String>> {
 pub async fn forget_trash(mut conn: &Conn, paths: Vec<String>) -> QueryResult<usize> {
     diesel::delete(media_trash::table.filter(media_trash::path.eq_any(paths))).execute(&mut conn).await
 }
+
+pub async fn has_copied_files(mut conn: &Conn) -> QueryResult<bool> {
+    diesel::select(diesel::dsl::exists(media_trash::table.filter(media_trash::was_copied)))
+        .get_result(&mut conn)
+        .await
+}

@@ -17,7 +17,7 @@ use crate::people::identities::ERASED;
 use crate::people::leads::{IdRow, KeyRow};
 use crate::postgres::Conn;
 use crate::postgres::functions::set_config;
-use crate::postgres::schema::{leads, notices};
+use crate::postgres::schema::{erased_external_ids, leads, notices};
 use crate::postgres::statement::{Statement, statement};
 
 /// An export has each of these, if only as an empty list.
@@ -148,6 +148,13 @@ impl Subject {
             .into_iter()
             .filter(|(lead, _)| held.contains(lead))
             .flat_map(|(lead, survivor)| [Some(lead), survivor]);
+        let known_to_crm =
+            theirs.clone().filter(external_id.is_not_null()).select((id, external_id.assume_not_null()));
+        diesel::insert_into(erased_external_ids::table)
+            .values(known_to_crm)
+            .on_conflict_do_nothing()
+            .execute(&mut conn)
+            .await?;
         // The trigger `refuse_delete` lets nothing else delete a lead.
         diesel::select(set_config("bustia.erasing", "on", true)).execute(&mut conn).await?;
         diesel::delete(theirs.clone().filter(id.ne_all(needed.flatten().collect::<Vec<_>>())))

@@ -39,7 +39,7 @@ pub struct LeadPage {
     next_cursor: Option<Cursor<Change>>,
 }
 
-/// A merged lead has `merged_into`. An erased one has `erased_at`, and nothing of the person.
+/// A merged lead has `merged_into`. An erased one has `erased_at`, and nothing of the person but your `external_id`.
 #[derive(Serialize, ToSchema)]
 pub struct ListedLead {
     #[serde(flatten)]
@@ -75,7 +75,11 @@ pub async fn list(state: web::Data<State>, query: web::Query<Query>) -> Result<w
 
 async fn show(conn: &Conn, changes: &[Change]) -> diesel::QueryResult<Vec<ListedLead>> {
     let ids: Vec<_> = changes.iter().map(|change| change.id).collect();
-    let (rows, emptied) = in_order!(lookup::leads(conn, ids.clone()), lead_feed::erased_at(conn, ids))?;
+    let (rows, emptied, erased_ids) = in_order!(
+        lookup::leads(conn, ids.clone()),
+        lead_feed::erased_at(conn, ids.clone()),
+        lead_feed::erased_external_ids(conn, ids)
+    )?;
     let one = async |&Change { id, updated_at }: &Change| {
         let (row, erased_at) = match rows.get(&id) {
             // It may have changed again since it was listed. A poller that took that later time could miss others.
@@ -91,6 +95,7 @@ async fn show(conn: &Conn, changes: &[Change]) -> diesel::QueryResult<Vec<Listed
                 Some(updated_at),
             ),
         };
+        let row = LeadRow { external_id: row.external_id.or(erased_ids.get(&id).cloned()), ..row };
         Ok(ListedLead { lead: lookup::in_full(conn, row).await?, erased_at })
     };
     pipeline::each(changes.iter().map(one)).await

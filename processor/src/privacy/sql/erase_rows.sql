@@ -5,8 +5,8 @@ with held (key, since, until) as (select * from unnest($key, $since, $until)),
      events as (delete from bustia.outbox
                 where lead_id = any($lead_ids) or party = any($key) or mentions && $key
               or wamid = any(array(select wamid from messages)) returning 1),
-     media as (delete from bustia.media where wamid = any(array(select wamid from messages)) returning path, attempts, last_error),
-     trashed as (insert into bustia.media_trash select path from media where attempts > 0 or last_error is not null on conflict do nothing),
+     media as (delete from bustia.media where wamid = any(array(select wamid from messages)) returning path, attempts),
+     trashed as (insert into bustia.media_trash select path, attempts > 0 from media on conflict do nothing),
      members as (delete from bustia.group_status_rows using held
                  where member = key and occurred_at > since and occurred_at <= until returning 1),
      notices as (delete from bustia.notices using held

@@ -5,7 +5,7 @@ with held (key, since, until) as (select * from unnest($key, $since, $until)),
                       limit $limit))
                   returning wamid),
      events as (delete from bustia.outbox where wamid = any(array(select wamid from messages)) returning 1),
-     media as (delete from bustia.media where wamid = any(array(select wamid from messages)) returning path, attempts, last_error),
-     trashed as (insert into bustia.media_trash select path from media where attempts > 0 or last_error is not null on conflict do nothing)
+     media as (delete from bustia.media where wamid = any(array(select wamid from messages)) returning path, attempts),
+     trashed as (insert into bustia.media_trash select path, attempts > 0 from media on conflict do nothing)
 select array(select convert_to(wamid, 'UTF8') from messages) as wamids,
        (select count(*) from events) as events, (select count(*) from media) as media

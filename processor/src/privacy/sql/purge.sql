@@ -12,8 +12,8 @@ with horizon as (select horizon as at from bustia.installation),
                 from old where m.wamid = old.wamid and later_status is not null),
      deleted as (delete from bustia.message_rows where wamid = any(array(select wamid from old where later_status is null))),
      members as (delete from bustia.group_status_rows where wamid = any(array(select wamid from old))),
-     files as (delete from bustia.media where wamid = any(array(select wamid from old)) returning path, attempts, last_error),
-     trashed as (insert into bustia.media_trash select path from files where attempts > 0 or last_error is not null on conflict do nothing),
+     files as (delete from bustia.media where wamid = any(array(select wamid from old)) returning path, attempts),
+     trashed as (insert into bustia.media_trash select path, attempts > 0 from files on conflict do nothing),
      notices as (delete from bustia.notices where id = any(array(
                      select id from bustia.notices where last_seen_at < (select at from horizon)
                      limit $limit for update skip locked)) returning 1),
