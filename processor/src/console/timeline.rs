@@ -102,6 +102,8 @@ fn entry(message: &Message, files: &[MediaRow]) -> Markup {
 
 fn in_place_of_a_body(message: &Message) -> Option<&'static str> {
     match message.r#type.as_deref() {
+        _ if message.redacted_at.is_some() => Some("Its content was removed for good."),
+        _ if message.revoked_at.is_some() => Some("Its sender deleted it."),
         None => Some("Only its statuses are known: another tool sent it."),
         Some("revoke") => Some("This deletes an earlier message."),
         Some("reaction") => Some("This takes back a reaction."),

@@ -9,7 +9,7 @@ use diesel::dsl::{exists, now};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use crate::postgres::schema::{media, media_trash};
+use crate::postgres::schema::{media, media_trash, messages};
 use crate::postgres::statement::statement;
 use crate::postgres::{Conn, wake};
 use crate::queue::claims::{Claim, DEPTH_COUNTED, Depth};
@@ -120,8 +120,12 @@ pub async fn depth(mut conn: &Conn) -> QueryResult<Depth> {
     })
 }
 
+/// Leaves out those of a message that its sender deleted.
 pub async fn of_messages(mut conn: &Conn, wamids: Vec<&str>) -> QueryResult<Vec<MediaRow>> {
-    let files = media::table.filter(media::wamid.eq_any(wamids)).order((media::wamid, media::position));
+    let shown =
+        messages::table.filter(messages::wamid.eq_any(wamids)).filter(messages::payload.is_not_null());
+    let shown: Vec<String> = shown.select(messages::wamid.assume_not_null()).load(&mut conn).await?;
+    let files = media::table.filter(media::wamid.eq_any(shown)).order((media::wamid, media::position));
     files.select(MediaRow::as_select()).load(&mut conn).await
 }
 

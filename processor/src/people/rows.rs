@@ -63,7 +63,10 @@ pub struct Message {
     pub pricing: Option<Value>,
     pub callback_data: Option<String>,
     pub edited_at: Option<DateTime<Utc>>,
+    /// When its sender deleted it. It then has no body, payload or files.
     pub revoked_at: Option<DateTime<Utc>>,
+    /// When its content was removed for good.
+    pub redacted_at: Option<DateTime<Utc>>,
     pub reactions: Option<Vec<String>>,
     pub payload: Option<Value>,
     /// It came while Meta's agent or another partner held the thread. A bot should not answer it.

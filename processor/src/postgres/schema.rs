@@ -343,6 +343,7 @@ diesel::table! {
         payload -> Nullable<Jsonb>,
         received_at -> Nullable<Timestamptz>,
         standby -> Nullable<Bool>,
+        redacted_at -> Nullable<Timestamptz>,
     }
 }
 
@@ -456,6 +457,7 @@ diesel::table! {
         told_state -> Nullable<Text>,
         is_paid -> Bool,
         refused_wamids -> Array<Text>,
+        shown_content -> Nullable<Jsonb>,
     }
 }
 

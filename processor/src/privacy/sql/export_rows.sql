@@ -17,7 +17,11 @@ select 'conversations', to_json(c) from bustia.conversations c where lead_id = a
 union all
 select 'phone_sightings', to_json(s) from held join bustia.phone_sightings s on s.key = held.key and at > since and at <= until
 union all
-select 'messages', to_json(m) from (select m.* from theirs join bustia.messages m using (wamid) order by occurred_at, received_at, wamid) m
+-- The view hides what they deleted for everyone, but it is still held.
+select 'messages', case when m.payload is not null or redacted_at is not null then to_json(m) else (
+                        select (to_jsonb(m) || jsonb_build_object('body', body, 'payload', payload))::json
+                        from bustia.message_rows where wamid = m.wamid) end
+from (select m.* from theirs join bustia.messages m using (wamid) order by occurred_at, received_at, wamid) m
 union all
 select 'activities', to_json(a)
 from (select a.* from theirs join bustia.activities a using (wamid) join bustia.messages m using (wamid)

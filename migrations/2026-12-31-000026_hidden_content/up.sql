@@ -1,0 +1,80 @@
+-- A rank of 55 or more is that of a message whose content was removed.
+create or replace view bustia.messages as
+select m.wamid,
+       holder.person as lead_id,
+       m.phone_number_id,
+       m.group_id,
+       m.direction,
+       m.type,
+       case when revoked.at is null and m.content_rank < 55 then
+       coalesce((select edit.body from bustia.message_rows edit
+                 where edit.type = 'edit' and (edit.reply_to = m.wamid or edit.reply_alias = m.alias)
+                   and edit.direction = m.direction and (m.direction = 'outbound' or edit.party = m.party or exists (
+                       select from bustia.identities where key = edit.party and person = holder.person))
+                 order by edit.content_rank = 35, edit.occurred_at desc, edit.body collate "C" desc nulls last limit 1),
+                m.body) end as body,
+       case when m.reply_alias is null or exists (select from bustia.message_rows t where t.wamid = m.reply_to)
+            then m.reply_to
+            else coalesce((select min(t.wamid || '') from bustia.message_rows t where t.alias = m.reply_alias), m.reply_to)
+       end as reply_to,
+       m.occurred_at,
+       m.status,
+       m.sent_at,
+       m.delivered_at,
+       m.read_at,
+       m.played_at,
+       m.failed_at,
+       coalesce(m.error_code, substring(m.payload #>> '{errors,0,code}' from '^[0-9]{1,9}$')::integer) as error_code,
+       coalesce(m.errors::jsonb, m.payload -> 'errors') as errors,
+       m.pricing::jsonb as pricing,
+       m.callback_data,
+       (select max(edit.occurred_at) filter (where edit.type = 'edit') from bustia.message_rows edit
+        where edit.type = 'edit' and (edit.reply_to = m.wamid or edit.reply_alias = m.alias)
+                   and edit.direction = m.direction and (m.direction = 'outbound' or edit.party = m.party or exists (
+                       select from bustia.identities where key = edit.party and person = holder.person))) as edited_at,
+       case when m.type is distinct from 'edit' then revoked.at end as revoked_at,
+       -- A removal has no body, and comes first in a tie.
+       (select array_agg(latest.body order by latest.body collate "C") filter (where latest.body is not null)
+        from (select distinct on (r.direction, case r.direction when 'inbound' then coalesce(i.person::text, r.party) end) r.body
+              from bustia.message_rows r
+              left join bustia.identities i on i.key = r.party and r.occurred_at > i.since and r.occurred_at <= i.until
+              where r.type = 'reaction' and (r.reply_to = m.wamid or r.reply_alias = m.alias)
+              order by r.direction, case r.direction when 'inbound' then coalesce(i.person::text, r.party) end,
+                       r.content_rank = 35, r.occurred_at desc, r.body collate "C" desc nulls first) latest) as reactions,
+       case when revoked.at is null and m.content_rank < 55 then m.payload end as payload,
+       coalesce(m.received_at, m.occurred_at) as received_at,
+       m.standby,
+       case when m.content_rank >= 55 then to_timestamp((m.payload ->> 'redacted_at')::bigint) end as redacted_at
+from bustia.message_rows m
+left join bustia.identities holder
+       on holder.key = m.party and m.occurred_at > holder.since and m.occurred_at <= holder.until and holder.is_lead
+-- An edit is hidden with the message that it edits.
+left join lateral (
+    select min(revoke.occurred_at) filter (where revoke.type = 'revoke') as at from bustia.message_rows revoke
+    where revoke.type = 'revoke'
+      and (revoke.reply_to = case m.type when 'edit' then coalesce(
+               (select wamid from bustia.message_rows where wamid = m.reply_to or alias = m.reply_alias limit 1), m.reply_to)
+               else m.wamid end
+           or revoke.reply_alias = case m.type when 'edit' then
+               (select alias from bustia.message_rows where wamid = m.reply_to or alias = m.reply_alias limit 1)
+               else m.alias end)
+      and revoke.direction = m.direction and (m.direction = 'outbound' or revoke.party = m.party or exists (
+          select from bustia.identities where key = revoke.party and person = holder.person))) revoked on true;
+
+comment on column bustia.messages.redacted_at is 'When its content was removed for good, on request.';
+comment on column bustia.messages.revoked_at is 'When its sender deleted it for everyone. It then shows no body and no payload.';
+
+alter table bustia.send_rows add shown_content jsonb;
+
+comment on column bustia.send_rows.shown_content is 'Set if the content holds a login code, which this masks, or was removed. Such a send is never put back in the queue.';
+
+create or replace view bustia.sends as
+select send.id, send.state, coalesce(named.merged_into, named.id, holder.person) as lead_id, send.recipient,
+       send.phone_number_id, coalesce(send.shown_content, send.content) as content, send.wamid, send.error_code, send.reason,
+       send.created_at, send.expires_at, send.called_at
+from bustia.send_rows send
+left join bustia.leads named on named.id = send.lead_id
+left join bustia.identities holder
+       on holder.key = send.party and send.created_at > holder.since and send.created_at <= holder.until and holder.is_lead;
+
+comment on column bustia.sends.content is 'As it was given, but for a login code. Null for a send that a restore forgot.';
