@@ -8,6 +8,8 @@ pub enum Refused {
     NoSuchLead(PersonId),
     #[error("there is no lead {0} to merge")]
     NoSuchOther(PersonId),
+    #[error("no message with content has that wamid")]
+    NoSuchMessage,
     /// A value in it cannot be used.
     #[error("{0}")]
     Unusable(&'static str),

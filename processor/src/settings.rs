@@ -96,7 +96,12 @@ impl Settings {
     }
 
     pub fn quiet_mode(&self) -> anyhow::Result<Mode> {
-        Ok(Mode::quiet(self.erasure_key.optional()?, StopWords::new(&self.stop_words, &self.start_words)))
+        let app_secrets = self.graph.app_secrets().unwrap_or_default();
+        Ok(Mode::quiet(
+            self.erasure_key.optional()?,
+            app_secrets,
+            StopWords::new(&self.stop_words, &self.start_words),
+        ))
     }
 }
 

@@ -44,6 +44,9 @@ pub enum Rank {
     Misdated = 35,
     Live = 40,
     Recorded = 50,
+    /// The content was removed on request, so no other copy may bring it back.
+    RedactedHistory = 55,
+    Redacted = 60,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +90,7 @@ pub struct Errors {
 
 impl Content {
     pub fn is_live(&self) -> bool {
-        !matches!(self.rank, Rank::History | Rank::HistoryPlaceholder)
+        !matches!(self.rank, Rank::History | Rank::HistoryPlaceholder | Rank::RedactedHistory)
     }
 
     pub fn amends_another(&self) -> bool {

@@ -67,6 +67,7 @@ fn scopes_for(method: &Method, path: &str) -> &'static [Scope] {
         Method::GET if path.starts_with("/v1/sends/") => &[Scope::Read, Scope::Send],
         Method::GET => &[Scope::Read],
         _ if path.starts_with("/v1/sends") || path.ends_with("/read") => &[Scope::Send],
+        Method::DELETE if path.starts_with("/v1/messages/") => &[Scope::Erase],
         _ if path.ends_with("/erase") => &[Scope::Erase],
         _ => &[Scope::Write],
     }

@@ -41,10 +41,8 @@ async fn webhook(state: &State, wamid: &str, status: Option<DeliveryStatus>) -> 
         return Ok(gone);
     };
     let (items, policy) = (Vec::from_iter(&webhook.items), policy::read(&conn).await?);
-    if screen::screen(&conn, &items, &policy, &state.quiet).await?.is_erased.contains(&true) {
-        return Ok(
-            html! { p.card { "It is not shown, because it also holds data of a person who was erased." } },
-        );
+    if screen::screen(&conn, &items, &policy, &state.quiet).await?.kept.len() < items.len() {
+        return Ok(html! { p.card { "It is not shown, because it also holds data that was erased." } });
     }
     Ok(html! {
         section.card {

@@ -62,7 +62,7 @@ impl Metrics {
             ("merge", outcome.merged_leads.len()),
             ("notice", outcome.new_notices),
             ("dead_letter", outcome.parked.len()),
-            ("dropped_as_erased", outcome.is_erased.iter().filter(|is_erased| **is_erased).count()),
+            ("dropped_as_erased", outcome.fates.iter().filter(|fate| fate.was_removed_on_request()).count()),
         ] {
             self.changes.add(kind, count);
         }

@@ -32,6 +32,7 @@ use crate::ownership::Ownership;
 use crate::ownership::gate::OutboundGate;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
+use crate::privacy::scrub::Scrubber;
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 /// After the signal to stop, what is not committed in this time is handed back.
@@ -151,8 +152,12 @@ impl Consumer {
         for webhook in done.webhooks() {
             session.own_numbers.learn_from(&session.conn, webhook).await?;
         }
-        // A late retry from Meta must not put an erased person back on the stream's disk.
-        session.broker.shred(&session.audit.stream, &done.erased_webhooks()).await?;
+        let Session { conn, broker, audit, mode, .. } = &*session;
+        let scrubber = Scrubber { conn, broker, stream: &audit.stream, mode };
+        // A full stream takes nothing, and only acks make room in it. The next pass over the log cuts these.
+        if let Err(error) = scrubber.after_ingest(done.to_cut()).await {
+            tracing::warn!("erased words stay in the stream until `erase` is run again: {error:#}");
+        }
         inbox.settle(done.webhooks().filter_map(|webhook| webhook.stream_seq), AckKind::Ack).await;
         if worklist.is_crowded() {
             inbox.settle(worklist.drop_waiting(), AckKind::Nak(Some(COME_BACK_IN))).await;

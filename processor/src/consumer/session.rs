@@ -63,7 +63,7 @@ impl Session {
                 is_live: true,
                 ..quiet.clone().with_events()
             },
-            erasures: ErasureSync::new(&consumer.database, quiet.erasure_secret.clone(), true),
+            erasures: ErasureSync::new(&consumer.database, &quiet, true),
             audit: Audit::new(stream, consumer.archive.clone(), quiet),
             next_check: Instant::now(),
             checked_at: Instant::now(),

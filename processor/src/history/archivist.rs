@@ -22,7 +22,7 @@ use crate::ownership::gate::OutboundGate;
 use crate::postgres::connect::{Database, Purpose};
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, installation};
-use crate::privacy::redact;
+use crate::privacy::scrub_archive;
 
 /// So this much is at stake if the stream and the database are lost together.
 const EVERY: Duration = Duration::from_secs(5);
@@ -118,7 +118,7 @@ impl Archivist<'_> {
         let (mut batches, mut written, mut has_grown) = (reader::read(stream, wanted.clone()), 0, false);
         while let Some(webhooks) = batches.recv().await.transpose()? {
             let mut entries: Vec<_> = webhooks.iter().map(Entry::of).collect();
-            redact::entries(conn, &webhooks, &mut entries, &self.mode, &|_| false).await?;
+            scrub_archive::entries(conn, &webhooks, &mut entries, &self.mode, &[]).await?;
             has_grown |= !entries.is_empty();
             segment.entries.extend(entries);
             if segment.body_bytes() >= segment::FULL_BYTES {

@@ -12,6 +12,7 @@ use crate::ingest::{Mode, Worklist, policy};
 use crate::nats::{self, Broker, reader};
 use crate::postgres::Conn;
 use crate::postgres::locks::Lock;
+use crate::privacy::scrub::Scrubber;
 
 /// NATS's ack floor can run ahead of messages that still await their ack (nats-server#5727), and catching
 /// up would mute their events. So it is believed only if more are missing below it than are waiting.
@@ -89,7 +90,7 @@ impl CatchUp {
             // They stay gaps, for a later run.
             self.worklist.drop_waiting();
         }
-        broker.shred(stream, &done.erased_webhooks()).await
+        Scrubber { conn, broker, stream, mode: &self.mode }.after_ingest(done.to_cut()).await
     }
 }
 

@@ -38,7 +38,7 @@ impl Follower<'_> {
 
     async fn follow(&self, on_stored: &impl Fn(usize)) -> anyhow::Result<()> {
         let mut conn = self.database.connect(Purpose::Ingest).await?;
-        let mut erasures = ErasureSync::new(self.database, self.mode.erasure_secret.clone(), false);
+        let mut erasures = ErasureSync::new(self.database, &self.mode, false);
         let (connection, mut read_below) = (self.broker.connection_number(), None);
         while ownership::check_connection(self.broker, self.database, &conn).await?.is_err() {
             // NATS may have been restored while it was away.

@@ -7,6 +7,7 @@ use crate::archive::index::Stretch;
 use crate::ingest::{Done, Mode, Worklist};
 use crate::nats::Broker;
 use crate::postgres::{Conn, End};
+use crate::privacy::scrub::Scrubber;
 
 pub struct Replay<'a> {
     pub history: &'a History,
@@ -40,7 +41,7 @@ impl Replay<'_> {
             // What must wait is left for the end of its stream, unless it piles up.
             if worklist.is_crowded() || batch.as_ref().is_none_or(|(name, _)| *name != stream) {
                 let done = worklist.finish(conn, &self.mode_for(&stream)).await?;
-                self.shred(&stream, &done).await?;
+                self.scrub(conn, &stream, &done).await?;
                 on_done(conn, 0, &done).await?;
             }
             let Some((name, mut webhooks)) = batch else { return Ok(damage) };
@@ -49,7 +50,7 @@ impl Replay<'_> {
             self.filter.narrow(&mut webhooks);
             worklist.add(webhooks);
             let done = worklist.run(conn, &self.mode_for(&stream)).await?;
-            self.shred(&stream, &done).await?;
+            self.scrub(conn, &stream, &done).await?;
             on_done(conn, read, &done).await?;
         }
     }
@@ -63,10 +64,10 @@ impl Replay<'_> {
         Mode { stream: self.stores_whole_webhooks().then(|| stream.to_owned()), ..self.mode.clone() }
     }
 
-    async fn shred(&self, name: &str, done: &Done) -> anyhow::Result<()> {
+    async fn scrub(&self, conn: &Conn, name: &str, done: &Done) -> anyhow::Result<()> {
         match self.shredder.zip(self.history.stream.as_ref()) {
             Some((broker, stream)) if self.stores_whole_webhooks() && name == self.history.present() => {
-                broker.shred(stream, &done.erased_webhooks()).await
+                Scrubber { conn, broker, stream, mode: &self.mode }.after_ingest(done.to_cut()).await
             }
             _ => Ok(()),
         }

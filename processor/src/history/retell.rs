@@ -80,8 +80,8 @@ impl Reteller {
         };
         let signed: Vec<_> =
             webhooks.iter().filter(|webhook| webhook.signature.is_some()).map(whole).collect();
-        let kept = forward::without_erased(conn, signed.iter().collect(), mode).await?;
-        let outgoing: Vec<_> = kept.into_iter().map(forward::outgoing).collect();
+        let kept = forward::without_erased(conn, &Vec::from_iter(&signed), mode).await?;
+        let outgoing: Vec<_> = kept.iter().flatten().map(|webhook| forward::outgoing(webhook)).collect();
         Ok(outbox::add_replayed(conn, &self.destination.name, &outgoing).await.map(|_| outgoing.len())?)
     }
 }

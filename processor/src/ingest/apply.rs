@@ -21,11 +21,8 @@ pub async fn apply(conn: &Conn, items: &[&Item], mode: &Mode) -> anyhow::Result<
 }
 
 /// Nobody is erased between this and the commit.
-pub(super) async fn read_policy(conn: &Conn) -> anyhow::Result<Policy> {
-    let ((), is_ahead, policy) =
-        in_order!(Lock::Erasure.share_until_commit(conn), migrations::is_ahead(conn), policy::read(conn))?;
-    anyhow::ensure!(!is_ahead, migrations::TOO_OLD);
-    Ok(policy)
+pub(super) async fn read_policy(conn: &Conn) -> diesel::QueryResult<Policy> {
+    Ok(in_order!(Lock::Erasure.share_until_commit(conn), policy::read(conn))?.1)
 }
 
 pub(super) async fn under(
@@ -34,9 +31,11 @@ pub(super) async fn under(
     items: &[&Item],
     mode: &Mode,
 ) -> anyhow::Result<Outcome> {
+    anyhow::ensure!(!policy.is_of_a_later_release, migrations::TOO_OLD);
+
     // 1. Drop what must not come back.
     let screened = screen::screen(conn, items, &policy, mode).await?;
-    let stops = stops::among(&screened.kept, &mode.stop_words);
+    let stops = [stops::among(&screened.kept, &mode.stop_words), screened.stops.clone()].concat();
     let batch = SortedItems::new(&screened.kept, &stops, policy.purged_before);
 
     // 2. Store the facts. Each statement is sorted and always comes in this place, so batches that

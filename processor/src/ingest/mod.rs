@@ -38,12 +38,18 @@ pub struct Mode {
     /// Whether it comes from the processors' own consumer, and not from a replay.
     pub is_live: bool,
     pub erasure_secret: Option<SecretString>,
+    /// For signing a webhook that was cut down.
+    pub app_secrets: Vec<SecretString>,
     pub stop_words: StopWords,
 }
 
 impl Mode {
     /// Adds what is missing, and tells nobody.
-    pub fn quiet(erasure_secret: Option<SecretString>, stop_words: StopWords) -> Self {
+    pub fn quiet(
+        erasure_secret: Option<SecretString>,
+        app_secrets: Vec<SecretString>,
+        stop_words: StopWords,
+    ) -> Self {
         Self {
             emits_events: false,
             rewrites: false,
@@ -52,6 +58,7 @@ impl Mode {
             stream: None,
             is_live: false,
             erasure_secret,
+            app_secrets,
             stop_words,
         }
     }

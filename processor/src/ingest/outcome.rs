@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use bustia_rules::delivery_status::DeliveryStatus;
+use bustia_rules::erasure::Fate;
 use bustia_rules::item::{DeadLetter, Item, MemberStatus, Record};
 use bustia_rules::message::Merged;
 use bustia_rules::party::{Key, PersonId};
@@ -54,8 +55,8 @@ pub struct Outcome {
     pub parked: Vec<Option<i64>>,
     /// Every dead letter, new or not, without its bytes.
     pub refused: Vec<DeadLetter>,
-    /// For each item, whether it was dropped as an erased person's.
-    pub is_erased: Vec<bool>,
+    /// For each item, whether it was dropped, and why.
+    pub fates: Vec<Fate>,
     /// Whether some destination wants the webhooks themselves.
     pub is_forwarded: bool,
     /// Only for a dry run of webhooks.
@@ -203,7 +204,7 @@ impl Outcome {
             new_member_statuses: written.new_member_statuses.len(),
             new_notices: written.new_notices.len(),
             refused: batch.dead_letters.iter().map(|(_, letter)| without_bytes(letter)).collect(),
-            is_erased: screened.is_erased.clone(),
+            fates: screened.fates.clone(),
             ..Self::default()
         }
     }
@@ -233,6 +234,6 @@ impl Outcome {
         self.parked.extend(other.parked);
         self.rows.extend(other.rows);
         self.refused.extend(other.refused);
-        self.is_erased.extend(other.is_erased);
+        self.fates.extend(other.fates);
     }
 }

@@ -7,18 +7,23 @@ use diesel_async::RunQueryDsl;
 
 use super::screen::erasures;
 use crate::postgres::schema::destinations;
-use crate::postgres::{Conn, in_order, installation};
+use crate::postgres::{Conn, in_order, installation, migrations};
 
 pub struct Policy {
     pub purged_before: Option<Time>,
     pub wanted_events: Vec<String>,
     pub erasure_keys: Vec<StoredKey>,
+    pub is_of_a_later_release: bool,
 }
 
 pub async fn read(conn: &Conn) -> QueryResult<Policy> {
-    let (horizon, wanted_events, erasure_keys) =
-        in_order!(installation::horizon(conn), wanted_types(conn), erasures::keys(conn))?;
-    Ok(Policy { purged_before: horizon, wanted_events, erasure_keys })
+    let (horizon, wanted_events, erasure_keys, is_of_a_later_release) = in_order!(
+        installation::horizon(conn),
+        wanted_types(conn),
+        erasures::keys(conn),
+        migrations::is_ahead(conn)
+    )?;
+    Ok(Policy { purged_before: horizon, wanted_events, erasure_keys, is_of_a_later_release })
 }
 
 /// Every type of event that some destination wants.

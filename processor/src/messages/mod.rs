@@ -13,5 +13,9 @@ pub fn register(config: &mut web::ServiceConfig) {
         .service(only("GET", "/v1/conversations").get(conversations::list))
         .service(only("GET", "/v1/leads/{id}/messages").get(timeline::list))
         .service(only("POST", "/v1/messages").post(detail::record))
-        .service(only("GET", "/v1/messages/{wamid}").get(detail::read));
+        .service(
+            only("GET, DELETE", "/v1/messages/{wamid}")
+                .get(detail::read)
+                .delete(crate::privacy::routes::redact),
+        );
 }

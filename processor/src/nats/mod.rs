@@ -25,6 +25,8 @@ pub use self::lazy::Nats;
 /// The side stream that records which alarms have been announced.
 pub const ALARMS: &str = bustia_shared::refusals::STREAM;
 pub const SIDE_STREAMS: [&str; 4] = [ALARMS, erasure_log::PURPOSE, records::PURPOSE, send_journal::PURPOSE];
+/// On what is left of a stored webhook after a cut. Its value is that webhook's sequence.
+pub const REWRITTEN_HEADER: &str = "Bustia-Rewritten";
 pub const CONSUMER: &str = "processor";
 /// How long a killed processor's batch waits. A living one extends it with progress acks.
 const ACK_WAIT: Duration = Duration::from_secs(10);
@@ -141,7 +143,9 @@ pub fn parse(message: &jetstream::Message) -> anyhow::Result<Webhook> {
     let signature = message.headers.as_ref().and_then(|headers| headers.get(stream::SIGNATURE_HEADER));
     let webhook =
         Webhook::parse(message.payload.clone(), Some(info.stream_sequence.try_into()?), info.published);
-    Ok(Webhook { signature: signature.map(ToString::to_string), ..webhook })
+    let is_rewritten =
+        message.headers.as_ref().is_some_and(|headers| headers.get(REWRITTEN_HEADER).is_some());
+    Ok(Webhook { signature: signature.map(ToString::to_string), is_rewritten, ..webhook })
 }
 
 /// The client's own time-out does not cover the wait to send a request, so work on NATS is wrapped in this.

@@ -202,6 +202,13 @@ impl Database {
     }
 }
 
+/// For a session that reads all of one person. On tables that were loaded and not yet analysed, the planner would
+/// otherwise scan them once for each message.
+pub async fn look_up_by_key(conn: &mut Conn) -> diesel::QueryResult<()> {
+    conn.batch_execute("set enable_seqscan = off; set enable_hashjoin = off; set enable_mergejoin = off")
+        .await
+}
+
 /// A prepared statement keeps the plan that suited its tables when it was made. PostgreSQL makes a new one only
 /// after an analyse, which can be a minute late for a table that grows fast.
 pub async fn plan_afresh(mut conn: &Conn) -> diesel::QueryResult<()> {
@@ -220,7 +227,9 @@ impl Server {
                 Purpose::Ingest | Purpose::Import => INGEST_SESSION,
                 // A queue's table is often empty when it is analysed, and long a moment later.
                 Purpose::Short => "set enable_seqscan = off",
-                Purpose::Command | Purpose::Migration => "",
+                // Its statements can be long, and must not run on after their client has left.
+                Purpose::Command => "set client_connection_check_interval = '1s'",
+                Purpose::Migration => "",
             };
             conn.batch_execute(&format!("{SESSION}; set statement_timeout = {}; {own}", timeout.as_millis()))
                 .await?;

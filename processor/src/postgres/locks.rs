@@ -34,6 +34,8 @@ pub enum Lock {
     Archive = 5,
     /// Held to claim sends, so that a number's pace holds across all processors.
     Sending = 6,
+    /// Held, outside any transaction, for a pass over the stream and the archive.
+    Pass = 7,
 }
 
 /// From here to the end of the transaction, a locked row fails it almost at once. Whoever holds a lock that

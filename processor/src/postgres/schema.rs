@@ -184,6 +184,8 @@ diesel::table! {
         namespace -> Nullable<Text>,
         horizon -> Nullable<Timestamptz>,
         nats_alarm_raised -> Bool,
+        last_pass -> Nullable<Text>,
+        swept_to -> Nullable<Timestamptz>,
     }
 }
 

@@ -5,20 +5,19 @@ use std::time::Duration;
 
 use bustia_rules::erasure::Erasure;
 use bustia_rules::event::{ErasedLead, Event, EventType, Farewell, Particulars};
-use bustia_rules::item::Item;
 use bustia_rules::time::Time;
 use chrono::Utc;
 
 use super::personal_data::Subject;
 use super::subject::{self, Name};
-use crate::ingest::announce::payloads;
+use crate::ingest::announce::{forward, payloads};
+use crate::ingest::screen::erasures;
 use crate::ingest::screen::marker::Marker;
-use crate::ingest::screen::{Marks, erasures};
 use crate::ingest::{Mode, policy};
 use crate::nats::Broker;
 use crate::people::lookup;
 use crate::postgres::locks::{self, Lock};
-use crate::postgres::{Conn, End, transaction};
+use crate::postgres::{Conn, End, connect, transaction};
 
 /// Keeps an entry of the log well under NATS's default `max_payload`.
 const ITEMS_PER_ENTRY: usize = 10_000;
@@ -36,16 +35,15 @@ impl Erased {
         more.rows.into_iter().for_each(|(place, count)| *self.rows.entry(place).or_default() += count);
         self.entries.extend(more.entries);
     }
+}
 
-    /// Tells this person's items, which a dry run has not put on record.
-    pub fn recogniser(&self, mode: &Mode) -> anyhow::Result<impl Fn(&Item) -> bool + Sync + use<>> {
-        let open = |entry: &Erasure| Marker::open(&entry.key, mode.erasure_secret.as_ref());
-        let marker = self.entries.first().map(open).transpose()?;
-        let marks: Marks = self.entries.iter().flat_map(Erasure::marks).collect();
-        Ok(move |item: &Item| {
-            marker.as_ref().is_some_and(|marker| marks.cover(item, &Vec::from_iter(marker.hashes_of(item))))
-        })
-    }
+/// The time of an erasure that is asked for now. Meta's times are whole seconds, so letting this one pass parts what
+/// came before from what comes after.
+pub async fn moment() -> Time {
+    let now = Utc::now();
+    let gone_by = Duration::from_nanos(now.timestamp_subsec_nanos().into());
+    tokio::time::sleep(Duration::from_secs(1).saturating_sub(gone_by)).await;
+    Time::from(now)
 }
 
 /// The entries reach the erasure stream before the commit. If this is cut off between the two, the next
@@ -55,15 +53,9 @@ pub async fn from_database(
     conn: &mut Conn,
     name: &Name,
     mode: &Mode,
+    erased_at: Time,
 ) -> anyhow::Result<Erased> {
-    // Meta's times are whole seconds. Letting this one pass parts what came before from what comes after.
-    let now = Utc::now();
-    tokio::time::sleep(
-        Duration::from_secs(1).saturating_sub(Duration::from_nanos(now.timestamp_subsec_nanos().into())),
-    )
-    .await;
-    let erased_at = Time::from(now);
-
+    connect::look_up_by_key(conn).await?;
     let mut erased = Erased::default();
     while mode.end == End::Commit
         && let Some(batch) = some_messages(broker, conn, name, mode, erased_at).await?
@@ -81,15 +73,22 @@ pub async fn from_database(
             return Ok(Erased::default());
         }
         let marker = marker(conn, mode).await?;
-        let entries = entries(&marker, &subject, &subject.item_names(conn).await?, erased_at);
+        let mut entries = entries(&marker, &subject, &subject.item_names(conn).await?, erased_at);
+        if let Some(last) = entries.last_mut()
+            && subject.is_opted_out(conn).await?
+        {
+            // A number that has gone to somebody else takes no stop along.
+            let held_now = subject.identities.iter().filter(|(_, held)| held.until > erased_at);
+            last.stops = held_now.map(|(key, _)| hex::encode(marker.hash_of_stop(key))).collect();
+        }
         let event = farewell(conn, &subject, erased_at).await?;
-        let rows = remove(conn, &subject).await?;
-        payloads::announce(conn, event.as_slice()).await?;
         for entry in &entries {
             erasures::save(conn, entry).await?;
-            if mode.end == End::Commit {
-                broker.log_erasure(entry).await?;
-            }
+        }
+        let rows = remove(conn, &subject, mode).await?;
+        payloads::announce(conn, event.as_slice()).await?;
+        for entry in entries.iter().filter(|_| mode.end == End::Commit) {
+            broker.log_erasure(entry).await?;
         }
         Ok(Erased { rows, entries })
     };
@@ -130,17 +129,19 @@ async fn some_messages(
     transaction(conn, End::Commit, erase).await
 }
 
-async fn marker(conn: &Conn, mode: &Mode) -> anyhow::Result<Marker> {
+pub async fn marker(conn: &Conn, mode: &Mode) -> anyhow::Result<Marker> {
     Marker::for_new_erasure(&policy::read(conn).await?.erasure_keys, mode.erasure_secret.as_ref())
 }
 
-/// The caller holds [`Lock::Erasure`].
-pub async fn remove(conn: &Conn, subject: &Subject) -> anyhow::Result<BTreeMap<String, usize>> {
+/// The caller holds [`Lock::Erasure`], and has saved the erasure.
+pub async fn remove(conn: &Conn, subject: &Subject, mode: &Mode) -> anyhow::Result<BTreeMap<String, usize>> {
     // All ingest waits for an erasure, so it must not wait for a CRM, nor find that out late.
     locks::stop_waiting_for_rows(conn).await?;
     let emptied = subject.remove_leads(conn).await?;
     locks::wait_for_rows(conn).await?;
     let mut rows = subject.remove(conn).await?;
+    let keys = subject.identities.iter().map(|(key, _)| key).collect();
+    *rows.entry("pending_events".into()).or_default() += forward::cut_queued(conn, keys, mode).await?;
     rows.extend([
         ("leads_deleted".into(), subject.lead_ids.len() - emptied),
         ("leads_emptied".into(), emptied),
@@ -148,15 +149,15 @@ pub async fn remove(conn: &Conn, subject: &Subject) -> anyhow::Result<BTreeMap<S
     Ok(rows)
 }
 
+pub fn new_entry(marker: &Marker, erased_at: Time) -> Erasure {
+    Erasure::new(hex::encode(rand::random::<[u8; 16]>()), marker.stored_key(), erased_at)
+}
+
 /// The entry that names the identities comes last, since it is the one that removes rows.
 fn entries(marker: &Marker, subject: &Subject, item_names: &[Vec<u8>], erased_at: Time) -> Vec<Erasure> {
     let entry = |names: &[Vec<u8>]| Erasure {
-        id: hex::encode(rand::random::<[u8; 16]>()),
-        key: marker.stored_key(),
-        erased_at,
-        identities: Vec::new(),
         items: names.iter().map(|name| hex::encode(marker.hash(name))).collect(),
-        lead_ids: Vec::new(),
+        ..new_entry(marker, erased_at)
     };
     let mut chunks = item_names.chunks(ITEMS_PER_ENTRY);
     let identities =

@@ -1,32 +1,45 @@
-//! A whole erasure, for the command and the API: the database, the stream, the archive, then the files. Every step
-//! can be repeated, and a repeat finishes whatever an interrupted run left.
+//! A whole erasure, for the command and the API: the database, then the log and the files. Every step can be
+//! repeated, and a repeat finishes whatever an interrupted run left.
 
 use std::collections::BTreeMap;
 
+use bustia_rules::time::Time;
+use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::erase::{self, Erased};
 use super::log::ErasureSync;
-use super::scrub::{self, Scrubbed};
+use super::scrub::{Scrubbed, Scrubber};
 use super::subject::Name;
-use super::{erase, media_trash, redact, retention};
+use super::{media_trash, pass, redaction, retention};
 use crate::archive::{Archive, archive_state};
 use crate::files::Storage;
 use crate::ingest::Mode;
 use crate::ingest::screen::erasures;
 use crate::nats::Broker;
 use crate::people::lookup;
-use crate::postgres::connect::Database;
 use crate::postgres::{Conn, End};
 use crate::refusal::Refused;
 
 /// The caller has checked that the stream serves this database.
 pub struct Eraser<'a> {
-    pub database: &'a Database,
     pub broker: &'a Broker,
     pub storage: Option<&'a Storage>,
     pub archive: Option<&'a Archive>,
     pub mode: &'a Mode,
+}
+
+pub enum Target {
+    Person(Name),
+    /// The content of the message with this wamid.
+    Message(String),
+}
+
+/// It has left the database, and is still in the log.
+pub struct Removed {
+    pub erased: Erased,
+    committed_at: DateTime<Utc>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -35,23 +48,22 @@ pub struct Report {
     pub dry_run: bool,
     /// How many were removed from each place.
     pub rows: BTreeMap<String, usize>,
+    /// Erasures that ran together share these counts.
     pub stream: Scrubbed,
     /// How many webhooks they were taken out of in the archive. Null if there is none.
     pub archive: Option<usize>,
 }
 
 impl Eraser<'_> {
-    /// Comes before [`Self::erase`], so that a mistake shows before anyone is asked to confirm.
-    pub async fn prepare(&self, conn: &Conn, name: &Name) -> anyhow::Result<()> {
+    /// Comes first, so that a mistake shows before anyone is asked to confirm.
+    pub async fn prepare(&self, conn: &Conn, log: &mut ErasureSync, target: &Target) -> anyhow::Result<()> {
         if self.archive.is_none() && archive_state::find(conn).await?.is_some() {
             bustia_shared::bad_setting!("BUSTIA_ARCHIVE must be set, since processors keep an archive");
         }
         if self.mode.end == End::Commit {
-            ErasureSync::new(self.database, self.mode.erasure_secret.clone(), true)
-                .reconcile(self.broker, conn)
-                .await?;
+            log.reconcile(self.broker, conn).await?;
         }
-        if let Name::Lead(id) = *name {
+        if let Target::Person(Name::Lead(id)) = *target {
             let is_known =
                 lookup::living(conn, id).await?.is_some() || erasures::covers_lead(conn, id).await?;
             anyhow::ensure!(is_known, Refused::NoSuchLead(id));
@@ -59,32 +71,36 @@ impl Eraser<'_> {
         Ok(())
     }
 
-    /// `on_progress` hears how many more webhooks were searched.
-    pub async fn erase(
-        &self,
-        conn: &mut Conn,
-        name: &Name,
-        mut on_progress: impl FnMut(usize),
-    ) -> anyhow::Result<Report> {
-        let (stream, dry_run) = (self.broker.stream().await?, self.mode.end == End::RollBack);
-        let erased = erase::from_database(self.broker, conn, name, self.mode).await?;
-        let is_theirs = erased.recogniser(self.mode)?;
-        let scrubbed =
-            scrub::run(conn, self.broker, &stream, &is_theirs, self.mode, &mut on_progress).await?;
-        let redacted = match self.archive {
-            Some(archive) => {
-                redact::whole_archive(conn, archive, self.mode, &is_theirs, on_progress).await.map(Some)
+    /// `at` comes from [`erase::moment`].
+    pub async fn remove(&self, conn: &mut Conn, target: &Target, at: Time) -> anyhow::Result<Removed> {
+        let erased = match target {
+            Target::Person(name) => erase::from_database(self.broker, conn, name, self.mode, at).await?,
+            Target::Message(wamid) => {
+                redaction::from_database(self.broker, conn, wamid, self.mode, at).await?
             }
-            None => Ok(None),
         };
+        Ok(Removed { erased, committed_at: pass::now(conn).await? })
+    }
+
+    /// `on_progress` hears how many more webhooks were searched.
+    pub async fn finish(
+        &self,
+        conn: &Conn,
+        removed: Removed,
+        on_progress: impl FnMut(usize),
+    ) -> anyhow::Result<Report> {
+        let (Removed { erased, committed_at }, dry_run) = (removed, self.mode.end == End::RollBack);
+        let scrubber =
+            Scrubber { conn, broker: self.broker, stream: &self.broker.stream().await?, mode: self.mode };
+        let pass = pass::after(committed_at, &scrubber, self.archive, &erased.entries, on_progress).await;
         match self.storage {
             _ if dry_run => {}
             Some(storage) => while retention::delete_some_trash(conn, storage).await? > 0 {},
             None => anyhow::ensure!(
-                media_trash::trash(conn, 1).await?.is_empty(),
+                !media_trash::has_copied_files(conn).await?,
                 "all but media files are erased: set BUSTIA_MEDIA_STORE and run this again"
             ),
         }
-        Ok(Report { dry_run, rows: erased.rows, stream: scrubbed, archive: redacted? })
+        pass.map(|pass| Report { dry_run, rows: erased.rows, stream: pass.stream, archive: pass.archive })
     }
 }

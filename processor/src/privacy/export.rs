@@ -10,14 +10,15 @@ use tokio::sync::mpsc;
 use super::personal_data::{Exported, PLACES, Subject};
 use super::subject::{self, Name};
 use crate::files::Storage;
-use crate::postgres::Conn;
+use crate::postgres::{Conn, connect};
 
 const PIECE_BYTES: usize = 64 * 1024;
 
 /// The document's text, piece by piece. There are none if nothing is held.
 pub type Pieces = mpsc::Receiver<anyhow::Result<String>>;
 
-pub async fn start(conn: Conn, name: &Name, storage: Option<Storage>) -> anyhow::Result<Pieces> {
+pub async fn start(mut conn: Conn, name: &Name, storage: Option<Storage>) -> anyhow::Result<Pieces> {
+    connect::look_up_by_key(&mut conn).await?;
     let subject = subject::find(&conn, name).await?;
     anyhow::ensure!(
         storage.is_some() || !subject.has_stored_media(&conn).await?,
@@ -25,7 +26,12 @@ pub async fn start(conn: Conn, name: &Name, storage: Option<Storage>) -> anyhow:
     );
     let (sender, pieces) = mpsc::channel(1);
     tokio::spawn(async move {
-        if let Err(error) = write(conn, &subject, storage.as_ref(), &sender).await {
+        // Dropping the connection ends the query, once nobody is left to read it.
+        let written = tokio::select! {
+            written = write(conn, &subject, storage.as_ref(), &sender) => written,
+            () = sender.closed() => return,
+        };
+        if let Err(error) = written {
             sender.send(Err(error)).await.ok();
         }
     });

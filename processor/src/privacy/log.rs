@@ -4,13 +4,12 @@
 use std::collections::{HashMap, HashSet};
 
 use bustia_rules::erasure::Erasure;
-use secrecy::SecretString;
 
-use super::erase;
 use super::personal_data::{self, Subject};
-use crate::ingest::policy;
+use super::{erase, redaction};
 use crate::ingest::screen::erasures;
 use crate::ingest::screen::marker::Marker;
+use crate::ingest::{Mode, policy};
 use crate::nats::Broker;
 use crate::nats::erasure_log::{ErasureLog, LogEnd};
 use crate::postgres::connect::{Database, Purpose};
@@ -21,7 +20,7 @@ use crate::postgres::{Conn, End, migrations, transaction};
 /// small queries.
 pub struct ErasureSync {
     database: Database,
-    secret: Option<SecretString>,
+    mode: Mode,
     /// False for a database that the stream does not serve, whose erasures are its own business.
     may_write_log: bool,
     read_through: Option<LogEnd>,
@@ -31,11 +30,11 @@ pub struct ErasureSync {
 }
 
 impl ErasureSync {
-    pub fn new(database: &Database, secret: Option<SecretString>, may_write_log: bool) -> Self {
+    pub fn new(database: &Database, mode: &Mode, may_write_log: bool) -> Self {
         let database = database.clone();
         Self {
             database,
-            secret,
+            mode: mode.clone(),
             may_write_log,
             read_through: None,
             in_log: HashMap::new(),
@@ -64,10 +63,9 @@ impl ErasureSync {
             }
         }
         if !forgotten.is_empty() {
-            apply(&mut self.database.connect(Purpose::Command).await?, self.secret.as_ref(), forgotten)
-                .await?;
+            apply(&mut self.database.connect(Purpose::Command).await?, &self.mode, forgotten).await?;
         }
-        Marker::open_all(&policy::read(conn).await?.erasure_keys, self.secret.as_ref())?;
+        Marker::open_all(&policy::read(conn).await?.erasure_keys, self.mode.erasure_secret.as_ref())?;
         self.agreed_count = Some(in_database.len());
         Ok(())
     }
@@ -94,11 +92,7 @@ impl ErasureSync {
 }
 
 /// A restored database holds again the people who were erased since its backup.
-async fn apply(
-    conn: &mut Conn,
-    secret: Option<&SecretString>,
-    mut forgotten: Vec<Erasure>,
-) -> anyhow::Result<()> {
+async fn apply(conn: &mut Conn, mode: &Mode, mut forgotten: Vec<Erasure>) -> anyhow::Result<()> {
     // This fails in the middle of a restore, when rows that have yet to be loaded would be missed.
     migrations::pending(conn).await?;
     // Read before the lock, so that ingest does not wait for the scan.
@@ -115,7 +109,7 @@ async fn apply(
         }
     }
     let mut found = Vec::new();
-    for marker in Marker::open_all(&stored_keys, secret)? {
+    for marker in Marker::open_all(&stored_keys, mode.erasure_secret.as_ref())? {
         for key in &keys {
             let matches = marker
                 .hashes_of_key(key)
@@ -132,10 +126,11 @@ async fn apply(
         forgotten.retain(|erasure| !applied.contains(&erasure.id));
         let identities =
             found.into_iter().filter(|(id, ..)| !applied.contains(id)).map(|(_, key, held)| (key, held));
-        erase::remove(conn, &Subject::holding(conn, identities.collect()).await?).await?;
         for erasure in &forgotten {
             erasures::save(conn, erasure).await?;
+            redaction::apply_forgotten(conn, erasure, mode).await?;
         }
+        erase::remove(conn, &Subject::holding(conn, identities.collect()).await?, mode).await?;
         if !forgotten.is_empty() {
             tracing::warn!(entries = forgotten.len(), "applied erasures that the database did not have");
         }

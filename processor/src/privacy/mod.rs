@@ -6,12 +6,15 @@ mod eraser;
 mod export;
 pub mod log;
 mod media_trash;
+mod pass;
 mod personal_data;
 mod purge;
-pub mod redact;
+mod redaction;
 pub mod retention;
 pub mod routes;
-mod scrub;
+pub mod scrub;
+pub mod scrub_archive;
 pub mod subject;
+pub mod sweep;
 #[cfg(test)]
 mod tests;

@@ -65,11 +65,11 @@ pub struct RemovedMessages {
 }
 
 #[derive(QueryableByName)]
-struct Removed {
+pub struct Removed {
     #[diesel(sql_type = Text)]
-    place: String,
+    pub place: String,
     #[diesel(sql_type = BigInt)]
-    rows: i64,
+    pub rows: i64,
 }
 
 #[derive(QueryableByName)]
@@ -107,6 +107,10 @@ impl Subject {
 
     pub async fn has_stored_media(&self, mut conn: &Conn) -> QueryResult<bool> {
         Ok(self.bind(statement!("has_stored_media")).execute(&mut conn).await? > 0)
+    }
+
+    pub async fn is_opted_out(&self, mut conn: &Conn) -> QueryResult<bool> {
+        Ok(self.bind(statement!("is_opted_out")).execute(&mut conn).await? > 0)
     }
 
     pub async fn has_more_messages_than(&self, mut conn: &Conn, limit: i64) -> QueryResult<bool> {

@@ -1,57 +1,105 @@
-//! Overwrites the webhooks in the stream that concern only erased people.
+//! Takes words out of the stream. NATS can change no message, so what is left of a webhook is published anew, and
+//! then the whole is overwritten on disk.
 
+use anyhow::Context;
+use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::Stream;
-use bustia_rules::item::Item;
+use bustia_rules::digest::Digest;
+use bustia_rules::erasure::Erasure;
+use bustia_shared::stream::SIGNATURE_HEADER;
+use bustia_whatsapp::Webhook;
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::ingest::{Mode, policy, screen};
-use crate::nats::{Broker, reader};
+use crate::ingest::screen::cut;
+use crate::ingest::tables::progress;
+use crate::ingest::{Mode, policy};
+use crate::nats::{self, Broker, REWRITTEN_HEADER, reader};
 use crate::postgres::{Conn, End};
 
-#[derive(Default, Serialize, utoipa::ToSchema)]
+#[derive(Default, Deserialize, Serialize, utoipa::ToSchema)]
 pub struct Scrubbed {
+    /// Webhooks of which nothing is left.
     pub overwritten: usize,
-    /// Webhooks that also hold other people's items, and so must stay.
+    /// Webhooks that were cut down to their other items.
     pub shared: usize,
-    /// When the age limit removes the last of those. None if there are none, or no limit.
+    /// Always null: no webhook keeps erased words.
     pub shared_until: Option<DateTime<Utc>>,
 }
 
-/// It goes by every erasure on record, so it also finishes one that was interrupted. `is_theirs` tells
-/// this person's items, which a dry run has not recorded.
-pub async fn run(
-    conn: &Conn,
-    broker: &Broker,
-    stream: &Stream,
-    is_theirs: &impl Fn(&Item) -> bool,
-    mode: &Mode,
-    mut on_progress: impl FnMut(usize),
-) -> anyhow::Result<Scrubbed> {
-    let info = stream.get_info().await?;
-    let policy = policy::read(conn).await?;
+pub struct Scrubber<'a> {
+    pub conn: &'a Conn,
+    pub broker: &'a Broker,
+    pub stream: &'a Stream,
+    pub mode: &'a Mode,
+}
 
-    let mut scrubbed = Scrubbed::default();
-    let mut batches = reader::read(stream, 1..i64::try_from(info.state.last_sequence)? + 1);
-    while let Some(webhooks) = batches.recv().await.transpose()? {
-        let others: Vec<_> =
-            webhooks.iter().flat_map(|webhook| &webhook.items).filter(|item| !is_theirs(item)).collect();
-        let kept = screen::screen(conn, &others, &policy, mode).await?.kept;
-        let mut to_erase = Vec::new();
-        for webhook in webhooks.iter().filter(|webhook| !webhook.items.is_empty()) {
-            if kept.binary_search_by_key(&webhook.stream_seq, |item| item.arrival.stream_seq).is_err() {
-                to_erase.extend(webhook.stream_seq);
-            } else if webhook.items.iter().any(is_theirs) {
-                scrubbed.shared += 1;
-                scrubbed.shared_until = Some(webhook.received_at + info.config.max_age)
-                    .filter(|_| !info.config.max_age.is_zero());
+impl Scrubber<'_> {
+    /// It goes by every erasure on record, so it also finishes one that was interrupted. `unrecorded` are the entries
+    /// of a dry run.
+    pub async fn whole_stream(
+        &self,
+        unrecorded: &[Erasure],
+        mut on_progress: impl FnMut(usize),
+    ) -> anyhow::Result<Scrubbed> {
+        let end = self.stream.get_info().await?.state.last_sequence.cast_signed() + 1;
+        let (mut batches, mut total) = (reader::read(self.stream, 1..end), Scrubbed::default());
+        while let Some(webhooks) = batches.recv().await.transpose()? {
+            let more = self.cut(&Vec::from_iter(&webhooks), unrecorded).await?;
+            total.overwritten += more.overwritten;
+            total.shared += more.shared;
+            on_progress(webhooks.len());
+        }
+        Ok(total)
+    }
+
+    /// For those that were just stored. A late retry from Meta must not put erased words back on the stream's disk.
+    pub async fn after_ingest(&self, webhooks: Vec<&Webhook>) -> anyhow::Result<()> {
+        if !webhooks.is_empty() {
+            self.cut(&webhooks, &[]).await?;
+        }
+        Ok(())
+    }
+
+    async fn cut(&self, webhooks: &[&Webhook], unrecorded: &[Erasure]) -> anyhow::Result<Scrubbed> {
+        let stored = progress::of(self.conn, &nats::identity(self.stream)).await?.unwrap_or_default();
+        let is_stored = |webhook: &&Webhook| webhook.stream_seq.is_some_and(|sequence| stored.has(sequence));
+        let (done, waiting): (Vec<_>, Vec<_>) = webhooks.iter().copied().partition(is_stored);
+        let mut policy = policy::read(self.conn).await?;
+        let mut rests = cut::rests(self.conn, &done, &policy, self.mode, unrecorded).await?;
+        // An old item that waits has yet to tell who its person is. Ingest has it cut afterwards.
+        policy.purged_before = None;
+        rests.extend(cut::rests(self.conn, &waiting, &policy, self.mode, unrecorded).await?);
+
+        let (mut scrubbed, mut to_shred) = (Scrubbed::default(), Vec::new());
+        for (webhook, rest) in done.iter().chain(&waiting).zip(rests) {
+            let Some(pieces) = rest.map(|rest| rest.pieces()) else { continue };
+            *if pieces.is_empty() { &mut scrubbed.overwritten } else { &mut scrubbed.shared } += 1;
+            if self.mode.end == End::Commit {
+                for piece in pieces {
+                    self.publish(piece, webhook, webhook.is_rewritten || is_stored(webhook)).await?;
+                }
+                to_shred.extend(webhook.stream_seq);
             }
         }
-        if mode.end == End::Commit {
-            broker.shred(stream, &to_erase).await?;
-        }
-        scrubbed.overwritten += to_erase.len();
-        on_progress(webhooks.len());
+        self.broker.shred(self.stream, &to_shred).await?;
+        Ok(scrubbed)
     }
-    Ok(scrubbed)
+
+    async fn publish(&self, rest: String, whole: &Webhook, was_forwarded: bool) -> anyhow::Result<()> {
+        let sequence = whole.stream_seq.unwrap_or_default();
+        let digest = hex::encode(Digest::of(&[rest.as_bytes()]).0);
+        let mut message = PublishMessage::build().message_id(format!("rest:{sequence}:{digest}"));
+        if let Some(signature) = cut::sign(&rest, whole, &self.mode.app_secrets) {
+            message = message.header(SIGNATURE_HEADER, signature);
+        }
+        if was_forwarded {
+            message = message.header(REWRITTEN_HEADER, sequence.to_string());
+        }
+        let subject = self.broker.namespace.webhooks();
+        let published =
+            self.broker.jetstream.send_publish(subject.clone(), message.payload(rest.into())).await?.await;
+        let cause = || format!("cannot publish what is left of webhook {sequence} to {subject}");
+        published.with_context(cause).map(drop)
+    }
 }

@@ -12,6 +12,7 @@ use crate::ingest::Mode;
 use crate::nats::Nats;
 use crate::postgres::connect::Database;
 use crate::postgres::{Conn, End, locks, transaction};
+use crate::privacy::routes::Turns;
 use crate::settings::Settings;
 
 pub struct State {
@@ -22,17 +23,20 @@ pub struct State {
     /// None if sending is off.
     pub graph: Option<Graph>,
     pub quiet: Mode,
+    pub privacy: Turns,
 }
 
 impl State {
     pub fn new(settings: &Settings, database: Database, nats: Nats) -> anyhow::Result<Self> {
+        let quiet = settings.quiet_mode()?;
         Ok(Self {
+            privacy: Turns::new(&database, &quiet),
             database,
             nats,
             storage: settings.storage()?,
             archive: settings.archive()?,
             graph: Graph::with_token(&settings.graph)?,
-            quiet: settings.quiet_mode()?,
+            quiet,
         })
     }
 

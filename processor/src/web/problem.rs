@@ -82,7 +82,7 @@ impl ResponseError for Problem {
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
         match error.downcast_ref() {
-            Some(Refused::NoSuchLead(_)) => return Self::NotFound,
+            Some(Refused::NoSuchLead(_) | Refused::NoSuchMessage) => return Self::NotFound,
             Some(cause @ Refused::NoSuchOther(_)) => return Self::Unusable(cause.to_string()),
             Some(Refused::Conflict(cause)) => return Self::Conflict(cause),
             Some(Refused::Unusable(cause)) => return Self::Unusable((*cause).into()),

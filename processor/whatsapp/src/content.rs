@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::flow;
 use crate::json::{Lenient, as_text};
+use crate::redaction;
 
 const MEDIA: [&str; 5] = ["image", "video", "document", "audio", "sticker"];
 const PLACEHOLDERS: [&str; 4] = ["unsupported", "unknown", "media_placeholder", "errors"];
@@ -38,6 +39,8 @@ pub fn read(item: &Value, direction: Direction, is_history: bool) -> Content {
     let payload = item.to_string();
     Content {
         rank: match (is_history, is_placeholder) {
+            (true, _) if redaction::is_stub(item) => Rank::RedactedHistory,
+            (false, _) if redaction::is_stub(item) => Rank::Redacted,
             (true, true) => Rank::HistoryPlaceholder,
             (false, true) => Rank::LivePlaceholder,
             (true, false) => Rank::History,

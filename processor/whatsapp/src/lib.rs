@@ -4,6 +4,7 @@ mod call;
 pub mod concerns;
 mod contacts;
 pub mod content;
+pub mod cut;
 mod envelope;
 pub mod error;
 mod flow;
@@ -17,6 +18,7 @@ mod number_change;
 mod part;
 mod preference;
 pub mod recorded;
+mod redaction;
 pub mod repair;
 mod status;
 pub mod template;
@@ -63,16 +65,6 @@ pub fn take_apart(body: &[u8], received_at: Time) -> Vec<Item> {
         letters.push(letter);
     });
     walked.map_or_else(|reason| vec![whole_body(body, received_at, &reason)], |()| letters)
-}
-
-/// A body with only the items at the places that `is_kept`. None if there are no such.
-pub fn keeping(body: &[u8], received_at: Time, is_kept: impl Fn(usize) -> bool) -> Option<String> {
-    let (mut entries, mut place) = (Vec::new(), 0);
-    let walked = envelope::walk(&repair::repair(body), received_at, &mut |part| {
-        entries.extend(is_kept(place).then(|| part.as_entry()));
-        place += 1;
-    });
-    (walked.is_ok() && !entries.is_empty()).then(|| part::webhook_of(&entries))
 }
 
 /// What the envelope says of an item.

@@ -4,12 +4,15 @@ use bustia_rules::item::{Arrival, Item};
 use bytes::Bytes;
 use chrono::{DateTime, TimeDelta, Utc};
 
+#[derive(Clone)]
 pub struct Webhook {
     pub stream_seq: Option<i64>,
     pub received_at: DateTime<Utc>,
     pub body: Bytes,
     /// Meta's `X-Hub-Signature-256`, if it was read from the stream.
     pub signature: Option<String>,
+    /// It is what is left of an earlier webhook, which has been forwarded already.
+    pub is_rewritten: bool,
     pub items: Vec<Item>,
 }
 
@@ -21,6 +24,6 @@ impl Webhook {
             item.arrival = Arrival { stream_seq, received_at };
         }
         items.shrink_to_fit();
-        Self { stream_seq, received_at, body, signature: None, items }
+        Self { stream_seq, received_at, body, signature: None, is_rewritten: false, items }
     }
 }

@@ -23,6 +23,7 @@ use crate::leads::job::Follower;
 use crate::media::{self, MediaSettings};
 use crate::ownership::gate::OutboundGate;
 use crate::privacy::retention::Housekeeper;
+use crate::privacy::sweep::Sweeper;
 use crate::queue::Queue;
 use crate::sends::rates::Rates;
 use crate::sends::{self, Sender};
@@ -98,6 +99,10 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
         gate: &gate,
         is_purging: false,
     });
+    if setup.retention.is_some() {
+        let (archive, mode) = (settings.archive()?, quiet.clone());
+        runner.add(Sweeper { database: &database, nats: &nats, gate: &gate, archive, mode });
+    }
     events::job::register(&mut runner, &queue, &options.events, metrics, &shutdown)?;
     media::register(&mut runner, &queue, &options.media, graph, storage.clone(), metrics);
     if let Some(sender) = &sender {

@@ -85,13 +85,15 @@ async fn a_timeline_folds_changes_and_explains_failures_windows_and_merges() -> 
         |key, target: &str| both.message(key, now(), "revoke", json!({"original_message_id": target}));
     let later = [
         both.edit("c", now(), &by_phone.wamid("b"), "corrected"),
-        revoke("d", &by_phone.wamid("b")),
+        both.text("f", now() - 1, "regretted"),
+        revoke("d", &both.wamid("f")),
         revoke("e", "wamid.unknown"),
         by_phone.status("out", now(), "failed").with("errors", errors),
     ];
     system.hear(&later).await?;
 
     let found = look_up(&console, "ES.1").await?;
+    assert!(found.contains("Its sender deleted it") && !found.contains("regretted"));
     assert_eq!(
         [found.matches("corrected").count(), found.matches("This deletes an earlier message").count()],
         [1, 1]

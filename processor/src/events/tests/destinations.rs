@@ -52,7 +52,7 @@ async fn the_list_hides_credentials_and_a_change_of_url_keeps_the_types() -> Out
     let listed = &stack.json(&["destinations", "list"]).await?[0];
     assert_eq!(
         (text(&listed["url"]), &listed["types"]),
-        ("http://***@127.0.0.1:1/in?***", &json!(["lead.created"]))
+        ("http://***@127.0.0.1:1/***?***", &json!(["lead.created"]))
     );
     Ok(())
 }

@@ -32,7 +32,7 @@ async fn each_webhook_is_forwarded_once_with_its_own_bytes_and_signature() -> Ou
 }
 
 #[tokio::test]
-async fn a_body_that_holds_an_erased_person_is_never_forwarded() -> Outcome {
+async fn a_body_that_holds_an_erased_person_is_cut_down_signed_anew_and_forwarded_once() -> Outcome {
     let (system, tool) = (System::start().await?, Receiver::start()?);
     tool.answer_with(410);
     forward_to(&system, &tool.url).await?;
@@ -51,6 +51,12 @@ async fn a_body_that_holds_an_erased_person_is_never_forwarded() -> Outcome {
     tool.answer_with(200);
     system.json(&["events", "retry"]).await?;
     system.shows("select count(*) from bustia.outbox", "0").await?;
-    assert!(tool.accepted().len() == 1 && tool.accepted()[0].to_string().contains("alone"));
+    let heard = json!(tool.accepted()).to_string();
+    let counts =
+        ["stays", "shares", "alone", "secret", "34600000002"].map(|words| heard.matches(words).count());
+    assert_eq!(counts, [1, 1, 1, 0, 0]);
+    for request in tool.requests() {
+        assert_eq!(request.header("x-hub-signature-256"), Some(sign(APP_SECRET, &request.body).as_str()));
+    }
     Ok(())
 }

@@ -1,12 +1,21 @@
 //! Queues webhooks for the destinations that take them as Meta sent them.
 
+use std::borrow::Cow;
+
 use bustia_rules::event::{self, FORWARDED};
 use bustia_rules::item::{Arrival, Item, Record};
+use bustia_rules::party::Key;
 use bustia_whatsapp::Webhook;
+use bustia_whatsapp::cut::Rest;
+use chrono::{DateTime, Utc};
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
 
 use super::outbox::{self, Outgoing};
+use crate::ingest::Mode;
+use crate::ingest::policy::{self, Policy};
+use crate::ingest::screen::cut;
 use crate::ingest::tables::progress;
-use crate::ingest::{Mode, policy, screen};
 use crate::postgres::Conn;
 
 /// The caller has locked the people concerned, and has yet to record these webhooks as done.
@@ -19,22 +28,59 @@ pub async fn queue(
     // One that NATS delivers again was queued by its first commit.
     let done = progress::of(conn, stream).await?.unwrap_or_default();
     webhooks.retain(|webhook| webhook.stream_seq.is_none_or(|sequence| !done.has(sequence)));
-    let new = without_erased(conn, webhooks, mode).await?;
-    Ok(outbox::add(conn, &new.into_iter().map(outgoing).collect::<Vec<_>>()).await.map(drop)?)
+    webhooks.retain(|webhook| !webhook.is_rewritten);
+    let new = without_erased(conn, &webhooks, mode).await?;
+    Ok(outbox::add(conn, &new.iter().flatten().map(|webhook| outgoing(webhook)).collect::<Vec<_>>())
+        .await
+        .map(drop)?)
 }
 
-/// Cutting an erased person out would break Meta's signature, so a body that they share is withheld whole.
+/// Each webhook as a tool may get it: cut down and signed anew if it holds erased words, or None if it holds no other.
 pub async fn without_erased<'a>(
     conn: &Conn,
-    mut webhooks: Vec<&'a Webhook>,
+    webhooks: &[&'a Webhook],
     mode: &Mode,
-) -> anyhow::Result<Vec<&'a Webhook>> {
-    let items: Vec<_> = webhooks.iter().flat_map(|webhook| &webhook.items).collect();
-    let is_erased = screen::screen(conn, &items, &policy::read(conn).await?, mode).await?.is_erased;
-    let erased = items.iter().zip(is_erased).filter(|(_, is_erased)| *is_erased);
-    let withheld: Vec<_> = erased.map(|(item, _)| item.arrival.stream_seq).collect();
-    webhooks.retain(|webhook| !withheld.contains(&webhook.stream_seq));
-    Ok(webhooks)
+) -> anyhow::Result<Vec<Option<Cow<'a, Webhook>>>> {
+    // Retention is about what Bustia keeps, and not about what a tool hears.
+    let policy = Policy { purged_before: None, ..policy::read(conn).await? };
+    let rests = cut::rests(conn, webhooks, &policy, mode, &[]).await?;
+    let forwarded = |(whole, rest): (&&'a Webhook, Option<Rest>)| {
+        let Some(rest) = rest else { return Some(Cow::Borrowed(*whole)) };
+        let body = rest.whole()?;
+        let signature = cut::sign(&body, whole, &mode.app_secrets);
+        Some(Cow::Owned(Webhook {
+            signature,
+            ..Webhook::parse(body.into(), whole.stream_seq, whole.received_at)
+        }))
+    };
+    Ok(webhooks.iter().zip(rests).map(forwarded).collect())
+}
+
+/// The same for those that are already queued, and name one of these keys.
+pub async fn cut_queued(mut conn: &Conn, keys: Vec<&Key>, mode: &Mode) -> anyhow::Result<usize> {
+    use crate::postgres::schema::outbox::{body, id, mentions, party, received_at, signature, table};
+    let naming_them = table.filter(body.is_not_null()).filter(mentions.overlaps_with(keys));
+    let rows: Vec<(i64, Vec<u8>, Option<String>, DateTime<Utc>)> =
+        naming_them.select((id, body.assume_not_null(), signature, received_at)).load(&mut conn).await?;
+    let mut changed = 0;
+    for (row, bytes, signed, at) in rows {
+        let whole = Webhook { signature: signed, ..Webhook::parse(bytes.into(), None, at) };
+        changed += match without_erased(conn, &[&whole], mode).await?.pop().flatten() {
+            Some(Cow::Borrowed(_)) => 0,
+            Some(Cow::Owned(rest)) => {
+                let rest = outgoing(&rest);
+                let cut_down = (
+                    body.eq(rest.body),
+                    signature.eq(rest.signature),
+                    party.eq(rest.party),
+                    mentions.eq(rest.mentions),
+                );
+                diesel::update(table.find(row)).set(cut_down).execute(&mut conn).await?
+            }
+            None => diesel::delete(table.find(row)).execute(&mut conn).await?,
+        };
+    }
+    Ok(changed)
 }
 
 /// A body with several people takes its turn with the first of them.

@@ -59,6 +59,14 @@ impl Marker {
         key.past_and_present().map(|key| self.hash(key.0.as_bytes()))
     }
 
+    pub fn hash_of_stop(&self, key: &Key) -> Vec<u8> {
+        self.hash(format!("stop {}", key.0).as_bytes())
+    }
+
+    pub fn hash_of_content(&self, wamid: &str) -> Vec<u8> {
+        self.hash(format!("content {wamid}").as_bytes())
+    }
+
     pub fn hashes_of<'a>(&'a self, item: &'a Item) -> impl Iterator<Item = Vec<u8>> + 'a {
         item.keys
             .iter()

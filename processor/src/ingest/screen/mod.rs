@@ -1,15 +1,20 @@
 //! Keeps erased people out, whichever way their items come back.
 
+pub mod cut;
 pub mod erasures;
 pub mod marker;
+mod verdict;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use bustia_rules::erasure::Fate;
 use bustia_rules::item::Item;
 use bustia_rules::party::Key;
-use bustia_rules::time::Period;
+use bustia_rules::profile::{Dated, Profile, Trust};
+use bustia_rules::sighting::Sighting;
 
 use self::marker::Marker;
+use self::verdict::Verdict;
 use super::Mode;
 use super::policy::Policy;
 use crate::postgres::Conn;
@@ -17,26 +22,10 @@ use crate::postgres::Conn;
 #[derive(Default)]
 pub struct Screened<'a> {
     pub kept: Vec<&'a Item>,
-    /// A flag for each item that was given. Empty if nobody was ever erased.
-    pub is_erased: Vec<bool>,
-}
-
-/// Keyed hashes, and the periods in which each is erased.
-#[derive(Default)]
-pub struct Marks(HashMap<Vec<u8>, Vec<Period>>);
-
-impl FromIterator<(Vec<u8>, Period)> for Marks {
-    fn from_iter<I: IntoIterator<Item = (Vec<u8>, Period)>>(marks: I) -> Self {
-        let mut all = Self::default();
-        marks.into_iter().for_each(|(hash, period)| all.0.entry(hash).or_default().push(period));
-        all
-    }
-}
-
-impl Marks {
-    pub fn cover(&self, item: &Item, hashes: &[Vec<u8>]) -> bool {
-        hashes.iter().filter_map(|hash| self.0.get(hash)).flatten().any(|period| period.contains(item.at))
-    }
+    /// One for each item that was given.
+    pub fates: Vec<Fate>,
+    /// The opt-outs of erased people who have come back.
+    pub stops: Vec<Sighting>,
 }
 
 pub async fn screen<'a>(
@@ -45,21 +34,20 @@ pub async fn screen<'a>(
     policy: &Policy,
     mode: &Mode,
 ) -> anyhow::Result<Screened<'a>> {
-    if policy.erasure_keys.is_empty() {
-        return Ok(Screened { kept: items.to_vec(), ..Screened::default() });
+    let mut screened = Screened::default();
+    for (item, Verdict { fate, stopped_at }) in
+        items.iter().zip(verdict::judge(conn, items, policy, mode, &[]).await?)
+    {
+        screened.fates.push(fate);
+        if !fate.was_removed_on_request() {
+            screened.kept.push(item);
+            screened.stops.extend(stopped_at.zip(item.sightings.first()).map(|(at, sender)| Sighting {
+                profile: Profile { opt_out: Some(Dated(Trust::Live, at, true)), ..Profile::default() },
+                ..sender.clone()
+            }));
+        }
     }
-    let markers = Marker::open_all(&policy.erasure_keys, mode.erasure_secret.as_ref())?;
-    let hashes: Vec<Vec<_>> =
-        items.iter().map(|item| markers.iter().flat_map(|marker| marker.hashes_of(item)).collect()).collect();
-    let marks = Marks::from_iter(
-        erasures::marks_among(conn, hashes.iter().flatten().map(Vec::as_slice).collect()).await?,
-    );
-
-    let is_erased: Vec<_> =
-        items.iter().zip(&hashes).map(|(item, hashes)| marks.cover(item, hashes)).collect();
-    let kept =
-        items.iter().zip(&is_erased).filter(|(_, is_erased)| !**is_erased).map(|(item, _)| *item).collect();
-    Ok(Screened { kept, is_erased })
+    Ok(screened)
 }
 
 /// The keys that an erased person held, at any time. What a CRM sends has no date by which to tell.
@@ -69,12 +57,7 @@ pub async fn erased_among(conn: &Conn, keys: &[Key], mode: &Mode) -> anyhow::Res
         .iter()
         .flat_map(|marker| keys.iter().flat_map(|key| marker.hashes_of_key(key).map(move |hash| (hash, key))))
         .collect();
-    let marks = Marks::from_iter(
-        erasures::marks_among(conn, hashes.iter().map(|(hash, _)| hash.as_slice()).collect()).await?,
-    );
-    Ok(hashes
-        .into_iter()
-        .filter(|(hash, _)| marks.0.contains_key(hash))
-        .map(|(_, key)| key.clone())
-        .collect())
+    let marks = erasures::marks_among(conn, hashes.iter().map(|(hash, _)| hash.as_slice()).collect()).await?;
+    let marked: HashSet<_> = marks.into_iter().map(|(hash, _)| hash).collect();
+    Ok(hashes.into_iter().filter(|(hash, _)| marked.contains(hash)).map(|(_, key)| key.clone()).collect())
 }

@@ -31,12 +31,13 @@ async fn amendments_wait_for_their_target_under_either_form_of_its_wamid() -> Ou
             person.edit("early", T + 1, target.wamid(), "hello"),
         ])
         .await?;
-    system.hear(&[revoke, reaction("like", T + 3, "👍"), target]).await?;
+    system.hear(&[reaction("like", T + 3, "👍"), target]).await?;
     let row =
         "select body, edited_at::time, revoked_at::time, reactions from bustia.messages where type = 'text'";
-    assert_eq!(system.sql(row).await?, "hello!|00:00:02|00:00:09|{👍}");
-    system.hear(&[reaction("unlike", T + 4, "")]).await?;
-    assert_eq!(system.sql(row).await?, "hello!|00:00:02|00:00:09|");
+    assert_eq!(system.sql(row).await?, "hello!|00:00:02||{👍}");
+    system.hear(&[reaction("unlike", T + 4, ""), revoke]).await?;
+    assert_eq!(system.sql(row).await?, "|00:00:02|00:00:09|");
+    assert_eq!(system.sql("select count(body) from bustia.messages where type = 'edit'").await?, "0");
     Ok(())
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use bustia_rules::erasure::Fate;
 use bustia_rules::item::{Item, Record};
 use bustia_whatsapp::Webhook;
 
@@ -14,7 +15,7 @@ use super::blame::Suspicion;
 pub struct Job {
     pub webhook: Webhook,
     unfinished: AtomicUsize,
-    erased: AtomicUsize,
+    dropped: AtomicUsize,
     /// Made when its first item must be parked.
     letters: OnceLock<Vec<Item>>,
 }
@@ -36,9 +37,9 @@ pub struct Batch {
 }
 
 impl Job {
-    /// Whether it holds nothing but erased people's items, and so must leave the stream.
-    pub fn is_wholly_erased(&self) -> bool {
-        !self.webhook.items.is_empty() && self.erased.load(Ordering::Relaxed) == self.webhook.items.len()
+    /// Whether it holds something that must leave the stream.
+    pub fn must_be_cut(&self) -> bool {
+        self.dropped.load(Ordering::Relaxed) > 0
     }
 }
 
@@ -59,7 +60,7 @@ impl Batch {
     pub fn of(webhooks: Vec<Webhook>) -> Self {
         let whole = |webhook: Webhook| {
             let count = webhook.items.len();
-            let job = Job { webhook, unfinished: count.into(), erased: 0.into(), letters: OnceLock::new() };
+            let job = Job { webhook, unfinished: count.into(), dropped: 0.into(), letters: OnceLock::new() };
             Piece { job: Arc::new(job), items: 0..count, letter: None }
         };
         Self { pieces: webhooks.into_iter().map(whole).collect(), ..Self::default() }
@@ -99,11 +100,11 @@ impl Batch {
     }
 
     /// Call it after the commit, with a flag for each item. Returns the webhooks that have nothing left.
-    pub fn finish(self, is_erased: &[bool]) -> Vec<Arc<Job>> {
-        let (mut flags, mut finished) = (is_erased.iter(), Vec::new());
+    pub fn finish(self, fates: &[Fate]) -> Vec<Arc<Job>> {
+        let (mut fates, mut finished) = (fates.iter(), Vec::new());
         for Piece { job, items, .. } in self.pieces {
-            let erased = flags.by_ref().take(items.len()).filter(|is_erased| **is_erased).count();
-            job.erased.fetch_add(erased, Ordering::Relaxed);
+            let dropped = fates.by_ref().take(items.len()).filter(|fate| **fate != Fate::Kept).count();
+            job.dropped.fetch_add(dropped, Ordering::Relaxed);
             if job.unfinished.fetch_sub(items.len(), Ordering::Relaxed) == items.len() {
                 finished.push(job);
             }

@@ -74,13 +74,9 @@ impl Done {
         self.finished.iter().map(|job| &job.webhook)
     }
 
-    /// The sequences of those that hold nothing but erased items.
-    pub fn erased_webhooks(&self) -> Vec<i64> {
-        self.finished
-            .iter()
-            .filter(|job| job.is_wholly_erased())
-            .filter_map(|job| job.webhook.stream_seq)
-            .collect()
+    /// Those that hold something that must leave the stream.
+    pub fn to_cut(&self) -> Vec<&Webhook> {
+        self.finished.iter().filter(|job| job.must_be_cut()).map(|job| &job.webhook).collect()
     }
 }
 
@@ -108,7 +104,7 @@ impl Worklist {
         match commit(conn, &batch, &Mode { locking, ..mode.clone() }).await {
             Ok(outcome) => {
                 self.succeeded(&batch, &outcome, started.elapsed(), mode);
-                Ok(Done { finished: batch.finish(&outcome.is_erased), outcome, fault: None })
+                Ok(Done { finished: batch.finish(&outcome.fates), outcome, fault: None })
             }
             Err(error) => match Fault::of(&error) {
                 Some(fault) if !batch.is_parked() => {

@@ -120,3 +120,19 @@ async fn a_bare_false_lifts_only_what_the_business_set() -> Outcome {
     assert_eq!(system.sql(OPTED_OUT).await?, "1");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_stop_outlives_an_erasure_until_they_resume() -> Outcome {
+    let system = System::start().await?;
+    system.hear(&[1, 2].map(|number| customer(number).text("a", T, "hello"))).await?;
+    system.hear(&[customer(1).preference(T, "stop")]).await?;
+    for phone in ["+34600000001", "+34600000002"] {
+        system.json(&["erase", "--phone", phone, "--yes"]).await?;
+    }
+    system.hear(&[1, 2].map(|number| customer(number).text("b", now() + 1, "me again"))).await?;
+    assert_eq!(system.sql(OPTED_OUT).await?, "1");
+    system.hear(&[customer(1).preference(now() + 2, "resume")]).await?;
+    system.hear(&[customer(1).text("c", now() + 3, "thanks")]).await?;
+    assert_eq!(system.sql(OPTED_OUT).await?, "");
+    Ok(())
+}

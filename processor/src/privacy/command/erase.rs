@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
+use bustia_rules::time::Time;
 use bustia_shared::bad_setting;
 
 use super::person::PersonArgs;
@@ -13,13 +14,17 @@ use crate::cli::phone::PhoneRegion;
 use crate::ownership;
 use crate::postgres::connect::Purpose;
 use crate::privacy::erase;
-use crate::privacy::eraser::{Eraser, Report};
+use crate::privacy::eraser::{Eraser, Report, Target};
+use crate::privacy::log::ErasureSync;
 use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
     #[command(flatten)]
     whom: PersonArgs,
+    /// Remove only this message's content, with its edits and files
+    #[arg(long, group = "PersonArgs")]
+    wamid: Option<String>,
     #[command(flatten)]
     region: PhoneRegion,
     /// Print what would be removed, and remove nothing
@@ -42,28 +47,27 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let broker = nats.broker().await?;
     let stream = broker.stream().await?;
     let mut conn = open::to_write(settings, Purpose::Command, mode.end).await?;
-    let name = options.whom.name(&conn, options.region).await?;
+    let target = match &options.wamid {
+        Some(wamid) => Target::Message(wamid.clone()),
+        None => Target::Person(options.whom.name(&conn, options.region).await?),
+    };
     if !options.dry_run {
         ownership::check_connection(broker, &database, &conn).await??;
     }
     let archive = settings.archive()?;
-    let eraser = Eraser {
-        database: &database,
-        broker,
-        storage: storage.as_ref(),
-        archive: archive.as_ref(),
-        mode: &mode,
-    };
-    eraser.prepare(&conn, &name).await?;
+    let eraser = Eraser { broker, storage: storage.as_ref(), archive: archive.as_ref(), mode: &mode };
+    eraser.prepare(&conn, &mut ErasureSync::new(&database, &mode, true), &target).await?;
     if asks {
-        let preview = erase::from_database(broker, &mut conn, &name, &mode.clone().dry_run_if(true)).await?;
+        let trial = Eraser { mode: &mode.clone().dry_run_if(true), ..eraser };
+        let preview = trial.remove(&mut conn, &target, Time::now()).await?.erased;
         let warning = format!("This removes, for good:\n{}", list(&preview.rows));
         anyhow::ensure!(output::confirms(&warning, "erase")?, "nothing was erased");
     }
 
     let archived = archive_state::find(&conn).await?.map_or(0, |state| state.webhooks.unsigned_abs());
     let bar = output::progress(stream.cached_info().state.messages + archived, "webhooks searched")?;
-    let report = eraser.erase(&mut conn, &name, |count| bar.advance(count)).await?;
+    let removed = eraser.remove(&mut conn, &target, erase::moment().await).await?;
+    let report = eraser.finish(&conn, removed, |count| bar.advance(count)).await?;
     drop(bar);
     output.show(&report, || describe(&report))?;
     Ok(true)
@@ -81,22 +85,13 @@ fn list(rows: &BTreeMap<String, usize>) -> String {
 fn describe(Report { rows, stream: scrubbed, archive, dry_run }: &Report) -> String {
     let (removed, overwrote) =
         if *dry_run { ("Would remove", "Would overwrite") } else { ("Removed", "Overwrote") };
-    let shared = match (scrubbed.shared, scrubbed.shared_until) {
-        (0, _) => String::new(),
-        (count, Some(until)) => format!(
-            "\n{count} shared with other people stay in it until {}; ingest skips this person's part.",
-            until.format("%F %T UTC")
-        ),
-        (count, None) => format!(
-            "\n{count} shared with other people stay in it, and it has no age limit; set one with `stream --max-age`."
-        ),
-    };
     let archived = archive
         .map(|count| format!("\n{removed} their items from {count} webhooks in the archive."))
         .unwrap_or_default();
     format!(
-        "{removed}:\n{}{overwrote} {} webhooks in the stream.{shared}{archived}",
+        "{removed}:\n{}{overwrote} {} webhooks in the stream, and parts of {} more.{archived}",
         list(rows),
-        scrubbed.overwritten
+        scrubbed.overwritten,
+        scrubbed.shared
     )
 }

@@ -3,8 +3,10 @@ with held (key, since, until) as (select * from unnest($key, $since, $until)),
      messages as (delete from bustia.message_rows using held
                   where party = key and occurred_at > since and occurred_at <= until returning wamid),
      events as (delete from bustia.outbox
-                where lead_id = any($lead_ids) or party = any($key) or mentions && $key
-              or wamid = any(array(select wamid from messages)) returning 1),
+                where body is null -- A webhook to forward may hold others too, so it is cut down instead.
+                  and (lead_id = any($lead_ids) or party = any($key) or mentions && $key
+                       or wamid = any(array(select wamid from messages)))
+                returning 1),
      media as (delete from bustia.media where wamid = any(array(select wamid from messages)) returning path, attempts),
      trashed as (insert into bustia.media_trash select path, attempts > 0 from media on conflict do nothing),
      members as (delete from bustia.group_status_rows using held

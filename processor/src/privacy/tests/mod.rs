@@ -1,3 +1,4 @@
-//! Tests of export, erasure and retention, on a real database.
+//! Tests of what is shown and of retention, on a real database.
 
+mod leaks;
 mod retention;

@@ -47,9 +47,7 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
         None => None,
     };
     if !options.dry_run {
-        ErasureSync::new(&database, quiet.erasure_secret.clone(), owns_stream)
-            .reconcile(broker, &conn)
-            .await?;
+        ErasureSync::new(&database, &quiet, owns_stream).reconcile(broker, &conn).await?;
     }
 
     let history = History::open(stream, archive).await?;

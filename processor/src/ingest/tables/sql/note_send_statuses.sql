@@ -25,7 +25,7 @@ noted as (
             select 'queued', null, stored.refused_wamids || excluded.wamid,
                    case when stored.claim is null then now() else stored.due_at end, true
             where excluded.error_code = any($passing_codes) and excluded.state = 'failed' and stored.content is not null
-              and stored.called_at is not null
+              and stored.called_at is not null and stored.shown_content is null
               and (stored.wamid = excluded.wamid or stored.claim is not null or stored.state = 'unknown')
             union all
             select excluded.state, excluded.wamid, stored.refused_wamids, stored.due_at,

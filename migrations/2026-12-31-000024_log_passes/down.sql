@@ -1,0 +1,1 @@
+alter table bustia.installation drop last_pass, drop swept_to;

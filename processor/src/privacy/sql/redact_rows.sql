@@ -1,0 +1,27 @@
+-- Empties some messages, wherever their content is, and counts each kind of row.
+with messages as (update bustia.message_rows
+                  -- No copy has a higher rank and digest, so none replaces this.
+                  set (body, payload, content_rank, content_digest) =
+                      (null, jsonb_build_object('redacted_at', extract(epoch from $at)::bigint), $rank, 9223372036854775807)
+                  where wamid = any($wamid) returning 1),
+     media as (delete from bustia.media where wamid = any($wamid) returning path, attempts),
+     trashed as (insert into bustia.media_trash select path, attempts > 0 from media on conflict do nothing),
+     sends as (update bustia.send_rows
+               set (content, shown_content) = (select kind, kind from jsonb_build_object('type', content -> 'type') kind)
+               where wamid = any($wamid) and content is not null returning 1),
+     -- A waiting event keeps its place and its id. A reaction's shows its target too.
+     events as (update bustia.outbox
+                set payload = jsonb_set(payload::jsonb, '{data}', (
+                    select jsonb_object_agg(key, case when value ->> 'wamid' = any($wamid)
+                                                      then value || jsonb_build_object('body', null, 'payload', null, 'redacted_at', $at)
+                                                      else value end)
+                    from jsonb_each(payload::jsonb -> 'data')))::text
+                where type like 'message.%'
+                  and (nullif(payload, '')::jsonb #>> '{data,message,wamid}' = any($wamid) or wamid = any($wamid)) returning 1),
+     other_events as (delete from bustia.outbox
+                      where type not like 'message.%' and body is null
+                        and (wamid = any($wamid) or nullif(payload, '')::jsonb #>> '{data,send,wamid}' = any($wamid)) returning 1)
+select 'messages' as place, count(*) as rows from messages
+union all select 'media', count(*) from media
+union all select 'sends', count(*) from sends
+union all select 'pending_events', (select count(*) from events) + (select count(*) from other_events)

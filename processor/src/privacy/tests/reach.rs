@@ -1,0 +1,72 @@
+use super::{erase, rebuild, stream_text};
+use crate::testing::*;
+
+const BODIES: &str = "select string_agg(body, ' ' order by body) from bustia.messages";
+
+#[tokio::test]
+async fn a_shared_webhook_is_cut_down_to_the_others_also_when_meta_resends_it() -> Outcome {
+    let mut system = System::start().await?;
+    let items = [customer(1).text("a", T, "private"), customer(2).text("a", T, "order")];
+    system.meta.deliver(packed(&items)).await?;
+    system.drained().await?;
+    assert_eq!(erase(&system, 1).await?["stream"]["shared"], 1);
+    system
+        .meta
+        .deliver(packed(&[customer(1).text("a", T, "private"), customer(3).text("a", T, "question")]))
+        .await?;
+    system.shows(BODIES, "order question").await?;
+    let text = stream_text(&system).await?;
+    assert!(!text.contains("private") && !text.contains("34600000001"), "{text}");
+
+    rebuild(&mut system).await?;
+    system.shows(BODIES, "order question").await
+}
+
+#[tokio::test]
+async fn a_file_is_deleted_though_its_row_says_that_it_is_pending() -> Outcome {
+    let mut stack = Stack::start().await?;
+    let graph = bustia_devkit::graph::Graph::serve(&mut stack)?;
+    let mut system = System::on(stack).await?;
+    system.hear(&[graph.document(&customer(1), "file", T, bustia_devkit::graph::File::of("photo"))]).await?;
+    system.shows("select state from bustia.media", "stored").await?;
+    system.env.remove("WHATSAPP_GRAPH_TOKEN");
+    system.processor.end(Signal::SIGTERM).await?;
+    system.sql("update bustia.media set state = 'pending', attempts = 0").await?;
+    erase(&system, 1).await?;
+    assert!(files_under(&system.dir.join("media")).is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_api_exports_and_erases_someone_with_no_lead_and_a_poller_keeps_its_id() -> Outcome {
+    let system = System::start().await?;
+    let api = Api::start(&system).await?;
+    system.hear(&[customer(1).status("offer", T, "delivered")]).await?;
+    assert_eq!(api.get("/v1/phones/34600000001/export").await?.1["messages"][0]["status"], "delivered");
+    assert_eq!(api.post("/v1/phones/34600000001/erase", json!({})).await?.1["rows"]["messages"], 1);
+    assert_eq!(api.get("/v1/phones/34600000001/export").await?.0, 404);
+
+    api.post("/v1/leads", json!({"phone": "+34600000002", "external_id": "crm-2"})).await?;
+    erase(&system, 2).await?;
+    wait::holds("the erased lead's id", async || {
+        let row = api.get("/v1/leads").await?.1["leads"][0].take();
+        Ok(row["status"] == "erased" && row["external_id"] == "crm-2")
+    })
+    .await
+}
+
+#[tokio::test]
+async fn erasures_that_come_together_all_finish() -> Outcome {
+    let system = System::start().await?;
+    let api = Api::start(&system).await?;
+    let messages: Vec<_> =
+        (1..=9).map(|number| customer(number).text("a", T, &format!("words-{number}"))).collect();
+    system.meta.deliver(packed(&messages)).await?;
+    system.drained().await?;
+    let erase = async |number| api.post(&format!("/v1/phones/3460000000{number}/erase"), json!({})).await;
+    let answers = futures_util::future::try_join_all((1..=8).map(erase)).await?;
+    assert!(answers.iter().all(|(status, _)| *status == 200), "{answers:?}");
+    assert_eq!(stream_text(&system).await?.matches("words-").count(), 1);
+    assert_eq!(system.sql(BODIES).await?, "words-9");
+    Ok(())
+}
