@@ -4,7 +4,7 @@
 //! and memory follows the largest item rather than the body.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bustia_rules::time::Time;
 use serde::Deserialize;
@@ -129,6 +129,10 @@ fn walk_items(mut change: Change, mut value: Object, visit: Visit) {
         })
     };
     change.contacts = Contacts::new(value.value("contacts"), item_count, has_one_sender);
+    if lists.iter().any(|(name, _)| *name != "history" && route(&change.field, name).is_beside_items()) {
+        let items = lists.iter().flat_map(|(_, items)| items).copied();
+        change.people = people(items.chain(value.raw("contacts").map(elements).unwrap_or_default()), &change);
+    }
     for (name, items) in lists {
         for raw in items {
             match (change.field.as_str(), name) {
@@ -137,6 +141,22 @@ fn walk_items(mut change: Change, mut value: Object, visit: Visit) {
             }
         }
     }
+}
+
+fn people<'a>(items_and_contacts: impl Iterator<Item = &'a str>, change: &Change) -> Vec<Value> {
+    let phones = ["wa_id", "from", "to", "recipient_id"].map(|name| (name, "wa_id"));
+    let users = ["user_id", "from_user_id", "to_user_id", "recipient_user_id"].map(|name| (name, "user_id"));
+    let (mut found, business) = (BTreeSet::new(), change.business_phone());
+    for object in items_and_contacts.filter_map(Object::parse) {
+        found.extend(
+            phones
+                .iter()
+                .chain(&users)
+                .filter_map(|(name, kind)| Some((*kind, as_text(&object.value(name))?))),
+        );
+    }
+    found.retain(|(_, id)| business.as_ref().is_none_or(|business| business.digits() != id));
+    found.into_iter().map(|(kind, id)| serde_json::json!({ kind: id })).collect()
 }
 
 fn sender(message: &&str) -> Option<[Value; 2]> {

@@ -28,7 +28,11 @@ pub fn read(part: &Part, json: &Value) -> Item {
         _ => true,
     };
     let payload = json.to_string();
-    let keys = mentions::find(&payload);
+    let mut keys = mentions::find(&payload);
+    // Whatever comes in a person's webhook is theirs.
+    if part.list.is_beside_items() {
+        keys.extend(mentions::find(&Value::from(part.change.people.clone()).to_string()));
+    }
     let notice = Notice {
         digest: part.digest(&payload),
         field: field.clone(),

@@ -21,6 +21,8 @@ pub struct Change {
     pub field: String,
     pub metadata: Value,
     pub contacts: Contacts,
+    /// Whose items it holds, each as a contact. Only found where something stands beside those items.
+    pub people: Vec<Value>,
 }
 
 pub struct Part<'a> {
@@ -53,6 +55,7 @@ impl Change {
             field: String::new(),
             metadata: Value::Null,
             contacts: Contacts::default(),
+            people: Vec::new(),
         }
     }
 
@@ -99,6 +102,11 @@ impl Change {
 }
 
 impl List<'_> {
+    /// Such as a summary of the conversation. Errors are about the account.
+    pub fn is_beside_items(&self) -> bool {
+        matches!(self, Self::Other(name) if *name != "errors")
+    }
+
     pub fn name(&self) -> Option<&str> {
         match self {
             Self::Messages => Some("messages"),
@@ -146,7 +154,8 @@ impl Part<'_> {
     /// An entry that holds only this item. Built as text, because the item may be too deep to parse.
     pub fn as_entry(&self) -> String {
         let Self { change, list, raw } = self;
-        let contacts = json!(change.contacts.named_in(raw));
+        let contacts =
+            if list.is_beside_items() { json!(change.people) } else { json!(change.contacts.named_in(raw)) };
         let with_context = |items: String| {
             format!(
                 r#"{{"metadata":{},"contacts":{contacts},{}:[{items}]}}"#,

@@ -70,3 +70,27 @@ async fn erasures_that_come_together_all_finish() -> Outcome {
     assert_eq!(system.sql(BODIES).await?, "words-9");
     Ok(())
 }
+
+#[tokio::test]
+async fn what_meta_says_beside_a_message_is_its_senders() -> Outcome {
+    let system = System::start().await?;
+    let change = |number, summary| {
+        let mut body: Value =
+            serde_json::from_slice(&packed(&[customer(number).text("a", T, "hello")])).unwrap();
+        body["entry"][0]["changes"][0]["value"]["conversation_context"] = json!({"summary": summary});
+        body["entry"][0].take()
+    };
+    let body =
+        json!({"object": "whatsapp_business_account", "entry": [change(1, "a loan"), change(2, "a refund")]});
+    system.meta.deliver(body.to_string().into()).await?;
+    system.drained().await?;
+    let exported = system.json(&["export", "--phone", "+34600000001"]).await?["notices"].to_string();
+    assert!(exported.contains("a loan") && !exported.contains("a refund"), "{exported}");
+
+    for (number, summary) in [(1, "a loan"), (2, "a refund")] {
+        assert!(stream_text(&system).await?.contains(summary));
+        erase(&system, number).await?;
+        assert!(!stream_text(&system).await?.contains(summary) && !system.backup().await?.contains(summary));
+    }
+    Ok(())
+}
