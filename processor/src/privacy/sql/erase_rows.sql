@@ -4,8 +4,11 @@ with held (key, since, until) as (select * from unnest($key, $since, $until)),
                   where party = key and occurred_at > since and occurred_at <= until returning wamid),
      events as (delete from bustia.outbox
                 where body is null -- A webhook to forward may hold others too, so it is cut down instead.
-                  and (lead_id = any($lead_ids) or party = any($key) or mentions && $key
-                       or wamid = any(array(select wamid from messages)))
+                  and (lead_id = any($lead_ids) or wamid = any(array(select wamid from messages))
+                       -- A number can have had other holders, so the event's own time says whose it is.
+                       or (party = any($key) or mentions && $key) and exists (
+                           select from held, coalesce((nullif(payload, '')::jsonb ->> 'timestamp')::timestamptz, received_at) at
+                           where (party = key or key = any(mentions)) and at > since and at <= until))
                 returning 1),
      media as (delete from bustia.media where wamid = any(array(select wamid from messages)) returning path, attempts),
      trashed as (insert into bustia.media_trash select path, attempts > 0 from media on conflict do nothing),

@@ -48,5 +48,8 @@ union all
 -- A forwarded webhook shows no body, since that may hold other people too.
 select 'pending_events', to_json(e)
 from (select id, lead_id, wamid, party, destination, nullif(payload, '')::jsonb as payload from bustia.outbox
-      where lead_id = any($lead_ids) or party = any($key) or mentions && $key
-         or wamid = any(array(select wamid from theirs))) e
+      where lead_id = any($lead_ids) or wamid = any(array(select wamid from theirs))
+         -- A number can have had other holders, so the event's own time says whose it is.
+         or (party = any($key) or mentions && $key) and exists (
+             select from held, coalesce((nullif(payload, '')::jsonb ->> 'timestamp')::timestamptz, received_at) at
+             where (party = key or key = any(mentions)) and at > since and at <= until)) e
