@@ -26,3 +26,12 @@ async fn what_a_customer_deleted_shows_only_in_their_export() -> Outcome {
     assert!(["mistake one", "mistake two", "content_base64"].iter().all(|part| exported.contains(part)));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_list_of_destinations_shows_no_path() -> Outcome {
+    let stack = Stack::start().await?;
+    stack.json(&["destinations", "add", "flow", "http://127.0.0.1:9/hooks/catch/unguessable"]).await?;
+    let listed = stack.json(&["destinations", "list"]).await?.to_string();
+    assert!(listed.contains("127.0.0.1:9") && !listed.contains("unguessable"), "{listed}");
+    Ok(())
+}
