@@ -8,6 +8,7 @@ use bustia_rules::message::Direction;
 use bustia_rules::party::{Key, Party, is_user_id};
 use bustia_rules::phone::Phone;
 use bustia_rules::time::Time;
+use bustia_whatsapp::login_code;
 use bustia_whatsapp::recorded::Recorded;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -123,11 +124,16 @@ impl SentMessage {
             return Err(Problem::Unusable(complaint.into()));
         }
         let Self { wamid, content, phone_number_id, .. } = self;
+        let content = Value::from(content);
         Ok(Recorded {
             group_id: None,
             wamid,
             recipient: party,
-            content: content.into(),
+            content: if login_code::seems_to_be_in(&content) {
+                login_code::masked(&content)
+            } else {
+                content
+            },
             text: None,
             phone_number_id,
             sent_at: at,

@@ -12,6 +12,7 @@ use bustia_rules::send::{Address, SendInfo, State};
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 use bustia_whatsapp::json::Lenient;
+use bustia_whatsapp::login_code;
 use bustia_whatsapp::recorded::Recorded;
 use chrono::TimeDelta;
 
@@ -69,7 +70,10 @@ impl Sender {
 
     /// Runs in the caller's transaction.
     pub(super) async fn follow_up(&self, conn: &Conn, ids: Vec<&str>) -> anyhow::Result<()> {
-        let ended = calls::take_follow_ups(conn, ids).await?;
+        let mut ended = calls::take_follow_ups(conn, ids).await?;
+        for send in ended.iter_mut().filter(|send| send.state != State::Queued.name()) {
+            self.drop_login_code(conn, send).await?;
+        }
         // Nobody is waiting to hear of one that a restore forgot.
         let is_news = |send: &&Ended| send.content.is_some() && send.told_state.as_ref() != Some(&send.state);
         let news: Vec<_> =
@@ -97,6 +101,20 @@ impl Sender {
             };
             let shown = queries::shown(conn, news.iter().map(|send| send.id.as_str()).collect()).await?;
             payloads::announce(conn, &shown.into_iter().filter_map(event).collect::<Vec<_>>()).await?;
+        }
+        Ok(())
+    }
+
+    /// When it was queued, only its shape could tell whether it holds one.
+    async fn drop_login_code(&self, conn: &Conn, send: &mut Ended) -> diesel::QueryResult<()> {
+        let Some((number, content)) = send.phone_number_id.as_ref().zip(send.content.as_mut()) else {
+            return Ok(());
+        };
+        if self.templates.holds_login_code(number, content) {
+            *content = login_code::masked(content);
+            queries::set_masked(conn, &send.id, Some(content)).await?;
+        } else if login_code::seems_to_be_in(content) && *content != login_code::masked(content) {
+            queries::set_masked(conn, &send.id, None).await?;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use bustia_rules::digest::Digest;
 use bustia_rules::party::{Key, PersonId};
 use bustia_rules::send::{Address, SendInfo, State};
 use bustia_rules::time::Time;
+use bustia_whatsapp::login_code;
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::dsl::count_star;
 use diesel::prelude::*;
@@ -33,6 +34,7 @@ pub struct NewSend<'a> {
 /// Changes nothing if the id already has a request.
 pub async fn add(mut conn: &Conn, send: &NewSend<'_>) -> QueryResult<()> {
     let party = send.address.key();
+    let masked = login_code::seems_to_be_in(send.content).then(|| login_code::masked(send.content));
     let adding = statement!("add_send")
         .bind("id", send.id)
         .bind("digest", send.digest.0.as_slice())
@@ -42,6 +44,7 @@ pub async fn add(mut conn: &Conn, send: &NewSend<'_>) -> QueryResult<()> {
         .column("keys", &send.keys, |key| key)
         .bind("phone_number_id", send.phone_number_id.as_str())
         .bind("content", send.content.to_string())
+        .bind("shown_content", masked.as_ref().map(Value::to_string))
         .bind("is_bulk", send.is_bulk)
         .bind("is_paid", send.is_paid)
         .bind("expires_at", send.expires_at)
@@ -90,11 +93,20 @@ pub async fn without_message(
     shown(conn, ids.iter().map(String::as_str).collect()).await
 }
 
+/// Replaces the content for good with its masked form; or, with None, shows it as it is after all.
+pub async fn set_masked(mut conn: &Conn, id: &str, masked: Option<&Value>) -> QueryResult<usize> {
+    let change = (send_rows::shown_content.eq(masked), masked.map(|masked| send_rows::content.eq(masked)));
+    diesel::update(send_rows::table.find(id)).set(change).execute(&mut conn).await
+}
+
 /// Does nothing unless it is queued and no processor has begun on it.
 pub async fn cancel(mut conn: &Conn, id: &str) -> QueryResult<()> {
-    use send_rows::{claim, state, table};
+    use send_rows::{claim, needs_follow_up, state, table};
     let waiting = table.find(id).filter(state.eq(State::Queued.name())).filter(claim.is_null());
-    diesel::update(waiting).set(state.eq(State::Cancelled.name())).execute(&mut conn).await?;
+    diesel::update(waiting)
+        .set((state.eq(State::Cancelled.name()), needs_follow_up.eq(true)))
+        .execute(&mut conn)
+        .await?;
     // The recipient's next send may be due now.
     wake::processors(conn).await
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bustia_whatsapp::login_code;
 use bustia_whatsapp::template::{Recategorised, Template};
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::prelude::*;
@@ -75,6 +76,12 @@ impl Templates {
             (None, Some(failure)) if failure.is_passing() => Category::Unanswered(failure.to_string()),
             (None, _) => Category::Unlisted,
         }
+    }
+
+    /// By its category if that is known, and otherwise by its shape. It calls nobody.
+    pub fn holds_login_code(&self, number: &str, content: &Value) -> bool {
+        let listed = find(&self.0.watch(number).borrow(), content).map(|template| template.is_authentication);
+        listed.unwrap_or_else(|| login_code::seems_to_be_in(content))
     }
 
     /// Calls nobody, so it can be used inside a transaction.

@@ -11,6 +11,7 @@ mod flow;
 #[cfg(test)]
 mod golden_digests;
 pub mod json;
+pub mod login_code;
 mod mentions;
 mod message;
 mod notice;

@@ -8,6 +8,7 @@ pub struct Template {
     pub name: String,
     pub language: String,
     pub is_marketing: bool,
+    pub is_authentication: bool,
     /// The header, the body and the footer, each with its name in lower case, as a send has it.
     parts: Vec<(String, String)>,
 }
@@ -19,6 +20,7 @@ impl Template {
             name: json.text("name")?,
             language: json.text("language")?,
             is_marketing: json.at("category") == "MARKETING",
+            is_authentication: json.at("category") == "AUTHENTICATION",
             parts: json.list("components").iter().filter_map(part).collect(),
         })
     }
