@@ -1,5 +1,6 @@
 //! What the handlers of the API and the console share. Each feature has its own routes.
 
+pub mod deadline;
 pub mod paging;
 pub mod problem;
 pub mod request;

@@ -27,6 +27,8 @@ pub enum Problem {
     Conflict(&'static str),
     #[error("the body is over 256 KiB")]
     TooLarge,
+    #[error("the body did not arrive whole within 10 s")]
+    TooSlow,
     #[error("{0}")]
     Unusable(String),
     #[error("the database, NATS or the media store is unavailable; try again")]
@@ -55,6 +57,7 @@ impl ResponseError for Problem {
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::WrongMethod(_) => StatusCode::METHOD_NOT_ALLOWED,
             Self::Conflict(_) => StatusCode::CONFLICT,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Unusable(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Self::Meta(_) => StatusCode::BAD_GATEWAY,

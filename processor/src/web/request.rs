@@ -1,5 +1,6 @@
 //! What the API's handlers share: a route, and a body of JSON.
 
+use actix_web::error::PayloadError;
 use actix_web::{Resource, web};
 use serde::de::DeserializeOwned;
 
@@ -15,7 +16,10 @@ pub type Body = Result<web::Bytes, actix_web::Error>;
 
 /// Text is repaired as in a webhook, so that PostgreSQL can hold it.
 pub fn json<T: DeserializeOwned>(body: Body) -> Result<T, Problem> {
-    let body = body.map_err(|_| Problem::TooLarge)?;
+    let body = body.map_err(|error| match error.as_error() {
+        Some(PayloadError::Incomplete(_)) => Problem::TooSlow,
+        _ => Problem::TooLarge,
+    })?;
     // Through a map, since serde would also take an array for a struct.
     let object = serde_json::from_str::<serde_json::Map<_, _>>(&bustia_whatsapp::repair(&body));
     object
