@@ -1,13 +1,13 @@
 //! `import`
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
 use bustia_rules::typed_phone::{Region, parse_region};
 use encoding_rs::Encoding;
 
+use super::rows::Sheet;
+use super::text::Text;
 use super::{Headers, Policy, Report};
 use crate::cli::open;
 use crate::cli::output::{self, Output};
@@ -17,11 +17,9 @@ use crate::people::typed_numbers;
 use crate::postgres::connect::Purpose;
 use crate::settings::Settings;
 
-const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
-
 #[derive(clap::Args, Debug)]
 pub struct Options {
-    /// A CSV file of up to 256 MiB
+    /// A CSV file of up to 256 MiB and a million rows
     file: PathBuf,
     /// Its encoding, such as windows-1252, unless it starts with a byte order mark
     #[arg(long, default_value = "utf-8", value_parser = parse_encoding)]
@@ -45,28 +43,19 @@ pub struct Options {
 /// Valid rows are loaded even when others are not, which the exit code then shows.
 pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyhow::Result<bool> {
     let named = || options.file.display().to_string();
-    let bytes = read(&options.file).with_context(named)?;
+    let text = Text::open(&options.file, options.encoding).with_context(named)?;
     let mode = settings.quiet_mode()?.dry_run_if(options.dry_run);
     let mut conn = open::to_write(settings, Purpose::Import, mode.end).await?;
     let home = typed_numbers::home(&conn).await?;
-    let sheet = import::read(&bytes, options.encoding, &options.headers, options.region, &home)
-        .with_context(named)?;
-    drop(bytes);
+    let sheet = Sheet::read(text, &options.headers, options.region, home).with_context(named)?;
+
     let overwrite = if options.overwrite { Overwrite::Changed } else { Overwrite::UnsetOnly };
     let policy = Policy { corrects_phones: options.correct_phones, overwrite };
-    let bar = output::progress(sheet.rows.len() as u64, "rows")?;
-    let report = import::load(&mut conn, sheet, policy, &mode, |count| bar.advance(count)).await?;
+    let bar = output::progress(sheet.row_count as u64, "rows")?;
+    let report = import::load(&mut conn, &sheet, policy, &mode, |count| bar.advance(count)).await?;
     drop(bar);
     output.show(&report, || describe(&report, options.dry_run))?;
     Ok(report.invalid == 0)
-}
-
-fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
-    let fits = file.metadata()?.len() <= MAX_FILE_BYTES
-        && file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MAX_FILE_BYTES;
-    anyhow::ensure!(fits, "the file is over 256 MiB; split it");
-    Ok(bytes)
 }
 
 fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {

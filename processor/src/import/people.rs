@@ -1,14 +1,16 @@
-//! From rows to people, so that no number and no id is in two of them.
+//! From rows to people, so that no number and no id is in two of them. It remembers only hashes and line numbers.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use bustia_rules::party::Key;
 use bustia_rules::phone::Phone;
 
 use super::report::Report;
 use super::rows::Row;
-use super::stops::Stop;
 use crate::leads::crm::CrmFields;
+
+const MOST_NUMBERS: usize = 2_000_000;
 
 #[derive(Clone)]
 pub struct Person {
@@ -19,106 +21,111 @@ pub struct Person {
 }
 
 impl Person {
-    /// For when their row is not loaded.
-    pub fn stop(&self) -> Option<Stop> {
-        self.fields.marketing_opt_out.map(|_| Stop {
-            phones: self.phones().cloned().collect(),
-            external_id: self.fields.external_id.clone(),
-        })
-    }
-
     pub fn phones(&self) -> impl Iterator<Item = &Phone> {
         [&self.phone].into_iter().chain(&self.other_phones)
     }
 }
 
-/// The first row for a phone or an id wins.
-pub fn distinct(rows: Vec<Row>, report: &mut Report) -> (Vec<Person>, Vec<Stop>) {
-    let mut stops = Vec::new();
-    let mut people: Vec<_> = rows.into_iter().filter_map(|row| person(row, report, &mut stops)).collect();
-    // Any of several numbers may be left out of their lead, and must be stopped all the same.
-    stops.extend(people.iter().filter(|person| !person.other_phones.is_empty()).filter_map(Person::stop));
-    leave_out_shared(&mut people, report);
-    let (mut phones, mut ids) = (HashMap::new(), HashMap::new());
-    people.retain(|person| {
-        let (line, id) = (person.line, &person.fields.external_id);
-        if let Some(first) = person.phones().find_map(|phone| phones.get(&Key::phone(phone))) {
+/// Which rows have each number. A first pass fills it.
+#[derive(Default)]
+pub struct Numbers(Vec<Use>);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Use {
+    number: u64,
+    /// Of all the row's numbers. Rows with just the same ones are duplicates, and share nothing.
+    company: u32,
+    line: u32,
+}
+
+pub struct People {
+    /// Sorted.
+    uses: Vec<Use>,
+    /// The line that took each.
+    phones: BTreeMap<u64, u32>,
+    ids: BTreeMap<u64, u32>,
+}
+
+impl Numbers {
+    pub fn note(&mut self, row: &Row) -> anyhow::Result<()> {
+        let phones = if row.fields.is_ok() { row.phones() } else { Vec::new() };
+        let (company, line) = (company_of(&phones), row.line as u32);
+        self.0.extend(phones.iter().map(|phone| Use { number: hash(Key::phone(phone)), company, line }));
+        anyhow::ensure!(self.0.len() <= MOST_NUMBERS, "the file has over 2,000,000 numbers; split it");
+        Ok(())
+    }
+
+    pub fn into_people(mut self) -> People {
+        self.0.sort_unstable();
+        self.0.dedup_by_key(|one| (one.number, one.company));
+        People { uses: self.0, phones: BTreeMap::new(), ids: BTreeMap::new() }
+    }
+}
+
+impl People {
+    /// Rows come in order, and the first for a phone or an id wins. One that makes nobody is reported.
+    pub fn admit(&mut self, row: Row, report: &mut Report) -> Option<Person> {
+        let (line, phones) = (row.line, row.phones());
+        let mut causes = row.numbers.into_iter().filter_map(|number| number.read.err());
+        let fields = row.fields.map_err(|cause| report.invalid(line, cause)).ok()?;
+        let mut own = self.without_shared(line, &phones, report).into_iter();
+        let Some(phone) = own.next() else {
+            match causes.next() {
+                Some(cause) => report.invalid(line, cause),
+                None => report.skipped += 1,
+            }
+            return None;
+        };
+        causes.for_each(|cause| report.left_out(line, cause));
+
+        let person = Person { line, phone, other_phones: own.collect(), fields };
+        let numbers: Vec<_> = person.phones().map(|phone| hash(Key::phone(phone))).collect();
+        let id = person.fields.external_id.as_ref().map(hash);
+        if let Some(first) = numbers.iter().find_map(|number| self.phones.get(number)) {
             report.duplicate(line, format!("the same phone as line {first}"));
-            stops.extend(person.stop());
-            return false;
+            return None;
         }
-        if let Some(first) = id.as_ref().and_then(|id| ids.get(id)) {
+        if let Some(first) = id.and_then(|id| self.ids.get(&id)) {
             report.invalid(line, format!("the same id as line {first}, with another phone"));
-            stops.extend(person.stop());
-            return false;
+            return None;
         }
-        phones.extend(person.phones().map(|phone| (Key::phone(phone), line)));
-        ids.extend(id.clone().map(|id| (id, line)));
-        true
-    });
-    (people, stops)
-}
-
-fn person(
-    Row { line, numbers, fields, is_opted_out, id }: Row,
-    report: &mut Report,
-    stops: &mut Vec<Stop>,
-) -> Option<Person> {
-    let (mut phones, mut causes) = (Vec::<Phone>::new(), Vec::new());
-    for number in numbers {
-        match number.read {
-            Ok(phone) if phones.iter().any(|earlier| Key::phone(earlier) == Key::phone(&phone)) => {}
-            Ok(phone) => phones.push(phone),
-            Err(cause) => causes.push(cause),
-        }
-    }
-    let cause = match (fields, phones.split_first()) {
-        (Ok(fields), Some((phone, others))) => {
-            causes.into_iter().for_each(|cause| report.left_out(line, cause));
-            return Some(Person { line, phone: phone.clone(), other_phones: others.to_vec(), fields });
-        }
-        (Err(cause), _) => Some(cause),
-        (Ok(_), None) => causes.into_iter().next(),
-    };
-    match cause {
-        Some(cause) => report.invalid(line, cause),
-        None => report.skipped += 1,
-    }
-    stops.extend(is_opted_out.then_some(Stop { phones, external_id: id }));
-    None
-}
-
-/// A switchboard or a family's landline must not make two people one. A row with nothing else keeps its first number.
-fn leave_out_shared(people: &mut [Person], report: &mut Report) {
-    let keys_of = |person: &Person| person.phones().map(Key::phone).collect::<BTreeSet<_>>();
-    // Rows with just the same numbers are duplicates, and count once.
-    let mut first_lines = HashMap::new();
-    for person in people.iter() {
-        first_lines.entry(keys_of(person)).or_insert(person.line);
-    }
-    let mut lines_of = HashMap::<&Key, BTreeSet<usize>>::new();
-    for (keys, line) in &first_lines {
-        keys.iter().for_each(|key| _ = lines_of.entry(key).or_default().insert(*line));
+        self.phones.extend(numbers.into_iter().map(|number| (number, line as u32)));
+        self.ids.extend(id.map(|id| (id, line as u32)));
+        Some(person)
     }
 
-    for person in people.iter_mut().filter(|person| !person.other_phones.is_empty()) {
-        let own_line = first_lines.get(&keys_of(person));
-        let sharer =
-            |phone: &Phone| lines_of.get(&Key::phone(phone))?.iter().find(|line| Some(*line) != own_line);
-        let (own, shared): (Vec<_>, Vec<_>) =
-            person.phones().cloned().partition(|phone| sharer(phone).is_none());
-        let mut own = own.into_iter();
-        person.phone = own.next().unwrap_or(person.phone.clone());
-        person.other_phones = own.collect();
-        for (phone, line) in shared
+    /// A switchboard or a family's landline must not make two people one. A row with nothing else keeps its first number.
+    fn without_shared(&self, line: usize, phones: &[Phone], report: &mut Report) -> Vec<Phone> {
+        let company = company_of(phones);
+        let sharer = |phone: &Phone| {
+            let number = hash(Key::phone(phone));
+            let from_it = self.uses.iter().skip(self.uses.partition_point(|one| one.number < number));
+            from_it
+                .take_while(|one| one.number == number)
+                .find(|one| one.company != company)
+                .map(|one| one.line)
+        };
+        let mut own: Vec<_> = phones.iter().filter(|phone| sharer(phone).is_none()).cloned().collect();
+        if own.is_empty() {
+            own.extend(phones.first().cloned());
+        }
+        for (phone, other) in phones
             .iter()
-            .filter(|phone| **phone != person.phone)
+            .filter(|phone| !own.contains(phone))
             .filter_map(|phone| Some((phone, sharer(phone)?)))
         {
-            report.left_out(
-                person.line,
-                format!("+{} is also on line {line}, so it joins nobody", phone.digits()),
-            );
+            report.left_out(line, format!("+{} is also on line {other}, so it joins nobody", phone.digits()));
         }
+        own
     }
+}
+
+fn company_of(phones: &[Phone]) -> u32 {
+    hash(phones.iter().map(Key::phone).collect::<BTreeSet<_>>()) as u32
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }

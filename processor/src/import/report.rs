@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+const MOST_LISTED: usize = 100_000;
+
 #[derive(Default, Serialize)]
 pub struct Report {
     pub new: usize,
@@ -33,17 +35,31 @@ pub struct Problem {
 }
 
 impl Report {
+    pub(super) fn finished(mut self) -> Self {
+        self.problems.sort_by_key(|problem| problem.line);
+        if self.problems.len() == MOST_LISTED {
+            self.notes.push("only the first 100,000 problems are listed, and all are counted".into());
+        }
+        self
+    }
+
+    fn list(&mut self, problem: Problem) {
+        if self.problems.len() < MOST_LISTED {
+            self.problems.push(problem);
+        }
+    }
+
     pub(super) fn duplicate(&mut self, line: usize, cause: String) {
         self.duplicate += 1;
-        self.problems.push(Problem { line, kind: "duplicate", cause });
+        self.list(Problem { line, kind: "duplicate", cause });
     }
 
     pub(super) fn invalid(&mut self, line: usize, cause: String) {
         self.invalid += 1;
-        self.problems.push(Problem { line, kind: "invalid", cause });
+        self.list(Problem { line, kind: "invalid", cause });
     }
 
     pub(super) fn left_out(&mut self, line: usize, cause: String) {
-        self.problems.push(Problem { line, kind: "number left out", cause });
+        self.list(Problem { line, kind: "number left out", cause });
     }
 }

@@ -1,21 +1,31 @@
 //! Reads each row of the file into a lead, or into the reason why it is not one.
 
+use std::collections::HashSet;
+use std::io;
+
 use anyhow::{bail, ensure};
+use bustia_rules::party::Key;
 use bustia_rules::phone::Phone;
 use bustia_rules::typed_phone::{self, Home, Region, Unreadable};
 use csv::StringRecord;
-use encoding_rs::Encoding;
 
 use super::regions;
 use super::sheet::{self, Headers, Layout};
+use super::text::Text;
 use crate::leads::crm::{CrmFields, MAX_FIELD_CHARS};
 
+/// Each row costs some memory, for finding duplicates.
+const MOST_ROWS: usize = 1_000_000;
 const MOST_NUMBERS: usize = 20;
 const MAX_PHONE_CELL_BYTES: usize = 2000;
 
+/// What is known of the file as a whole. Its rows stay on disk.
 pub struct Sheet {
-    pub rows: Vec<Row>,
-    /// About the file as a whole.
+    text: Text,
+    layout: Layout,
+    region: Option<Region>,
+    home: Home,
+    pub row_count: usize,
     pub notes: Vec<String>,
     pub unused_columns: Vec<String>,
 }
@@ -29,71 +39,72 @@ pub struct Row {
     pub id: Option<String>,
 }
 
+impl Row {
+    /// Those that could be read, each once.
+    pub fn phones(&self) -> Vec<Phone> {
+        let mut seen = HashSet::new();
+        let read = self.numbers.iter().filter_map(|number| number.read.clone().ok());
+        read.filter(|phone| seen.insert(Key::phone(phone))).collect()
+    }
+}
+
 pub struct Number {
     pub read: Result<Phone, String>,
     /// If it was refused: its digits, which count all the same should Meta have used them.
     pub if_known: Option<Phone>,
 }
 
-/// Fails only where no row could be trusted. A byte order mark overrides `encoding`.
-pub fn read(
-    bytes: &[u8],
-    encoding: &'static Encoding,
-    headers: &Headers,
-    region: Option<Region>,
-    home: &Home,
-) -> anyhow::Result<Sheet> {
-    const ADVICE: &str =
-        r#"save the file as "CSV UTF-8", or name its encoding, as in --encoding windows-1252"#;
-    let (text, encoding, is_malformed) = encoding.decode(bytes);
-    let (text, bytes) = (text.as_ref(), text.as_bytes());
-    let line_of = |c: char| text.split_once(c).map(|(before, _)| 1 + line_ends(before.as_bytes()));
-    if is_malformed {
-        bail!(
-            "line {}: the text is not {}; {ADVICE}",
-            line_of(char::REPLACEMENT_CHARACTER).unwrap_or(1),
-            encoding.name()
-        );
+impl Sheet {
+    /// Fails only where no row could be trusted.
+    pub fn read(text: Text, headers: &Headers, region: Option<Region>, home: Home) -> anyhow::Result<Self> {
+        let head = text.head()?;
+        ensure!(!head.trim().is_empty(), "the file is empty");
+        let (mut layout, mut notes) = (sheet::layout(&head, headers)?, Vec::new());
+        let mut row_count = 0;
+        for record in filled_records(&text, &layout)? {
+            let (line, record) = record?;
+            if let Some(cell) = record.iter().find(|cell| swallows_rows(cell, &layout)) {
+                bail!(
+                    "line {line}: a quotation mark is never closed, near {:?}",
+                    cell.chars().take(20).collect::<String>()
+                );
+            }
+            row_count += 1;
+            ensure!(row_count <= MOST_ROWS, "the file has over 1,000,000 rows; split it");
+        }
+        let records = filled_records(&text, &layout)?.flatten().map(|(_, record)| record);
+        if let Some(cause) = regions::doubt(&layout, records, region) {
+            notes.push(format!(
+                "the column region was ignored, since {cause}; to use it, pass --region-column region"
+            ));
+            layout.region = None;
+        }
+        // Where people live need not be where their numbers are, so `--region` counts for more.
+        layout.region = layout.region.or(layout.country.filter(|_| region.is_none()));
+        Ok(Self { unused_columns: layout.unused_columns(), text, layout, region, home, row_count, notes })
     }
-    if let Some(line) = line_of('\0') {
-        bail!("line {line}: there is a NUL character; remove it, or {ADVICE}");
-    }
-    ensure!(!text.trim().is_empty(), "the file is empty");
-    let (mut layout, mut notes) = (sheet::layout(text, headers)?, Vec::new());
-    if let Some(cause) = regions::doubt(
-        &layout,
-        sheet::records(text, layout.delimiter).skip(layout.records_to_skip).flatten(),
-        region,
-    ) {
-        notes.push(format!(
-            "the column region was ignored, since {cause}; to use it, pass --region-column region"
-        ));
-        layout.region = None;
-    }
-    // Where people live need not be where their numbers are, so `--region` counts for more.
-    layout.region = layout.region.or(layout.country.filter(|_| region.is_none()));
 
-    let (mut rows, mut line, mut counted_to) = (Vec::new(), 1, 0);
-    for record in sheet::records(text, layout.delimiter).skip(layout.records_to_skip) {
-        let record = record?;
-        // The reader's own line count misses bare CRs, and starts at the blank lines before a record.
-        let rest = text
-            .get(usize::try_from(record.position().map_or(0, csv::Position::byte))?..)
-            .unwrap_or_default();
-        let start = text.len() - rest.trim_start_matches(['\r', '\n']).len();
-        line += line_ends(bytes.get(counted_to..start).unwrap_or_default());
-        counted_to = start;
-        if let Some(cell) = record.iter().find(|cell| swallows_rows(cell, &layout)) {
-            bail!(
-                "line {line}: a quotation mark is never closed, near {:?}",
-                cell.chars().take(20).collect::<String>()
-            );
-        }
-        if record.iter().any(|cell| !cell.is_empty()) {
-            rows.push(row(line, &record, &layout, region, home));
-        }
+    /// Those on the lines that are wanted.
+    pub fn rows(
+        &self,
+        is_wanted: impl Fn(usize) -> bool,
+    ) -> io::Result<impl Iterator<Item = anyhow::Result<Row>>> {
+        let wanted = filled_records(&self.text, &self.layout)?
+            .filter(move |record| record.as_ref().map_or(true, |(line, _)| is_wanted(*line)));
+        Ok(wanted.map(|record| {
+            record.map(|(line, record)| row(line, &record, &self.layout, self.region, &self.home))
+        }))
     }
-    Ok(Sheet { rows, notes, unused_columns: layout.unused_columns() })
+}
+
+fn filled_records(
+    text: &Text,
+    layout: &Layout,
+) -> io::Result<impl Iterator<Item = anyhow::Result<(usize, StringRecord)>> + use<>> {
+    let below_header = text.records(layout.delimiter)?.skip(layout.records_to_skip);
+    Ok(below_header.filter(|record| {
+        record.as_ref().map_or(true, |(_, cells)| cells.iter().any(|cell| !cell.is_empty()))
+    }))
 }
 
 fn row(line: usize, record: &StringRecord, layout: &Layout, region: Option<Region>, home: &Home) -> Row {
@@ -122,7 +133,7 @@ fn row(line: usize, record: &StringRecord, layout: &Layout, region: Option<Regio
         numbers: typed.into_iter().map(number).collect(),
         fields: fields(record, layout),
         is_opted_out: opt_outs(record, layout).any(|opt_out| opt_out == Ok(true)),
-        id: id(record, layout).ok().flatten(),
+        id: id(record, layout).ok().flatten().filter(|id| id.chars().count() <= MAX_FIELD_CHARS),
     }
 }
 
@@ -208,9 +219,4 @@ fn swallows_rows(cell: &str, layout: &Layout) -> bool {
                 .filter_map(|column| cells.get(*column))
                 .any(|cell| typed_phone::as_written(cell).is_some())
     })
-}
-
-fn line_ends(bytes: &[u8]) -> usize {
-    let ends = bytes.iter().filter(|byte| matches!(byte, b'\r' | b'\n')).count();
-    ends - bytes.windows(2).filter(|pair| pair == b"\r\n").count()
 }

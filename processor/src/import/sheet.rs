@@ -81,17 +81,17 @@ impl Layout {
     }
 }
 
-pub fn records(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {
+pub fn records<R: std::io::Read>(text: R, delimiter: u8) -> csv::StringRecordsIntoIter<R> {
     let mut builder = csv::ReaderBuilder::new();
     builder.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
-    builder.from_reader(text.as_bytes()).into_records()
+    builder.from_reader(text).into_records()
 }
 
 pub fn layout(text: &str, headers: &Headers) -> anyhow::Result<Layout> {
     let phone_header = headers.phone_column.first().map_or("phone", String::as_str);
     let sought = if headers.phone_column.is_empty() { PHONES.to_vec() } else { vec![phone_header] };
     let candidates = DELIMITERS.into_iter().rev().filter_map(|delimiter| {
-        let mut top = records(text, delimiter).take(HEADER_WITHIN).flatten().enumerate();
+        let mut top = records(text.as_bytes(), delimiter).take(HEADER_WITHIN).flatten().enumerate();
         top.find(|(_, record)| sought.iter().any(|name| !positions(record, name).is_empty()))
             .map(|(index, record)| (delimiter, index, record))
     });
