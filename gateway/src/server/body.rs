@@ -3,6 +3,8 @@
 //! An upload is charged only for the bytes that have come, so one that stalls early costs little.
 //! When memory runs short, uploads that keep the gateway waiting are dropped to make room.
 
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use actix_web::http::header::{CONTENT_LENGTH, HeaderMap};
@@ -10,14 +12,14 @@ use actix_web::web;
 use bustia_shared::stream::MAX_BODY_BYTES;
 use bytes::Bytes;
 use futures_util::StreamExt;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 
 use super::refusal::{Refusal, Sender};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// Bodies up to this size are free, so that large uploads cannot starve the usual traffic.
 const FREE_BYTES: usize = 16 * 1024;
-const SHARED_BYTES: usize = 16 * 1024 * 1024;
+const SHARED_BYTES: usize = 8 * 1024 * 1024;
 /// Uploads that each hold some of the shared bytes could wait for one another for ever. So a few at a
 /// time get a pass, and finish without them.
 const PASSES: usize = 4;
@@ -26,7 +28,16 @@ const PASSES: usize = 4;
 const STALLED: Duration = Duration::from_millis(200);
 const SLOW: Duration = Duration::from_secs(2);
 
+/// An upload that waits for memory holds the server's own buffers meanwhile, so only this many may.
+const WAITERS: usize = 32;
+/// Only this many uploads may pause at all, so that they cannot take every connection.
+const PAUSING: usize = 256;
+
 pub struct BodyReader {
+    /// Oldest first. Dropping one's sender turns it away.
+    waiters: Mutex<VecDeque<oneshot::Sender<()>>>,
+    waiting_or_leaving: Semaphore,
+    pausing: Semaphore,
     shared_bytes: Semaphore,
     passes: Semaphore,
 }
@@ -40,7 +51,13 @@ pub struct Memory<'a> {
 
 impl Default for BodyReader {
     fn default() -> Self {
-        Self { shared_bytes: Semaphore::new(SHARED_BYTES), passes: Semaphore::new(PASSES) }
+        Self {
+            waiters: Mutex::default(),
+            pausing: Semaphore::new(PAUSING),
+            waiting_or_leaving: Semaphore::new(2 * WAITERS),
+            shared_bytes: Semaphore::new(SHARED_BYTES),
+            passes: Semaphore::new(PASSES),
+        }
     }
 }
 
@@ -63,16 +80,20 @@ impl BodyReader {
     }
 
     async fn fill(&self, body: &mut Vec<u8>, mut payload: web::Payload) -> Result<Memory<'_>, Refusal> {
-        let (mut memory, mut paused) = (Memory::default(), Duration::ZERO);
+        let (mut memory, mut paused, mut pausing) = (Memory::default(), Duration::ZERO, None);
         loop {
             let asked = Instant::now();
             let next = tokio::time::timeout(STALLED, payload.next()).await;
             paused += asked.elapsed();
             let is_in_the_way = body.len() > FREE_BYTES && self.passes.available_permits() == 0;
+            let mut may_pause = || {
+                pausing = pausing.take().or_else(|| self.pausing.try_acquire().ok());
+                pausing.is_some()
+            };
             let chunk = match next {
                 Ok(None) => return Ok(memory),
                 Ok(Some(Ok(chunk))) if !(is_in_the_way && paused > SLOW) => chunk,
-                Err(_) if !is_in_the_way => continue,
+                Err(_) if !is_in_the_way && may_pause() => continue,
                 _ => return Err(Refusal::Incomplete(Sender::of(body))),
             };
             let length = body.len() + chunk.len();
@@ -80,13 +101,16 @@ impl BodyReader {
                 return Err(Refusal::TooLarge);
             }
             if length > FREE_BYTES && memory.pass.is_none() {
-                self.charge(&mut memory, chunk.len() as u32).await;
+                self.charge(&mut memory, chunk.len() as u32)
+                    .await
+                    .ok_or_else(|| Refusal::Incomplete(Sender::of(body)))?;
             }
             body.extend_from_slice(&chunk);
         }
     }
 
-    async fn charge<'a>(&'a self, memory: &mut Memory<'a>, bytes: u32) {
+    /// None if the upload was crowded out.
+    async fn charge<'a>(&'a self, memory: &mut Memory<'a>, bytes: u32) -> Option<()> {
         tokio::select! {
             biased;
             Ok(more) = self.shared_bytes.acquire_many(bytes) => match &mut memory.bytes {
@@ -94,6 +118,24 @@ impl BodyReader {
                 None => memory.bytes = Some(more),
             },
             pass = self.passes.acquire() => memory.pass = pass.ok(),
+            () = self.wait_until_crowded_out() => return None,
         }
+        Some(())
+    }
+
+    /// The oldest gives way, so that a flood of uploads cannot keep a later webhook from its turn.
+    async fn wait_until_crowded_out(&self) {
+        // In a burst, those who were turned away have not run yet, and still hold their buffers.
+        let Ok(_standing) = self.waiting_or_leaving.try_acquire() else { return };
+        let (place, turned_away) = oneshot::channel();
+        {
+            let mut waiters = self.waiters.lock().unwrap_or_else(PoisonError::into_inner);
+            waiters.retain(|waiter| !waiter.is_closed());
+            waiters.push_back(place);
+            if waiters.len() > WAITERS {
+                waiters.pop_front();
+            }
+        }
+        turned_away.await.ok();
     }
 }

@@ -27,7 +27,8 @@ use crate::{challenge, receive};
 const HEADER_DEADLINE: Duration = Duration::from_secs(5);
 /// Longer than a request can take: the body's deadline plus the ack's.
 const DRAIN_SECONDS: u64 = 20;
-const CONNECTIONS_PER_WORKER: usize = 2048;
+/// Each can hold some 50 KB, whoever opened it. More wait in the kernel's queue.
+const CONNECTIONS: usize = 1024;
 
 pub struct Gateway {
     pub verify_token: SecretString,
@@ -66,7 +67,9 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> anyhow::Result<
             .default_service(web::to(wrong_path))
     })
     .client_request_timeout(HEADER_DEADLINE)
-    .max_connections(CONNECTIONS_PER_WORKER)
+    // A refused upload is closed at once. Reading it to its end would keep its buffers.
+    .client_disconnect_timeout(Duration::ZERO)
+    .max_connections(CONNECTIONS.div_ceil(std::thread::available_parallelism()?.get()))
     .shutdown_signal(after_warning_proxies(shutdown, health.clone(), config.drain_delay()))
     .shutdown_timeout(DRAIN_SECONDS)
     .listen(listener)?;

@@ -117,6 +117,20 @@ async fn stalled_uploads_give_way_to_a_large_webhook_within_bounded_memory() -> 
 }
 
 #[tokio::test]
+async fn hundreds_of_unfinished_uploads_fit_in_the_charts_memory() -> Outcome {
+    let ((_stack, gateway), part) = (gateway().await?, vec![b'x'; 1_000_000]);
+    let unfinished = futures_util::future::try_join_all((0..600).map(async |_| {
+        let mut socket = begin(&gateway, b"", 3_000_000).await?;
+        socket.write_all(&part).await.ok();
+        anyhow::Ok(socket)
+    }));
+    let _open = unfinished.await?;
+    Meta::to([&gateway]).deliver(vec![b' '; 3_000_000].into()).await?;
+    assert!(gateway.peak_memory()? < 128.0, "{} MB", gateway.peak_memory()?);
+    Ok(())
+}
+
+#[tokio::test]
 async fn without_nats_it_answers_503_and_then_recovers() -> Outcome {
     let (mut stack, gateway) = gateway().await?;
     let (meta, body) = (Meta::to([&gateway]), webhook([&customer(1).text("a", T, "hello")]));
