@@ -2,23 +2,29 @@
 
 use std::time::Duration;
 
+use bustia_rules::erasure::Erasure;
+use bustia_rules::time::Time;
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::pass;
 use super::scrub::Scrubber;
+use super::{erase, pass};
 use crate::archive::Archive;
 use crate::ingest::Mode;
+use crate::ingest::screen::erasures;
 use crate::ingest::tables::progress;
 use crate::jobs::{Job, Next};
-use crate::nats::{self, Nats, reader};
+use crate::nats::{self, Broker, Nats, reader};
 use crate::ownership::gate::OutboundGate;
+use crate::people::leads::KeyRow;
 use crate::postgres::Conn;
 use crate::postgres::connect::{Database, Purpose};
 use crate::postgres::schema::installation;
+use crate::postgres::statement::statement;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
+const STOPS_PER_ENTRY: usize = 10_000;
 const STEP: TimeDelta = TimeDelta::days(1);
 
 pub struct Sweeper<'a> {
@@ -31,7 +37,8 @@ pub struct Sweeper<'a> {
 
 impl Job for Sweeper<'_> {
     const NAME: &'static str = "sweep";
-    const RETRY_AFTER: Duration = Duration::from_secs(60);
+    /// Long, since each try reads the whole log, and a damaged archive fails them all.
+    const RETRY_AFTER: Duration = Duration::from_hours(1);
 
     fn may_run(&self) -> bool {
         self.gate.owns_stream()
@@ -52,6 +59,8 @@ impl Sweeper<'_> {
         let (since, broker) = (pass::now(conn).await?, self.nats.broker().await?);
         let stream = broker.stream().await?;
 
+        keep_stops(conn, broker, horizon.into(), &self.mode).await?;
+
         // What came before the horizon, and is stored, goes at one stroke.
         let stored_below =
             progress::of(conn, &nats::identity(&stream)).await?.unwrap_or_default().first_gap();
@@ -69,6 +78,19 @@ impl Sweeper<'_> {
             .await?;
         Ok(())
     }
+}
+
+/// The webhooks that told of these stops are about to go, and a rebuild must not forget them.
+async fn keep_stops(mut conn: &Conn, broker: &Broker, horizon: Time, mode: &Mode) -> anyhow::Result<()> {
+    let keys: Vec<KeyRow> = statement!("expiring_stops").bind("horizon", horizon).load(&mut conn).await?;
+    for chunk in keys.chunks(STOPS_PER_ENTRY) {
+        let marker = erase::marker(conn, mode).await?;
+        let stops = chunk.iter().map(|row| hex::encode(marker.hash_of_stop(&row.key))).collect();
+        let entry = Erasure { stops, ..erase::new_entry(&marker, horizon) };
+        broker.log_erasure(&entry).await?;
+        erasures::save(conn, &entry).await?;
+    }
+    Ok(())
 }
 
 /// The horizon, if a sweep is due.

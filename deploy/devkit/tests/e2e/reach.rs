@@ -156,3 +156,19 @@ async fn old_words_leave_the_stream_whenever_they_came() -> Outcome {
     assert_eq!(stream_text(&system).await?.matches("wanted").count(), 2);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_rebuild_knows_a_stop_that_retention_took_out_of_the_stream() -> Outcome {
+    let mut system = System::start().await?;
+    system
+        .hear(&[customer(1).text("a", now() - 40 * DAY, "STOP"), customer(1).text("b", now(), "a question")])
+        .await?;
+    system.set("BUSTIA_RETENTION", "30d");
+    let mut purging = system.service(Role::Processor).await?;
+    wait::holds("the sweep", async || Ok(!stream_text(&system).await?.contains("STOP"))).await?;
+    purging.end(Signal::SIGTERM).await?;
+    rebuild(&mut system).await?;
+    system.shows(BODIES, "a question").await?;
+    assert_eq!(system.sql("select marketing_opt_out from bustia.leads").await?, "t");
+    Ok(())
+}
