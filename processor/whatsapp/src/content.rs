@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::flow;
 use crate::json::{Lenient, as_text};
-use crate::redaction;
+use crate::{login_code, redaction};
 
 const MEDIA: [&str; 5] = ["image", "video", "document", "audio", "sticker"];
 const PLACEHOLDERS: [&str; 4] = ["unsupported", "unknown", "media_placeholder", "errors"];
@@ -33,6 +33,11 @@ pub fn read(item: &Value, direction: Direction, is_history: bool) -> Content {
     // A standby echo wraps the request that sent the message.
     let json =
         item.get("message").filter(|inner| inner.is_object() && item.get("type").is_none()).unwrap_or(item);
+    if !std::ptr::eq(json, item) && login_code::seems_to_be_in(json) && *json != login_code::masked(json) {
+        let mut masked = item.as_object().cloned().unwrap_or_default();
+        masked.insert("message".into(), login_code::masked(json));
+        return read(&masked.into(), direction, is_history);
+    }
     let kind = kind(json);
     let detail = json.at(&kind);
     let is_placeholder = PLACEHOLDERS.contains(&kind.as_str()) || detail.is_null();

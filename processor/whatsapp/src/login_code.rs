@@ -33,3 +33,18 @@ pub fn masked(content: &Value) -> Value {
     }
     masked
 }
+
+#[cfg(test)]
+mod tests {
+    use bustia_rules::message::Direction;
+    use serde_json::json;
+
+    #[test]
+    fn the_echo_of_another_tools_code_is_masked() {
+        let part = |kind| json!({"type": kind, "parameters": [{"type": "text", "text": "739140"}]});
+        let template = json!({"name": "code", "components": [part("body"), part("button")]});
+        let echo = json!({"id": "wamid.a", "message": {"type": "template", "template": template}});
+        let payload = crate::content::read(&echo, Direction::Outbound, false).payload;
+        assert!(payload.contains(super::MASK) && !payload.contains("739140"), "{payload}");
+    }
+}
