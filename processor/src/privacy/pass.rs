@@ -68,12 +68,12 @@ async fn make(
 ) -> anyhow::Result<Pass> {
     let Scrubber { conn, mode, .. } = scrubber;
     let began_at = now(conn).await?;
-    let stream = scrubber.whole_stream(unrecorded, &mut on_progress).await?;
+    let stream = scrubber.whole_stream(unrecorded, &mut on_progress).await;
     let archive = match archive {
         Some(archive) => {
             Some(scrub_archive::whole_archive(conn, archive, mode, unrecorded, on_progress).await?)
         }
         None => None,
     };
-    Ok(Pass { began_at, stream, archive })
+    Ok(Pass { began_at, stream: stream?, archive })
 }

@@ -44,24 +44,32 @@ impl Scrubber<'_> {
     ) -> anyhow::Result<Scrubbed> {
         let end = self.stream.get_info().await?.state.last_sequence.cast_signed() + 1;
         let (mut batches, mut total) = (reader::read(self.stream, 1..end), Scrubbed::default());
+        let mut refusal = None;
         while let Some(webhooks) = batches.recv().await.transpose()? {
-            let more = self.cut(&Vec::from_iter(&webhooks), unrecorded).await?;
+            let more = self.cut(&Vec::from_iter(&webhooks), unrecorded, &mut refusal).await?;
             total.overwritten += more.overwritten;
             total.shared += more.shared;
             on_progress(webhooks.len());
         }
-        Ok(total)
+        refusal.map_or(Ok(total), Err)
     }
 
     /// For those that were just stored. A late retry from Meta must not put erased words back on the stream's disk.
     pub async fn after_ingest(&self, webhooks: Vec<&Webhook>) -> anyhow::Result<()> {
+        let mut refusal = None;
         if !webhooks.is_empty() {
-            self.cut(&webhooks, &[]).await?;
+            self.cut(&webhooks, &[], &mut refusal).await?;
         }
-        Ok(())
+        refusal.map_or(Ok(()), Err)
     }
 
-    async fn cut(&self, webhooks: &[&Webhook], unrecorded: &[Erasure]) -> anyhow::Result<Scrubbed> {
+    /// Once the stream has refused a rest, as a full one does, shared webhooks stay whole. The others still go.
+    async fn cut(
+        &self,
+        webhooks: &[&Webhook],
+        unrecorded: &[Erasure],
+        refusal: &mut Option<anyhow::Error>,
+    ) -> anyhow::Result<Scrubbed> {
         let stored = progress::of(self.conn, &nats::identity(self.stream)).await?.unwrap_or_default();
         let is_stored = |webhook: &&Webhook| webhook.stream_seq.is_some_and(|sequence| stored.has(sequence));
         let (done, waiting): (Vec<_>, Vec<_>) = webhooks.iter().copied().partition(is_stored);
@@ -76,10 +84,16 @@ impl Scrubber<'_> {
             let Some(pieces) = rest.map(|rest| rest.pieces()) else { continue };
             *if pieces.is_empty() { &mut scrubbed.overwritten } else { &mut scrubbed.shared } += 1;
             if self.mode.end == End::Commit {
+                let is_shared = !pieces.is_empty();
                 for piece in pieces {
-                    self.publish(piece, webhook, webhook.is_rewritten || is_stored(webhook)).await?;
+                    if refusal.is_none() {
+                        *refusal = self
+                            .publish(piece, webhook, webhook.is_rewritten || is_stored(webhook))
+                            .await
+                            .err();
+                    }
                 }
-                to_shred.extend(webhook.stream_seq);
+                to_shred.extend(webhook.stream_seq.filter(|_| !is_shared || refusal.is_none()));
             }
         }
         self.broker.shred(self.stream, &to_shred).await?;
