@@ -48,6 +48,11 @@ pub async fn without_erased<'a>(
         let Some(rest) = rest else { return Some(Cow::Borrowed(*whole)) };
         let body = rest.whole()?;
         let signature = cut::sign(&body, whole, &mode.app_secrets);
+        if signature.is_none() {
+            tracing::warn!(
+                "a webhook that was cut down is forwarded unsigned: set WHATSAPP_APP_SECRET here too"
+            );
+        }
         Some(Cow::Owned(Webhook {
             signature,
             ..Webhook::parse(body.into(), whole.stream_seq, whole.received_at)
@@ -56,16 +61,23 @@ pub async fn without_erased<'a>(
     Ok(webhooks.iter().zip(rests).map(forwarded).collect())
 }
 
+/// Its id, body, signature and time of receipt.
+type Queued = (i64, Vec<u8>, Option<String>, DateTime<Utc>);
+
 /// The same for those that are already queued, and name one of these keys.
 pub async fn cut_queued(mut conn: &Conn, keys: Vec<&Key>, mode: &Mode) -> anyhow::Result<usize> {
     use crate::postgres::schema::outbox::{body, id, mentions, party, received_at, signature, table};
     let naming_them = table.filter(body.is_not_null()).filter(mentions.overlaps_with(keys));
-    let rows: Vec<(i64, Vec<u8>, Option<String>, DateTime<Utc>)> =
+    let rows: Vec<Queued> =
         naming_them.select((id, body.assume_not_null(), signature, received_at)).load(&mut conn).await?;
+    let read = |(row, bytes, signed, at): Queued| {
+        (row, Webhook { signature: signed, ..Webhook::parse(bytes.into(), None, at) })
+    };
+    let (rows, wholes): (Vec<_>, Vec<_>) = rows.into_iter().map(read).unzip();
     let mut changed = 0;
-    for (row, bytes, signed, at) in rows {
-        let whole = Webhook { signature: signed, ..Webhook::parse(bytes.into(), None, at) };
-        changed += match without_erased(conn, &[&whole], mode).await?.pop().flatten() {
+    for (row, forwarded) in rows.into_iter().zip(without_erased(conn, &Vec::from_iter(&wholes), mode).await?)
+    {
+        changed += match forwarded {
             Some(Cow::Borrowed(_)) => 0,
             Some(Cow::Owned(rest)) => {
                 let rest = outgoing(&rest);

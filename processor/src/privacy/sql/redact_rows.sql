@@ -1,5 +1,7 @@
 -- Empties some messages, wherever their content is, and counts each kind of row.
-with messages as (update bustia.message_rows
+-- A search of the text comes first, since parsing every waiting event would keep ingest waiting.
+with naming_them as materialized (select id from bustia.outbox, unnest($wamid) theirs where strpos(payload, theirs) > 0),
+     messages as (update bustia.message_rows
                   -- No copy has a higher rank and digest, so none replaces this.
                   set (body, payload, content_rank, content_digest) =
                       (null, jsonb_build_object('redacted_at', extract(epoch from $at)::bigint), $rank, 9223372036854775807)
@@ -16,11 +18,9 @@ with messages as (update bustia.message_rows
                                                       then value || jsonb_build_object('body', null, 'payload', null, 'redacted_at', $at)
                                                       else value end)
                     from jsonb_each(payload::jsonb -> 'data')))::text
-                where type like 'message.%'
-                  and (nullif(payload, '')::jsonb #>> '{data,message,wamid}' = any($wamid) or wamid = any($wamid)) returning 1),
+                where id = any(array(select id from naming_them)) and type like 'message.%' returning 1),
      other_events as (delete from bustia.outbox
-                      where type not like 'message.%' and body is null
-                        and (wamid = any($wamid) or nullif(payload, '')::jsonb #>> '{data,send,wamid}' = any($wamid)) returning 1)
+                      where id = any(array(select id from naming_them)) and (type like 'media.%' or type like 'send.%') returning 1)
 select 'messages' as place, count(*) as rows from messages
 union all select 'media', count(*) from media
 union all select 'sends', count(*) from sends
