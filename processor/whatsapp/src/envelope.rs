@@ -132,6 +132,10 @@ fn walk_items(mut change: Change, mut value: Object, visit: Visit) {
     if lists.iter().any(|(name, _)| *name != "history" && route(&change.field, name).is_beside_items()) {
         let items = lists.iter().flat_map(|(_, items)| items).copied();
         change.people = people(items.chain(value.raw("contacts").map(elements).unwrap_or_default()), &change);
+        // What stands beside the items has no time of its own, and must go wherever they do, however late it comes.
+        let objects = lists.iter().flat_map(|(_, items)| items).filter_map(|raw| Object::parse(raw));
+        let earliest = objects.filter_map(|item| as_time(&item.value("timestamp"))).min();
+        change.sent_at = earliest.map_or(change.sent_at, |at| at.min(change.sent_at));
     }
     for (name, items) in lists {
         for raw in items {

@@ -118,6 +118,13 @@ async fn what_meta_says_beside_a_message_is_its_senders() -> Outcome {
         erase(&system, number).await?;
         assert!(!stream_text(&system).await?.contains(summary) && !system.backup().await?.contains(summary));
     }
+
+    // Meta delivers another only now, though it is as old.
+    let mut late = json!({"object": "whatsapp_business_account", "entry": [change(1, "a debt")]});
+    late["entry"][0]["changes"][0]["value"]["messages"][0]["id"] = "wamid.late".into();
+    late["entry"][0]["time"] = (now() + 1).into();
+    system.meta.deliver(late.to_string().into()).await?;
+    assert!(!stream_text(&system).await?.contains("a debt") && !system.backup().await?.contains("a debt"));
     Ok(())
 }
 
