@@ -5,19 +5,27 @@ use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::TryStreamExt;
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 use super::personal_data::{Exported, PLACES, Subject};
 use super::subject::{self, Name};
 use crate::files::Storage;
 use crate::postgres::{Conn, connect};
 
+/// A reader that has stopped must not keep a connection for ever.
+const READER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
 const PIECE_BYTES: usize = 64 * 1024;
 
 /// The document's text, piece by piece. There are none if nothing is held.
 pub type Pieces = mpsc::Receiver<anyhow::Result<String>>;
 
-pub async fn start(mut conn: Conn, name: &Name, storage: Option<Storage>) -> anyhow::Result<Pieces> {
+/// `turn` is held until the connection is closed.
+pub async fn start(
+    mut conn: Conn,
+    name: &Name,
+    storage: Option<Storage>,
+    turn: Option<OwnedSemaphorePermit>,
+) -> anyhow::Result<Pieces> {
     connect::look_up_by_key(&mut conn).await?;
     let subject = subject::find(&conn, name).await?;
     anyhow::ensure!(
@@ -31,6 +39,7 @@ pub async fn start(mut conn: Conn, name: &Name, storage: Option<Storage>) -> any
             written = write(conn, &subject, storage.as_ref(), &sender) => written,
             () = sender.closed() => return,
         };
+        drop(turn);
         if let Err(error) = written {
             sender.send(Err(error)).await.ok();
         }
@@ -44,7 +53,9 @@ async fn write(
     storage: Option<&Storage>,
     out: &mpsc::Sender<anyhow::Result<String>>,
 ) -> anyhow::Result<()> {
-    let send = async |piece| out.send(Ok(piece)).await.ok().context("nobody is reading the export");
+    let send = async |piece| {
+        out.send_timeout(Ok(piece), READER_PATIENCE).await.ok().context("nobody is reading the export")
+    };
     let mut text = format!("{{\n\"exported_at\": {}", json!(chrono::Utc::now()));
     let mut begun: Vec<String> = Vec::new();
     let mut rows = std::pin::pin!(subject.export(&mut conn).await?);

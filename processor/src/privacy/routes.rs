@@ -54,14 +54,14 @@ pub async fn erase_lead(state: web::Data<State>, id: web::Path<PersonId>) -> Era
     erase(Target::Person(Name::Lead(*id)), state).await
 }
 
-/// Export all that is held on whoever has a phone, lead or not, files included
+/// Export all that is held on whoever has a phone, files included
 #[utoipa::path(get, path = "/v1/phones/{phone}/export", operation_id = "exportPhone", tag = "privacy", params(("phone" = String, Path, example = "34612345678")),
     responses((status = 200, description = "The document that the command `export` writes", body = std::collections::HashMap<String, Value>)))]
 pub async fn export_phone(state: web::Data<State>, phone: web::Path<String>) -> Exported {
     export(&state, holder_of(&state, &phone).await?).await
 }
 
-/// Erase whoever has a phone, lead or not for good
+/// Erase whoever has a phone for good
 ///
 /// It searches the whole stream and the archive, so it can take minutes. It goes on if the caller hangs up, and is safe to repeat.
 #[utoipa::path(post, path = "/v1/phones/{phone}/erase", operation_id = "erasePhone", tag = "privacy", params(("phone" = String, Path, example = "34612345678")),
@@ -70,14 +70,14 @@ pub async fn erase_phone(state: web::Data<State>, phone: web::Path<String>) -> E
     erase(Target::Person(holder_of(&state, &phone).await?), state).await
 }
 
-/// Export all that is held on whoever has a user id, lead or not, files included
+/// Export all that is held on whoever has a user id, files included
 #[utoipa::path(get, path = "/v1/users/{user_id}/export", operation_id = "exportUser", tag = "privacy", params(("user_id" = String, Path, example = "ES.1234567890")),
     responses((status = 200, description = "The document that the command `export` writes", body = std::collections::HashMap<String, Value>)))]
 pub async fn export_user(state: web::Data<State>, user_id: web::Path<String>) -> Exported {
     export(&state, user(&user_id)?).await
 }
 
-/// Erase whoever has a user id, lead or not for good
+/// Erase whoever has a user id for good
 ///
 /// It searches the whole stream and the archive, so it can take minutes. It goes on if the caller hangs up, and is safe to repeat.
 #[utoipa::path(post, path = "/v1/users/{user_id}/erase", operation_id = "eraseUser", tag = "privacy", params(("user_id" = String, Path, example = "ES.1234567890")),
@@ -108,12 +108,9 @@ fn user(id: &str) -> Result<Name, Problem> {
 async fn export(state: &State, name: Name) -> Exported {
     let turn = state.privacy.exports.clone().acquire_owned().await.map_err(anyhow::Error::from)?;
     let conn = state.database.connect(Purpose::Command).await?;
-    let mut pieces = export::start(conn, &name, state.storage.clone()).await?;
+    let mut pieces = export::start(conn, &name, state.storage.clone(), Some(turn)).await?;
     let first = pieces.recv().await.ok_or(Problem::NotFound)??;
-    let rest = stream::poll_fn(move |context| {
-        let _until_the_end = &turn;
-        pieces.poll_recv(context)
-    });
+    let rest = stream::poll_fn(move |context| pieces.poll_recv(context));
     let text = stream::iter([Ok(first)]).chain(rest);
     Ok(HttpResponse::Ok().content_type("application/json").streaming(text.map_ok(web::Bytes::from)))
 }

@@ -29,7 +29,7 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let storage = settings.storage()?;
     let conn = open::to_inspect(settings).await?;
     let name = options.whom.name(&conn, options.region).await?;
-    let mut pieces = export::start(conn, &name, storage).await?;
+    let mut pieces = export::start(conn, &name, storage, None).await?;
     let first = pieces.recv().await.context("nothing is held on this person")??;
 
     let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &options.output {
