@@ -20,8 +20,8 @@ const FRESH: TimeDelta = TimeDelta::minutes(2);
 pub struct Refusals {
     pub count: usize,
     pub last_at: DateTime<Utc>,
-    /// The earliest date that a refused webhook gave.
-    pub earliest_dated: Option<DateTime<Utc>>,
+    /// The latest date that a refused webhook gave.
+    pub latest_dated: Option<DateTime<Utc>>,
     /// Of the secrets that were in force.
     pub fingerprints: Vec<String>,
 }
@@ -35,15 +35,15 @@ pub fn stream_config() -> Config {
 pub fn is_evidence(
     dated: DateTime<Utc>,
     matched_at: DateTime<Utc>,
-    earliest_refused: Option<DateTime<Utc>>,
+    latest_refused: Option<DateTime<Utc>>,
 ) -> bool {
-    matched_at - dated < FRESH || earliest_refused.is_none_or(|refused| dated + DISORDER >= refused)
+    matched_at - dated < FRESH || latest_refused.is_none_or(|refused| dated + DISORDER >= refused)
 }
 
 impl Refusals {
     pub fn are_explained_by(&self, secret: &SecretReport) -> bool {
         let Some(matched_at) = secret.last_match_at.filter(|at| *at > self.last_at) else { return false };
         !self.fingerprints.contains(&secret.fingerprint)
-            || is_evidence(secret.latest_dated.unwrap_or(matched_at), matched_at, self.earliest_dated)
+            || is_evidence(secret.latest_dated.unwrap_or(matched_at), matched_at, self.latest_dated)
     }
 }

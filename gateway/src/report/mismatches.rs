@@ -32,7 +32,7 @@ pub struct Mismatches {
 struct Run {
     failures: usize,
     like_meta: usize,
-    earliest_dated: Option<DateTime<Utc>>,
+    latest_dated: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone)]
@@ -68,7 +68,7 @@ impl Mismatches {
             (self.open_run, self.ended_runs) = Default::default();
             self.secrets.iter_mut().for_each(|secret| secret.missed = None);
         }
-        if !refusals::is_evidence(dated, now, self.open_run.earliest_dated) {
+        if !refusals::is_evidence(dated, now, self.open_run.latest_dated) {
             return;
         }
         if let Some(secret) = self.secrets.get_mut(position) {
@@ -83,7 +83,7 @@ impl Mismatches {
 
     pub fn mismatched(&mut self, sender: Sender, dated: Option<DateTime<Utc>>, now: DateTime<Utc>) {
         self.last_failure_at = now;
-        self.open_run.earliest_dated = self.open_run.earliest_dated.into_iter().chain(dated).min();
+        self.open_run.latest_dated = self.open_run.latest_dated.max(dated.map(|at| at.min(now)));
         self.open_run.failures += 1;
         if sender == Sender::LikeMeta {
             self.open_run.like_meta += 1;
@@ -114,7 +114,7 @@ impl Mismatches {
         Some(Refusals {
             count: Some(self.unresolved(now)).filter(|count| *count >= WRONG_SECRET_THRESHOLD)?,
             last_at: self.last_failure_at,
-            earliest_dated: self.open_run.earliest_dated,
+            latest_dated: self.open_run.latest_dated,
             fingerprints: self.secrets.iter().map(|secret| secret.report.fingerprint.clone()).collect(),
         })
     }
@@ -173,8 +173,9 @@ mod tests {
     fn a_match_on_an_older_webhook_explains_nothing() {
         let mut record = after("0");
         (0..3).for_each(|_| record.mismatched(Sender::LikeMeta, Some(at(9000)), at(9000)));
+        record.mismatched(Sender::LikeMeta, Some(at(1)), at(9000));
         record.matched(0, at(5000), at(9001));
-        assert_eq!(record.unresolved(at(9002)), 3);
+        assert_eq!(record.unresolved(at(9002)), 4);
         // Hours later the secret is mended, and Meta retries what was refused.
         record.matched(0, at(9000), at(20_000));
         assert_eq!(record.unresolved(at(20_001)), 0);
