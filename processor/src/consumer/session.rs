@@ -14,6 +14,7 @@ use crate::jobs::activity::Activity;
 use crate::nats::{self, Broker};
 use crate::ownership::TurnedAway;
 use crate::postgres::connect::Purpose;
+use crate::postgres::migrations;
 use crate::postgres::server_check::POOLER_ADVICE;
 use crate::postgres::{Conn, connection_info};
 use crate::privacy::log::ErasureSync;
@@ -85,6 +86,12 @@ impl Session {
         }
         consumer.health.report("PostgreSQL", !found.is_read_only);
         anyhow::ensure!(!found.is_read_only, "the database is read-only");
+
+        if migrations::is_ahead(&self.conn).await? {
+            // This stops every job.
+            consumer.gate.set_owns_stream(false);
+            anyhow::bail!(migrations::TOO_OLD);
+        }
 
         condition.reached(found.id.clone());
         let claimed = nats::in_time(consumer.ownership.acquire(&self.broker, &found.id)).await;

@@ -8,6 +8,7 @@ use crate::ingest::screen::erasures;
 use crate::nats::erasure_log::LogEnd;
 use crate::nats::{self, Nats};
 use crate::postgres::Conn;
+use crate::postgres::migrations;
 
 pub struct OutboundGate {
     nats: Nats,
@@ -33,6 +34,7 @@ impl OutboundGate {
     /// erasure has the earlier ones.
     pub async fn check(&self, conn: &Conn) -> anyhow::Result<()> {
         anyhow::ensure!(self.owns_stream(), "the stream does not serve this database");
+        anyhow::ensure!(!migrations::is_ahead(conn).await?, migrations::TOO_OLD);
         let Some(log) = nats::in_time(self.nats.broker().await?.erasure_log()).await? else {
             return Ok(());
         };

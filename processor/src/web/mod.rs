@@ -12,6 +12,7 @@ use crate::graph::Graph;
 use crate::ingest::Mode;
 use crate::nats::Nats;
 use crate::postgres::connect::Database;
+use crate::postgres::migrations;
 use crate::postgres::{Conn, End, locks, transaction};
 use crate::privacy::routes::Turns;
 use crate::settings::Settings;
@@ -43,6 +44,7 @@ impl State {
 
     /// One transaction. While a CRM has the lead locked it is tried again, holding nothing in between.
     pub async fn write<T>(&self, work: impl AsyncFn(&Conn) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        anyhow::ensure!(!migrations::is_ahead(&*self.database.pooled().await?).await?, migrations::TOO_OLD);
         let attempt = async || transaction(&mut *self.database.pooled().await?, End::Commit, &work).await;
         locks::until_free(locks::REQUEST_PATIENCE, attempt).await
     }
