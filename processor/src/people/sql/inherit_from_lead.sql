@@ -1,7 +1,8 @@
 -- What a person set on the absorbed lead passes to the survivor, unless that has its own. Of two choices about
--- marketing, the later stands. The journal records what passed.
+-- marketing, the later stands. `consented_at` does not pass: after a mistaken merge it would lift a stranger's stop.
+-- The journal records what passed.
 with passing as (
-         select absorbed.status, absorbed.opt_out_set_at, absorbed.consented_at, to_jsonb(absorbed) as row,
+         select absorbed.status, absorbed.opt_out_set_at, to_jsonb(absorbed) as row,
                 array(select pin from unnest(absorbed.pinned) pin
                       where pin <> all(survivor.pinned)
                          or (pin = 'marketing_opt_out' and absorbed.opt_out_set_at > survivor.opt_out_set_at)) as pins,
@@ -22,7 +23,6 @@ set (phone, name, username, ad_id, ctwa_clid, marketing_opt_out) = (
         from jsonb_populate_record(survivor, (select coalesce(jsonb_object_agg(pin, passing.row -> pin), '{}') from unnest(pins) pin))),
     pinned = array(select distinct unnest(survivor.pinned || pins) order by 1),
     opt_out_set_at = case when 'marketing_opt_out' = any(pins) then passing.opt_out_set_at else survivor.opt_out_set_at end,
-    consented_at = greatest(survivor.consented_at, passing.consented_at),
     status = case when passes_status then passing.status else survivor.status end,
     updated_at = now(),
     revision = survivor.revision + 1
