@@ -29,7 +29,8 @@ const STALLED: Duration = Duration::from_millis(200);
 const SLOW: Duration = Duration::from_secs(2);
 
 /// An upload that waits for memory holds the server's own buffers meanwhile, so only this many may.
-const WAITERS: usize = 32;
+const WAITERS: usize = 64;
+const LEAVING: usize = 16;
 /// Only this many uploads may pause at all, so that they cannot take every connection.
 const PAUSING: usize = 256;
 
@@ -54,7 +55,7 @@ impl Default for BodyReader {
         Self {
             waiters: Mutex::default(),
             pausing: Semaphore::new(PAUSING),
-            waiting_or_leaving: Semaphore::new(2 * WAITERS),
+            waiting_or_leaving: Semaphore::new(WAITERS + LEAVING),
             shared_bytes: Semaphore::new(SHARED_BYTES),
             passes: Semaphore::new(PASSES),
         }
@@ -86,14 +87,14 @@ impl BodyReader {
             let next = tokio::time::timeout(STALLED, payload.next()).await;
             paused += asked.elapsed();
             let is_in_the_way = body.len() > FREE_BYTES && self.passes.available_permits() == 0;
-            let mut may_pause = || {
-                pausing = pausing.take().or_else(|| self.pausing.try_acquire().ok());
-                pausing.is_some()
-            };
+            if paused >= STALLED && pausing.is_none() && !matches!(next, Ok(None)) {
+                pausing =
+                    Some(self.pausing.try_acquire().map_err(|_| Refusal::Incomplete(Sender::of(body)))?);
+            }
             let chunk = match next {
                 Ok(None) => return Ok(memory),
                 Ok(Some(Ok(chunk))) if !(is_in_the_way && paused > SLOW) => chunk,
-                Err(_) if !is_in_the_way && may_pause() => continue,
+                Err(_) if !is_in_the_way => continue,
                 _ => return Err(Refusal::Incomplete(Sender::of(body))),
             };
             let length = body.len() + chunk.len();

@@ -27,8 +27,8 @@ use crate::{challenge, receive};
 const HEADER_DEADLINE: Duration = Duration::from_secs(5);
 /// Longer than a request can take: the body's deadline plus the ack's.
 const DRAIN_SECONDS: u64 = 20;
-/// Each can hold some 50 KB, whoever opened it. More wait in the kernel's queue.
-const CONNECTIONS: usize = 1024;
+/// Each can hold up to 128 KiB of buffers, whoever opened it. More wait in the kernel's queue.
+const CONNECTIONS: usize = 640;
 
 pub struct Gateway {
     pub verify_token: SecretString,
