@@ -46,6 +46,7 @@ pub fn parse_region(text: &str) -> Result<Region, String> {
     let by_name = || by_code(letters.to_lowercase().parse::<celes::Country>().ok()?.alpha2);
     // CRMs write UK, though the code is GB.
     by_code(&text.trim().to_uppercase().replace("UK", "GB")).or_else(by_name).ok_or_else(|| {
+        let text: String = text.chars().take(40).collect();
         format!("{text:?} is not a two-letter region such as ES or BR, or a country's English name")
     })
 }
