@@ -51,7 +51,6 @@ pub async fn run(conn: &Conn, output: Output) -> anyhow::Result<()> {
     })
 }
 
-/// Hides the user, the password and the query.
 /// Only the host is safe to show: in many services' URLs the path is the secret.
 fn without_credentials(mut url: url::Url) -> String {
     if !url.username().is_empty() || url.password().is_some() {
