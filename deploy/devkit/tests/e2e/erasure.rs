@@ -152,7 +152,7 @@ async fn an_erased_person_stays_erased_whichever_way_their_data_comes_back() -> 
 }
 
 #[tokio::test]
-async fn a_shared_body_stays_in_the_stream_and_brings_back_only_the_others() -> Outcome {
+async fn a_shared_body_is_cut_down_and_brings_back_only_the_others() -> Outcome {
     let mut system = System::start().await?;
     system
         .meta
@@ -162,8 +162,7 @@ async fn a_shared_body_stays_in_the_stream_and_brings_back_only_the_others() -> 
 
     let stream = &system.json(&["erase", "--phone", "34600000001", "--yes"]).await?["stream"];
     assert_eq!((&stream["overwritten"], &stream["shared"]), (&json!(0), &json!(1)));
-    let until: chrono::DateTime<chrono::Utc> = text(&stream["shared_until"]).parse()?;
-    assert_eq!((until.timestamp() - now() + DAY / 2) / DAY, 90);
+    assert_eq!(stream["shared_until"], Value::Null);
 
     system.restore("").await?;
     assert_eq!(system.sql("select body from bustia.messages").await?, "kept");
