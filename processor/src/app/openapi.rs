@@ -58,14 +58,19 @@ impl Modify for Shared {
         let missing = [("404", "Not found")];
         let writes = [
             ("409", "It contradicts what is stored"),
+            ("408", "The body did not arrive within 10 s"),
             ("413", "The body is over 256 KiB"),
             ("422", "A value is unusable"),
         ];
+        let (conflict, _) = writes.split_at(1);
         for (route, path) in &mut api.paths.paths {
             let missing = missing.iter().filter(|_| route.contains('{'));
-            for (operation, own) in
-                [(&mut path.get, [].as_slice()), (&mut path.post, &writes), (&mut path.patch, &writes)]
-            {
+            for (operation, own) in [
+                (&mut path.get, [].as_slice()),
+                (&mut path.post, &writes),
+                (&mut path.patch, &writes),
+                (&mut path.delete, conflict),
+            ] {
                 let Some(operation) = operation else { continue };
                 for (status, meaning) in always.iter().chain(missing.clone()).chain(own) {
                     let content = Content::new(Some(Ref::from_schema_name("Problem")));

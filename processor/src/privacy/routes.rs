@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use actix_web::{HttpResponse, web};
 use bustia_rules::party::{PersonId, parse_user_id};
+use bustia_rules::time::Time;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::{Mutex, Semaphore};
 
@@ -117,7 +118,8 @@ async fn export(state: &State, name: Name) -> Exported {
 
 async fn erase(target: Target, state: web::Data<State>) -> Erased {
     let erasing = actix_web::rt::spawn(async move {
-        let (at, broker) = (erase::moment().await, state.nats.broker().await?);
+        let at = if let Target::Person(_) = target { erase::moment().await } else { Time::now() };
+        let broker = state.nats.broker().await?;
         let eraser = Eraser {
             broker,
             storage: state.storage.as_ref(),
