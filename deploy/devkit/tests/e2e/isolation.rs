@@ -46,6 +46,17 @@ async fn a_row_that_a_trigger_needs_and_an_erasure_of_a_locked_lead_hold_up_nobo
     Ok(())
 }
 
+/// Each item costs a failed transaction or two, so it waits for as long as those go on.
+async fn parks(system: &System, at_least: usize) -> Outcome {
+    const FAILED: &str = "(select xact_rollback from pg_stat_database where datname = current_database())";
+    while system.sql(LETTERS).await?.parse::<usize>()? < at_least {
+        let failed: usize = system.sql(&format!("select {FAILED}")).await?.parse()?;
+        anyhow::ensure!(failed < 100_000, "it tries the same items again and again");
+        system.shows(&format!("select {FAILED} > {failed} or ({LETTERS}) >= {at_least}"), "t").await?;
+    }
+    Ok(())
+}
+
 #[tokio::test]
 async fn a_body_of_17_000_refused_items_holds_up_no_live_traffic() -> Outcome {
     let system = System::start().await?;
@@ -54,13 +65,11 @@ async fn a_body_of_17_000_refused_items_holds_up_no_live_traffic() -> Outcome {
     let refused =
         |key: usize| Item { contact: None, ..customer(1).text("a", T, "no").with("id", key.to_string()) };
     system.meta.deliver(packed(&(0..17_000).map(refused).collect::<Vec<_>>())).await?;
-    system.shows("select count(*) > 0 from bustia.dead_letters", "t").await?;
+    parks(&system, 1).await?;
     system.meta.send(&[customer(2).text("a", T, "live")]).await?;
     system.shows(&saying("live"), "1").await?;
     assert_ne!(system.sql(LETTERS).await?, "17000", "the live message waited for all of them");
-    for at_least in (1000..=17_000).step_by(1000) {
-        system.shows(&format!("select count(*) >= {at_least} from bustia.dead_letters"), "t").await?;
-    }
+    parks(&system, 17_000).await?;
     system.drained().await
 }
 
