@@ -85,6 +85,10 @@ async fn queueing_a_send_does_not_read_the_campaign_that_waits() -> Outcome {
     let mut serve = stack.service(Role::Serve).await?;
     let caller = Caller::of(&serve);
     for number in 0..CAMPAIGN {
+        // Autovacuum may do this at any moment, and plans made for a short queue must suit a long one.
+        if number == 30 {
+            stack.sql("analyze bustia.send_rows").await?;
+        }
         let phone = format!("+346{number:08}");
         caller.send(&format!("offer {number}"), &to(&phone, caller::template("offer", "10%"))).await?;
         caller.send(&format!("reply {number}"), &to(&phone, caller::text("hello"))).await?;
@@ -94,6 +98,7 @@ async fn queueing_a_send_does_not_read_the_campaign_that_waits() -> Outcome {
     stack.shows("select count(*) from pg_stat_activity where application_name = 'bustia'", "0").await?;
     let counts = "select sum(idx_tup_read) from pg_stat_user_indexes where relname = 'send_rows'";
     let rows_read: usize = stack.sql(counts).await?.parse()?;
-    assert!((CAMPAIGN..50 * CAMPAIGN).contains(&rows_read), "{rows_read}");
+    let by_index = "select indexrelname, idx_tup_read from pg_stat_user_indexes where relname = 'send_rows'";
+    assert!((CAMPAIGN..50 * CAMPAIGN).contains(&rows_read), "{}", stack.sql(by_index).await?);
     Ok(())
 }
