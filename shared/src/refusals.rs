@@ -27,7 +27,7 @@ pub struct Refusals {
 }
 
 pub fn stream_config() -> Config {
-    Config { max_messages_per_subject: 1, ..Config::default() }
+    Config { max_messages_per_subject: 1, max_bytes: 1 << 20, ..Config::default() }
 }
 
 /// After a reset, Meta's retries of older webhooks can still match the old secret. Only a match on a webhook as

@@ -97,7 +97,8 @@ pub async fn find(jetstream: &jetstream::Context, name: &str) -> anyhow::Result<
     }
 }
 
-/// A small stream on the subjects `<namespace>.<purpose>.>`, with as many replicas as the main one.
+/// A small stream on the subjects `<namespace>.<purpose>.>`, with as many replicas as the main one. `config` must have a
+/// size limit, since some accounts refuse a stream without one.
 pub async fn side(
     jetstream: &jetstream::Context,
     namespace: &Namespace,
