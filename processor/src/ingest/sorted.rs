@@ -75,7 +75,8 @@ impl<'a> SortedItems<'a> {
             is_repeat
         });
 
-        batch.dead_letters.sort_unstable_by_key(|(_, letter)| letter.digest);
+        batch.dead_letters.sort_unstable_by_key(|(item, letter)| (letter.digest, item.arrival.stream_seq));
+        batch.dead_letters.dedup_by_key(|(_, letter)| letter.digest);
         batch
     }
 
