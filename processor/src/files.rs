@@ -9,6 +9,7 @@ use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
 use object_store::{GetResult, ObjectMeta, ObjectStore, ObjectStoreExt};
+use std::io::ErrorKind;
 
 /// The least that S3 takes for a part.
 const PART_BYTES: usize = 5 * 1024 * 1024;
@@ -46,8 +47,21 @@ impl Storage {
         self.0.put(&path.into(), bytes.into()).await.map(drop)
     }
 
+    /// A folder that is not there holds nothing.
     pub async fn list(&self, folder: &str) -> object_store::Result<Vec<ObjectMeta>> {
-        self.0.list(Some(&folder.into())).try_collect().await
+        let is_no_folder = |error: &object_store::Error| {
+            let mut causes =
+                std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+            causes.any(|cause| {
+                cause
+                    .downcast_ref::<std::io::Error>()
+                    .is_some_and(|cause| cause.kind() == ErrorKind::NotADirectory)
+            })
+        };
+        match self.0.list(Some(&folder.into())).try_collect().await {
+            Err(error) if is_no_folder(&error) => Ok(Vec::new()),
+            listed => listed,
+        }
     }
 
     pub async fn get(&self, path: &str) -> object_store::Result<Option<GetResult>> {

@@ -13,6 +13,8 @@ use crate::archive::Archive;
 use crate::files::Storage;
 use crate::graph::settings::GraphSettings;
 use crate::ingest::Mode;
+use crate::journal::Journal;
+use crate::journal::archive::JournalArchive;
 use crate::nats::Nats;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
@@ -47,7 +49,7 @@ pub struct Settings {
     /// Where media is kept: a folder, or s3://bucket/prefix with the usual AWS_* variables
     #[arg(long, env = "BUSTIA_MEDIA_STORE", global = true)]
     pub media_store: Option<String>,
-    /// Keep every webhook here as well: a folder, or s3://bucket/prefix; off when unset
+    /// Keep every webhook and the journal here as well: a folder, or s3://bucket/prefix; off when unset
     #[arg(long, env = "BUSTIA_ARCHIVE", global = true)]
     pub archive: Option<String>,
 
@@ -85,6 +87,15 @@ impl Settings {
     pub fn archive(&self) -> anyhow::Result<Option<Archive>> {
         let storage = open_if_set("BUSTIA_ARCHIVE", self.archive.as_deref())?;
         Ok(storage.map(|storage| Archive::new(storage, &self.nats.namespace)))
+    }
+
+    pub fn journal_archive(&self) -> anyhow::Result<Option<JournalArchive>> {
+        let storage = open_if_set("BUSTIA_ARCHIVE", self.archive.as_deref())?;
+        Ok(storage.map(|storage| JournalArchive::new(storage, &self.nats.namespace)))
+    }
+
+    pub fn journal(&self) -> anyhow::Result<Journal> {
+        Ok(Journal::new(self.database()?, Nats::unchecked(&self.nats), self.journal_archive()?))
     }
 
     pub fn setup(&self) -> Setup {

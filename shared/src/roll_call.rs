@@ -102,6 +102,9 @@ pub struct DatabaseId {
     /// The server's system identifier and the database's oid. A dump restored elsewhere gets others.
     pub origin: String,
     pub server_started_at: DateTime<Utc>,
+    /// It rises when a standby is promoted. 0 if it is not known.
+    #[serde(default)]
+    pub timeline: i32,
     /// Host, port and name, as `DATABASE_URL` gives them.
     pub address: String,
 }
@@ -112,6 +115,15 @@ impl DatabaseId {
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.origin == other.origin
             && (self.server_started_at == other.server_started_at || self.address == other.address)
+    }
+
+    /// Whether it is the same database, and its server has not been restarted or replaced in between.
+    pub fn is_same_server_as(&self, other: &Self) -> bool {
+        self.origin == other.origin && self.server_started_at == other.server_started_at
+    }
+
+    pub fn was_promoted_from(&self, primary: &Self) -> bool {
+        self.origin == primary.origin && primary.timeline > 0 && self.timeline > primary.timeline
     }
 }
 

@@ -76,6 +76,8 @@ pub struct Event<'a> {
     /// The wamid is an edit, a revoke or a reaction, and the event is about its target.
     pub is_amendment: bool,
     pub party: Option<&'a Key>,
+    /// Tells apart the events of one type about one message: its status, or the rank of its content.
+    pub version: i16,
     pub particulars: Option<Particulars<'a>>,
 }
 
@@ -178,16 +180,35 @@ impl Event<'_> {
             wamid: None,
             is_amendment: false,
             party: None,
+            version: 0,
             particulars: None,
         }
     }
 
-    /// The same whenever the same thing is told.
-    pub fn lasting_id(&self) -> serde_json::Result<String> {
-        let told =
-            serde_json::to_vec(&(self.kind.name(), self.at, self.lead_id, self.wamid, &self.particulars))?;
-        Ok(format!("evt_{}", hex::encode(Digest::of(&[&told]).0.split_at(16).0)))
+    /// What a webhook gives has the same id however often, and in whatever batch, it is stored. The rest is kept in
+    /// the journal with its id.
+    pub fn id(&self) -> serde_json::Result<String> {
+        let name = self.kind.name();
+        match (self.cause, &self.particulars) {
+            (Some(item), Some(Particulars::Notice { .. })) => id_of(&(name, item.own_name())),
+            (Some(item), Some(Particulars::OptOut(choice))) => {
+                id_of(&(name, item.keys.first(), item.at, choice.marketing_opt_out))
+            }
+            (Some(_), _) if self.wamid.is_some() => {
+                id_of(&(name, self.wamid, self.version, &self.particulars))
+            }
+            _ => Ok(new_id()),
+        }
     }
+
+    /// For an event that an operator has told again. It differs from the first, and is the same in every replay.
+    pub fn replayed_id(&self) -> serde_json::Result<String> {
+        id_of(&(self.kind.name(), self.at, self.lead_id, self.wamid, &self.particulars))
+    }
+}
+
+fn id_of(told: &impl Serialize) -> serde_json::Result<String> {
+    Ok(format!("evt_{}", hex::encode(Digest::of(&[&serde_json::to_vec(told)?]).0.split_at(16).0)))
 }
 
 pub fn new_id() -> String {

@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 
 use self::main_token::MainToken;
 use self::tokens::Hash;
+use crate::journal::Journal;
 use crate::postgres::connect::Database;
 use crate::web::problem::Problem;
 use crate::web::scope::Scope;
@@ -26,12 +27,19 @@ pub struct Access {
     /// Held by each attempt to sign in, so that guesses cannot run side by side.
     pub login_turn: Mutex<()>,
     database: Database,
+    journal: Journal,
     ended_sessions: session::Ended,
 }
 
 impl Access {
-    pub fn new(token: MainToken, database: Database) -> Self {
-        Self { token, database, login_turn: Mutex::default(), ended_sessions: session::Ended::default() }
+    pub fn new(token: MainToken, journal: Journal) -> Self {
+        Self {
+            token,
+            database: journal.database.clone(),
+            journal,
+            login_turn: Mutex::default(),
+            ended_sessions: session::Ended::default(),
+        }
     }
 }
 
@@ -56,6 +64,8 @@ impl KeyHolder {
     /// Any one of `wanted` will do, and any token if there are none.
     pub async fn check(self, access: &Access, wanted: &[Scope]) -> Result<(), Problem> {
         let Self::Named(hash) = self else { return Ok(()) };
+        // A restored database may not yet know that it was revoked.
+        access.journal.admit().await?;
         let granted = tokens::scopes_of(&*access.database.pooled().await?, &hash)
             .await?
             .ok_or(Problem::Unauthorized)?;

@@ -1,4 +1,4 @@
-//! Webhooks that were lost, or stored without their events. Each record raises an alarm until an operator
+//! What was lost from the log. Each record raises an alarm until an operator
 //! acknowledges it.
 
 use chrono::{DateTime, Utc};
@@ -18,8 +18,8 @@ pub enum IncidentKind {
     Removed,
     Rewound,
     Recreated,
-    /// Stored by a catch-up, which sends no events.
-    Muted,
+    /// Entries of the journal are missing or unreadable, and no later snapshot made up for them.
+    Journal,
 }
 
 impl IncidentKind {
@@ -31,7 +31,7 @@ impl IncidentKind {
 
             Self::Rewound => "rewound",
             Self::Recreated => "recreated",
-            Self::Muted => "muted",
+            Self::Journal => "journal",
         }
     }
 }
@@ -63,22 +63,10 @@ pub async fn record(mut conn: &Conn, kind: IncidentKind, extent: Extent) -> Quer
     wake::processors(conn).await.map(|()| id)
 }
 
-pub async fn widen(mut conn: &Conn, id: i64, extent: Extent) -> QueryResult<usize> {
-    diesel::update(incidents::table.find(id)).set(extent).execute(&mut conn).await
-}
-
 /// Whether one of these kinds was recorded after `time`, acknowledged or not.
 pub async fn any_since(mut conn: &Conn, kinds: &[IncidentKind], time: DateTime<Utc>) -> QueryResult<bool> {
     let found = incidents::table.filter(has_kind(kinds)).filter(incidents::noticed_at.gt(time));
     diesel::select(exists(found)).get_result(&mut conn).await
-}
-
-/// Whether one of this kind is on record for the whole of the period.
-pub async fn covers(mut conn: &Conn, kind: IncidentKind, extent: Extent) -> QueryResult<bool> {
-    let spans_it = incidents::since.le(extent.since).and(incidents::until.ge(extent.until));
-    diesel::select(exists(incidents::table.filter(has_kind(&[kind])).filter(spans_it)))
-        .get_result(&mut conn)
-        .await
 }
 
 /// Oldest first.

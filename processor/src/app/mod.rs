@@ -1,6 +1,7 @@
 //! The command line: the tree of subcommands. Each feature has its own `command`, with its options and its `run`.
 
 mod guard;
+mod journaling;
 mod migrate;
 mod openapi;
 mod roles;
@@ -18,7 +19,7 @@ use self::roles::{processor, serve, watch};
 use crate::cli::output::Output;
 use crate::events::command::{destinations, exhausted};
 use crate::health::command::{acknowledge, status};
-use crate::history::command::{archive, carry_over, replay, stream};
+use crate::history::command::{archive, replay, stream, take_over};
 use crate::privacy::command::{erase, export};
 use crate::settings::Settings;
 use crate::{access, dead_letters, import, leads, media, meta};
@@ -53,8 +54,8 @@ enum Command {
     Meta(meta::command::Command),
     /// Run history, or part of it, through ingest again
     Replay(replay::Options),
-    /// Bring into a rebuilt database what never came from Meta, and give its leads their old ids
-    CarryOver(carry_over::Options),
+    /// Bring this database up to the log, and make it the one that the log serves
+    TakeOver(take_over::Options),
     /// See, retry or discard items that could not be stored
     #[command(subcommand)]
     DeadLetters(dead_letters::command::Command),
@@ -95,6 +96,24 @@ enum Command {
     Healthcheck,
 }
 
+impl Command {
+    fn may_decide(&self) -> bool {
+        use Command::*;
+        matches!(
+            self,
+            Alarms(_)
+                | DeadLetters(_)
+                | Import(_)
+                | Merge(_)
+                | Split(_)
+                | Tokens(_)
+                | Destinations(_)
+                | Events(_)
+                | Media(_)
+        )
+    }
+}
+
 impl Cli {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         self.settings.log.install();
@@ -112,6 +131,22 @@ impl Cli {
     ) -> anyhow::Result<bool> {
         crate::http::install_tls_provider();
         let output = Output { is_json: self.json, stdout };
+        let ran = self.run_command(output, shutdown).await;
+        if !self.command.as_ref().is_some_and(Command::may_decide) {
+            return ran;
+        }
+        match ran {
+            Ok(is_well) => journaling::after_command(&self.settings.journal()?).await.map(|()| is_well),
+            // What it decided before it failed is left for a processor to ship.
+            failed => failed,
+        }
+    }
+
+    async fn run_command(
+        &self,
+        output: Output,
+        shutdown: impl FnOnce() -> anyhow::Result<CancellationToken>,
+    ) -> anyhow::Result<bool> {
         let settings = &self.settings;
         match &self.command {
             None => processor::run(&self.process, settings, shutdown()?).await.map(|()| true),
@@ -122,7 +157,7 @@ impl Cli {
             Some(Command::Alarms(command)) => acknowledge::run(command, settings, output).await,
             Some(Command::Meta(command)) => meta::command::run(command, settings, output).await,
             Some(Command::Replay(options)) => replay::run(options, settings, output).await,
-            Some(Command::CarryOver(options)) => carry_over::run(options, settings, output).await,
+            Some(Command::TakeOver(options)) => take_over::run(options, settings, output).await,
             Some(Command::DeadLetters(command)) => {
                 dead_letters::command::run(command, settings, output).await
             }

@@ -57,6 +57,7 @@ pub async fn serve(site: Site, listener: TcpListener, shutdown: CancellationToke
                     .error_handler(|error, _| Problem::Malformed(error.to_string()).into()),
             )
             .wrap(from_fn(crate::web::deadline::limit_body))
+            .wrap(from_fn(super::journaling::around_request))
             .wrap(from_fn(guard::admit))
             .wrap(from_fn(console::errors::as_pages))
             .wrap(headers)

@@ -1,5 +1,6 @@
 //! The live path: take what was fetched, commit it, and only then ack it.
 
+mod acks;
 mod condition;
 mod fetch;
 mod inbox;
@@ -19,6 +20,7 @@ use bustia_shared::settings::BadSetting;
 use bustia_shared::stream::StreamLimits;
 use tokio_util::sync::CancellationToken;
 
+use self::acks::Committed;
 use self::condition::Condition;
 use self::inbox::Inbox;
 use self::metrics::Metrics;
@@ -27,9 +29,8 @@ use self::trim::Trimmer;
 use crate::archive::Archive;
 use crate::ingest::{Mode, Worklist};
 use crate::jobs::activity::Activity;
+use crate::journal::gate::OutboundGate;
 use crate::nats::Nats;
-use crate::ownership::Ownership;
-use crate::ownership::gate::OutboundGate;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
 use crate::privacy::scrub::Scrubber;
@@ -53,7 +54,7 @@ pub struct Consumer {
     pub activity: Activity,
     pub metrics: Metrics,
     pub shutdown: CancellationToken,
-    pub ownership: Ownership,
+
     pub trimmer: Trimmer,
     pub condition: Condition,
 }
@@ -97,8 +98,9 @@ impl Consumer {
             self.shutdown.cancelled().await;
             tokio::time::sleep(FINISH_WITHIN).await;
         };
+        let (committed, acking) = acks::channel(&self.gate.journal, session.broker.clone(), &inbox);
         let consumed = tokio::select! {
-            consumed = self.consume(&mut session, &inbox, worklist) => consumed,
+            consumed = async { tokio::try_join!(self.consume(&mut session, &inbox, worklist, committed), acking) } => consumed.map(drop),
             () = out_of_time => Ok(()),
             never = inbox.extend_deadlines() => never,
         };
@@ -113,6 +115,7 @@ impl Consumer {
         session: &mut Session,
         inbox: &Inbox,
         worklist: &mut Worklist,
+        committed: Committed,
     ) -> anyhow::Result<()> {
         loop {
             self.health.check_in("consumer");
@@ -132,10 +135,12 @@ impl Consumer {
             if session.is_check_due(&self.activity) {
                 session.check(self).await?;
             }
-            self.write(session, inbox, worklist).await?;
+            self.write(session, inbox, worklist, &committed).await?;
             match worklist.failure() {
                 Some(cause) => self.condition.waiting(cause),
-                None => self.condition.working(worklist.hindrance().or(session.audit.catch_up.hindrance())),
+                None => self
+                    .condition
+                    .working(worklist.hindrance().or(session.audit.catch_up.waiting.hindrance())),
             }
         }
     }
@@ -145,6 +150,7 @@ impl Consumer {
         session: &mut Session,
         inbox: &Inbox,
         worklist: &mut Worklist,
+        committed: &Committed,
     ) -> anyhow::Result<()> {
         let done =
             worklist.step(&mut session.conn, &session.mode).await.context("cannot write to PostgreSQL")?;
@@ -158,7 +164,7 @@ impl Consumer {
         if let Err(error) = scrubber.after_ingest(done.to_cut()).await {
             tracing::warn!("erased words stay in the stream until `erase` is run again: {error:#}");
         }
-        inbox.settle(done.webhooks().filter_map(|webhook| webhook.stream_seq), AckKind::Ack).await;
+        committed.ack(done.webhooks().filter_map(|webhook| webhook.stream_seq).collect());
         if worklist.is_crowded() {
             inbox.settle(worklist.drop_waiting(), AckKind::Nak(Some(COME_BACK_IN))).await;
         }

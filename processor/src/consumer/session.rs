@@ -9,15 +9,18 @@ use diesel_async::pooled_connection::PoolableConnection;
 use super::Consumer;
 use super::own_numbers::OwnNumbers;
 use crate::history::audit::Audit;
+use crate::history::catch_up::decisions;
 use crate::ingest::Mode;
+use crate::ingest::screen::erasures;
+use crate::ingest::screen::marker::Marker;
 use crate::jobs::activity::Activity;
+use crate::journal::{Unshipped, state};
 use crate::nats::{self, Broker};
-use crate::ownership::TurnedAway;
 use crate::postgres::connect::Purpose;
 use crate::postgres::migrations;
 use crate::postgres::server_check::POOLER_ADVICE;
+use crate::postgres::wake;
 use crate::postgres::{Conn, connection_info};
-use crate::privacy::log::ErasureSync;
 
 /// A restore need not break a connection, so the checks are repeated.
 const CHECK_EVERY: Duration = Duration::from_secs(2);
@@ -31,7 +34,8 @@ pub struct Session {
     pub own_numbers: OwnNumbers,
     pub next_check: Instant,
     checked_at: Instant,
-    erasures: ErasureSync,
+    /// As of the first check. If it changes, the database may have lost what this session committed.
+    incarnation: Option<String>,
     nats_connection: u64,
     backend: Option<i32>,
 }
@@ -58,14 +62,17 @@ impl Session {
             .await
             .inspect_err(|_| consumer.health.report("PostgreSQL", false))?;
         let (conn, quiet) = (consumer.database.connect(Purpose::Ingest).await?, consumer.quiet.clone());
+        // The archive of a copy may be the original's.
+        let is_copy = state::read(&conn).await?.copied_at.is_some();
+        let archive = consumer.archive.clone().filter(|_| !is_copy);
         Ok(Self {
             mode: Mode {
                 stream: Some(nats::identity(&stream)),
                 is_live: true,
                 ..quiet.clone().with_events()
             },
-            erasures: ErasureSync::new(&consumer.database, &quiet, true),
-            audit: Audit::new(stream, consumer.archive.clone(), quiet),
+            incarnation: None,
+            audit: Audit::new(stream, archive, quiet),
             next_check: Instant::now(),
             checked_at: Instant::now(),
             backend: None,
@@ -76,8 +83,7 @@ impl Session {
         })
     }
 
-    /// In this order: only the stream's own database may touch it, and erasures come before catching up, so
-    /// that it cannot bring anyone back.
+    /// Only the log's own database may touch the stream, and only once it has caught up.
     pub async fn check(&mut self, consumer: &Consumer) -> anyhow::Result<PullConsumer> {
         let condition = &consumer.condition;
         let found = connection_info::of(&consumer.database, &self.conn).await?;
@@ -94,20 +100,40 @@ impl Session {
         }
 
         condition.reached(found.id.clone());
-        let claimed = nats::in_time(consumer.ownership.acquire(&self.broker, &found.id)).await;
-        if claimed.as_ref().err().is_none_or(|error| error.is::<TurnedAway>()) {
-            condition.set_turned_away(claimed.is_err());
-            consumer.gate.set_owns_stream(claimed.is_ok());
-        }
-        claimed?;
-
-        self.erasures.reconcile(&self.broker, &self.conn).await?;
-        let catching_up = || {
-            consumer.health.check_in("consumer");
-            condition.working(Some("the database is catching up with the stream"));
+        let is_slow = async {
+            loop {
+                tokio::time::sleep(CHECK_EVERY).await;
+                consumer.health.check_in("consumer");
+                condition.working(Some("the database is catching up with the log"));
+            }
         };
-        let durable = self.audit.run(&self.broker, &mut self.conn, catching_up).await?;
+        let durable =
+            tokio::select! { durable = self.catch_up(consumer) => durable?, never = is_slow => never };
         (self.checked_at, self.next_check) = (Instant::now(), Instant::now() + CHECK_EVERY);
+        Ok(durable)
+    }
+
+    async fn catch_up(&mut self, consumer: &Consumer) -> anyhow::Result<PullConsumer> {
+        let caught_up = decisions::as_owner(&consumer.gate.journal, &consumer.quiet).await;
+        let is_turned_away = caught_up
+            .as_ref()
+            .is_err_and(|error| matches!(error.downcast_ref(), Some(Unshipped::TurnedAway(_))));
+        if caught_up.is_ok() || is_turned_away {
+            consumer.condition.set_turned_away(is_turned_away);
+            consumer.gate.set_owns_stream(!is_turned_away);
+        }
+        let state = caught_up?;
+        anyhow::ensure!(
+            *self.incarnation.get_or_insert(state.incarnation.clone()) == state.incarnation,
+            "the database was restored"
+        );
+        Marker::open_all(&erasures::keys(&self.conn).await?, consumer.quiet.erasure_secret.as_ref())?;
+
+        let durable = self.audit.run(&self.broker, &mut self.conn).await?;
+        if !state.has_webhooks {
+            state::confirm_webhooks(&self.conn).await?;
+            wake::processors(&self.conn).await?;
+        }
         Ok(durable)
     }
 

@@ -11,6 +11,7 @@ use crate::postgres::functions::{length_of_bytes, part_of_bytes};
 use crate::postgres::schema::dead_letter_rows::{
     self as letters, digest, id, mentions, occurred_at, parked_at, raw, reason, stream_seq,
 };
+use crate::postgres::schema::retried_letters;
 
 #[derive(Queryable, Serialize)]
 pub struct Parked {
@@ -61,7 +62,10 @@ pub async fn ids(mut conn: &Conn) -> QueryResult<Vec<i64>> {
 /// After a retry: removes the letter unless it is among those refused again.
 pub async fn settle(mut conn: &Conn, retried: i64, refused_again: &[DeadLetter]) -> QueryResult<usize> {
     let refused: Vec<_> = refused_again.iter().map(|letter| letter.digest.0.as_slice()).collect();
-    diesel::delete(letters::table.find(retried).filter(digest.ne_all(refused))).execute(&mut conn).await
+    let stored = letters::table.find(retried).filter(digest.ne_all(refused));
+    let noting = diesel::insert_into(retried_letters::table).values(stored.clone().select(digest));
+    noting.into_columns(retried_letters::digest).on_conflict_do_nothing().execute(&mut conn).await?;
+    diesel::delete(stored).execute(&mut conn).await
 }
 
 /// The digest stays, so that a replay does not park the item again.

@@ -11,6 +11,7 @@ use super::backlog;
 use crate::postgres::functions::{clock_timestamp, set_config};
 use crate::postgres::locks::Lock;
 use crate::postgres::schema::destinations::{self, is_gone, name};
+use crate::postgres::schema::journal;
 use crate::postgres::schema::outbox;
 use crate::postgres::{Conn, End, in_order, transaction};
 
@@ -73,7 +74,14 @@ pub async fn with_queues(mut conn: &Conn) -> QueryResult<Vec<(Destination, Desti
 /// Processors take turns at one destination, so that its order and its limit hold across all of them. The lock
 /// lasts until the transaction ends. None if it was removed.
 pub async fn lock(conn: &Conn, wanted: &str) -> QueryResult<Option<Locked>> {
-    let row = destinations::table.find(wanted).select((Destination::as_select(), HEALTH, clock_timestamp()));
+    // A copy of the database tells no destination that it inherited.
+    let copied_at = journal::table.select(journal::copied_at).single_value();
+    let is_ours = copied_at.is_null().or(destinations::saved_at.nullable().gt(copied_at));
+    let row = destinations::table.find(wanted).filter(is_ours).select((
+        Destination::as_select(),
+        HEALTH,
+        clock_timestamp(),
+    ));
     // What a crash loses of such a transaction only repeats a delivery, so it need not wait for the disk. The
     // rest make it walk the outbox by its indexes, in their order, however long or short it was when last analysed.
     let unsynced = diesel::select((
@@ -108,14 +116,19 @@ pub async fn gone(mut conn: &Conn) -> QueryResult<Vec<String>> {
     destinations::table.filter(is_gone).order(name).select(name).load(&mut conn).await
 }
 
-pub async fn save(mut conn: &Conn, destination: &Destination) -> QueryResult<usize> {
-    diesel::insert_into(destinations::table)
-        .values(destination)
-        .on_conflict(name)
-        .do_update()
-        .set(destination)
-        .execute(&mut conn)
-        .await
+/// A new one is taken to have heard all that came before it.
+pub async fn save(conn: &mut Conn, destination: &Destination) -> QueryResult<()> {
+    transaction(conn, End::Commit, async |mut conn| {
+        let change = (destination, destinations::saved_at.eq(diesel::dsl::now));
+        let upsert = diesel::insert_into(destinations::table)
+            .values(destination)
+            .on_conflict(name)
+            .do_update()
+            .set(change);
+        upsert.execute(&mut conn).await?;
+        super::heard::record(conn, Some(&destination.name)).await
+    })
+    .await
 }
 
 /// Returns how many undelivered events went with it, if it existed.

@@ -66,6 +66,10 @@ impl Jobs for Lane {
         Ok(transaction(conn, End::Commit, async |conn| self.claim_in_turn(conn, claim).await).await?)
     }
 
+    fn not_begun(_: &anyhow::Error) -> Option<Option<Response>> {
+        Some(None)
+    }
+
     async fn work(&self, attempt: &Attempt) -> Option<Response> {
         let _slot = attempt.slot().await.filter(|_| !self.pace().has_failed_since(attempt.claimed_at))?;
         Some(self.post(attempt).await)

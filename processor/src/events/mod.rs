@@ -7,6 +7,7 @@ mod deliveries;
 pub mod destinations;
 pub mod event_schemas;
 mod gaps;
+pub mod heard;
 pub mod job;
 mod lane;
 mod lead_updates;

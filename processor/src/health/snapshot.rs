@@ -16,6 +16,7 @@ use crate::archive;
 use crate::archive::archive_state::{self, ArchiveState};
 use crate::events::{self, backlog};
 use crate::ingest::tables::messages;
+use crate::journal;
 use crate::meta;
 use crate::meta::meta_check::{self, MetaCheck};
 use crate::meta::notices::concerns_in_force;
@@ -79,6 +80,7 @@ pub struct DatabaseState {
     pub history: history::alarms::Status,
     /// By queue.
     pub queues: BTreeMap<&'static str, Depth>,
+    pub journal: journal::alarms::Status,
     pub archive: Option<ArchiveState>,
     pub sending: Option<SendingState>,
     pub meta_check: Option<MetaCheck>,
@@ -149,7 +151,9 @@ impl Snapshot {
 
     pub fn is_of_another_database(&self) -> bool {
         let ids = self.nats.up().and_then(|nats| nats.serves.as_ref()).zip(self.database.up());
-        ids.is_some_and(|(owner, database)| !owner.is_same_as(&database.id))
+        ids.is_some_and(|(owner, database)| {
+            !owner.is_same_as(&database.id) && owner.address != database.id.address
+        })
     }
 
     /// What the stream's own database holds. Another's troubles are not this stream's.
@@ -217,6 +221,7 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
         media: Default::default(),
         history: Default::default(),
         queues: BTreeMap::new(),
+        journal: Default::default(),
         archive: None,
         sending: None,
         meta_check: None,
@@ -245,6 +250,7 @@ async fn ask_database(sources: &Sources) -> anyhow::Result<DatabaseState> {
         history::alarms::status(&conn),
         standing_concerns(&conn)
     )?;
+    state.journal = journal::alarms::status(&conn).await?;
     state.archive = archive_state::find(&conn).await?;
     state.queues = BTreeMap::from([
         ("events", backlog::depth(&conn).await?),

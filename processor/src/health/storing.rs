@@ -42,7 +42,7 @@ pub const SECOND_DATABASE: Rule<Snapshot> = Rule {
     name: "second_database",
     severity: Critical,
     title: "Two databases are pointed at one stream",
-    remedy: "The stream serves only the first. Give a staging copy its own BUSTIA_NAMESPACE. To replace the database, stop the old one's processors and then start the new one's.",
+    remedy: "The stream serves only the first. Give a staging copy its own NATS or BUSTIA_NAMESPACE. To replace the database, stop the old one's processors and run `bustia-processor take-over` on the new one.",
     raised: While(second_database),
 };
 

@@ -10,6 +10,7 @@ use super::snapshot::{NatsState, Snapshot};
 use super::{receiving, storing};
 use crate::alarms::incidents::IncidentKind;
 use crate::alarms::{Now, Raised, Rule, Severity, Thresholds, first_few};
+use crate::journal;
 use crate::{archive, dead_letters, events, history, media, meta, sends};
 
 /// In the order of a webhook's path, so that causes come before their effects. Beside each alarm is the part of a
@@ -29,6 +30,7 @@ pub static ALARMS: LazyLock<Vec<Row>> = LazyLock::new(|| {
         rows(&[storing::PROCESSOR_FAILING], |all| all.nats.up()),
         rows(&[storing::BACKLOG], nats_with_its_stream),
         rows(&[storing::STREAM_LIMITS], Snapshot::stream),
+        rows(journal::alarms::RULES, |all| Some(&all.records()?.journal)),
         rows(archive::alarms::RULES, |all| Some(&all.records()?.archive)),
         rows(sends::alarms::RULES, |all| all.records()?.sending.as_ref()),
         rows(history::alarms::RULES, |all| Some(&all.records()?.history)),

@@ -1,15 +1,15 @@
-//! Alarms about webhooks that were lost, or stored again without their events.
+//! Alarms about what was lost from the log.
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use diesel::QueryResult;
 use serde::Serialize;
 
 use crate::alarms::Raised::ByIncidents;
 use crate::alarms::Rule;
-use crate::alarms::Severity::{Critical, Warning};
+use crate::alarms::Severity::Critical;
 use crate::alarms::first_few;
 use crate::alarms::incidents::{self, Extent, Incident, IncidentKind};
-use crate::events::destinations;
+use crate::journal;
 use crate::postgres::Conn;
 
 pub const RULES: &[Rule<Status>] = &[
@@ -21,11 +21,11 @@ pub const RULES: &[Rule<Status>] = &[
         raised: ByIncidents(&IncidentKind::LOSSES, lost),
     },
     Rule {
-        name: "events_muted",
-        severity: Warning,
-        title: "A catch-up sent no events",
-        remedy: "Destinations heard of most of them before the restore, under lead ids that may since have changed. Bring them up to date as shown, and run `bustia-processor alarms ack events_muted`.",
-        raised: ByIncidents(&[IncidentKind::Muted], muted),
+        name: "journal_damaged",
+        severity: Critical,
+        title: "Some decisions could not be restored",
+        remedy: "Make again any erasure, opt-out, cancellation or revocation of that period. Sends from before it are held until you run `bustia-processor alarms ack journal_damaged`.",
+        raised: ByIncidents(&[IncidentKind::Journal], damaged),
     },
 ];
 
@@ -33,15 +33,14 @@ pub const RULES: &[Rule<Status>] = &[
 pub struct Status {
     /// Only those that nobody has acknowledged.
     incidents: Vec<Incident>,
-    /// Their names.
-    destinations: Vec<String>,
 }
 
 pub async fn status(conn: &Conn) -> QueryResult<Status> {
-    Ok(Status {
-        incidents: incidents::standing(conn).await?,
-        destinations: destinations::all(conn).await?.into_iter().map(|one| one.name).collect(),
-    })
+    let (mut incidents, is_copy) =
+        (incidents::standing(conn).await?, journal::state::read(conn).await?.copied_at.is_some());
+    // A copy is meant to have another stream. That is a loss only once it takes over.
+    incidents.retain(|incident| !is_copy || incident.kind != IncidentKind::Recreated.name());
+    Ok(Status { incidents })
 }
 
 impl Status {
@@ -56,23 +55,8 @@ fn lost(status: &Status) -> Option<String> {
     first_few(IncidentKind::LOSSES.into_iter().filter_map(detail).collect())
 }
 
-fn muted(status: &Status) -> Option<String> {
-    let extent = status.extent_of(IncidentKind::Muted)?;
-    Some(describe(IncidentKind::Muted, extent) + &how_to_resend(extent, &status.destinations))
-}
-
-/// A command for each destination. The period is widened to whole seconds.
-fn how_to_resend(extent: Extent, destinations: &[String]) -> String {
-    let bounds =
-        [("since", extent.since), ("until", extent.until.map(|until| until + TimeDelta::seconds(1)))];
-    let flag =
-        |(name, time): (&str, Option<DateTime<Utc>>)| Some(format!(" --{name} {}", time?.format("%FT%TZ")));
-    let range: String = bounds.into_iter().filter_map(flag).collect();
-    let command = |name: &String| {
-        let name = shlex::try_quote(name).unwrap_or_default();
-        format!(" Run `bustia-processor replay{range} --to {name}`.")
-    };
-    destinations.iter().map(command).collect()
+fn damaged(status: &Status) -> Option<String> {
+    Some(describe(IncidentKind::Journal, status.extent_of(IncidentKind::Journal)?))
 }
 
 /// What is unknown of either is unknown of both.
@@ -85,13 +69,7 @@ fn combine(a: Extent, b: Extent) -> Extent {
 }
 
 fn describe(kind: IncidentKind, extent: Extent) -> String {
-    let at = |time: DateTime<Utc>| time.format("%F %T UTC");
-    let period = match (extent.since, extent.until) {
-        (Some(since), Some(until)) => format!("between {} and {}", at(since), at(until)),
-        (None, Some(until)) => format!("before {}", at(until)),
-        (Some(since), None) => format!("after {}", at(since)),
-        (None, None) => "at an unknown time".to_owned(),
-    };
+    let period = period(extent.since, extent.until);
     let count = extent.webhooks.unwrap_or_default();
     match kind {
         IncidentKind::Removed => format!(
@@ -106,8 +84,16 @@ fn describe(kind: IncidentKind, extent: Extent) -> String {
         IncidentKind::Recreated => format!(
             "The stream was recreated. Any that the old one received {period}, and were not yet processed, are gone."
         ),
-        IncidentKind::Muted => {
-            format!("{count} webhooks received {period} were stored again after a restore.")
-        }
+        IncidentKind::Journal => format!("What the journal recorded {period} is missing, or cannot be read."),
+    }
+}
+
+pub fn period(since: Option<DateTime<Utc>>, until: Option<DateTime<Utc>>) -> String {
+    let at = |time: DateTime<Utc>| time.format("%F %T UTC");
+    match (since, until) {
+        (Some(since), Some(until)) => format!("between {} and {}", at(since), at(until)),
+        (None, Some(until)) => format!("before {}", at(until)),
+        (Some(since), None) => format!("after {}", at(since)),
+        (None, None) => "at an unknown time".to_owned(),
     }
 }

@@ -1,4 +1,4 @@
-//! Copies the stream into the archive, applies retention to it, and checks its files. Every processor runs one,
+//! Copies the stream and the journal into the archive, applies retention to it, and checks its files. Every processor runs one,
 //! and they take turns.
 
 use std::sync::Arc;
@@ -17,12 +17,15 @@ use crate::archive::segment::{self, Entry, Segment};
 use crate::ingest::Mode;
 use crate::ingest::tables::progress::{Landmark, Progress};
 use crate::jobs::{Job, Next};
+use crate::journal;
+use crate::journal::archive::Copied;
+use crate::journal::gate::OutboundGate;
 use crate::nats::{self, Nats, reader};
-use crate::ownership::gate::OutboundGate;
 use crate::postgres::connect::{Database, Purpose};
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, installation};
 use crate::privacy::scrub_archive;
+use rand::seq::IndexedRandom;
 
 /// So this much is at stake if the stream and the database are lost together.
 const EVERY: Duration = Duration::from_secs(5);
@@ -41,6 +44,7 @@ pub struct Archivist<'a> {
     /// Rung by trimming, when it waits for the archive.
     pub hurry: Arc<Notify>,
     pub inspector: Inspector,
+    pub copied: Copied,
 }
 
 impl Job for Archivist<'_> {
@@ -69,10 +73,15 @@ impl Job for Archivist<'_> {
 
 impl Archivist<'_> {
     async fn take_turn(&mut self) -> anyhow::Result<Turn> {
+        // A copy of the database leaves the archive alone, since it may be the original's.
+        let Some(journal) = self.gate.open().await?.filter(|journal| journal.copied_at.is_none()) else {
+            return Ok(Turn::Done);
+        };
         let state = archive_state::find_or_begin(&*self.database.pooled().await?).await?;
         let mut stream = nats::in_time(async { self.nats.broker().await?.stream().await }).await?;
         let is_inspection_due = state.inspected_at.is_none_or(|at| Utc::now() - at >= INSPECT_EVERY);
-        if !is_inspection_due && state.copied_below(&nats::identity(&stream)) == nats::end_of(&stream) {
+        let has_all_webhooks = state.copied_below(&nats::identity(&stream)) == nats::end_of(&stream);
+        if !is_inspection_due && has_all_webhooks && self.copied.at >= journal.entry_at {
             return Ok(Turn::Done);
         }
 
@@ -81,7 +90,7 @@ impl Archivist<'_> {
         if !Lock::Archive.try_hold(&conn).await? {
             return Ok(Turn::Done);
         }
-        self.gate.check(&conn).await?;
+
         let (mut state, mut index) =
             (archive_state::find_or_begin(&conn).await?, self.archive.index().await?);
         // The archive has forgotten these, as when its folder was emptied. Listing them has them reported.
@@ -91,13 +100,15 @@ impl Archivist<'_> {
 
         let started_at = Utc::now();
         stream.info().await?;
+        // The journal is copied after the webhooks are counted, so that it has the leads which they made.
+        self.copy_journal(&conn, is_inspection_due).await?;
         let turn = self.copy(&conn, &mut stream, &mut index).await?;
         if turn == Turn::Done {
             state.copied_at = started_at;
         }
         if is_inspection_due {
-            if let Some(horizon) = installation::horizon(&conn).await? {
-                self.purge(&mut index, horizon.utc()).await?;
+            if let Some(horizon) = installation::swept_to(&conn).await? {
+                self.purge(&mut index, horizon).await?;
             }
             let damage = self.inspector.look(&self.archive, &mut index, &state.damage).await?;
             (state.damage, state.inspected_at) =
@@ -106,6 +117,23 @@ impl Archivist<'_> {
         self.archive.save_index(&index).await?;
         archive_state::save(&conn, &summary(&index, state)).await?;
         Ok(turn)
+    }
+
+    /// A file that is damaged is made good by a snapshot, which replaces them all.
+    async fn copy_journal(&mut self, conn: &Conn, is_inspection_due: bool) -> anyhow::Result<()> {
+        let Some(archive) = &self.gate.journal.archive else { return Ok(()) };
+        self.gate.journal.ship().await?;
+        archive.copy_from(&self.nats.broker().await?.journal().await?, &mut self.copied).await?;
+        if is_inspection_due {
+            let files = archive.files().await?;
+            let sample: Vec<_> =
+                files.last().into_iter().chain(files.choose(&mut rand::rng())).copied().collect();
+            if let Some(damage) = archive.damage(&sample).await?.first() {
+                tracing::error!("the archive's {damage}; a new snapshot will replace it");
+                journal::state::ask_for_snapshot(conn).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn copy(&self, conn: &Conn, stream: &mut Stream, index: &mut Index) -> anyhow::Result<Turn> {
@@ -157,14 +185,24 @@ impl Archivist<'_> {
     }
 
     async fn purge(&self, index: &mut Index, horizon: DateTime<Utc>) -> anyhow::Result<()> {
-        let reaching_back = index.segments.iter().filter(|listing| listing.first_at < horizon).cloned();
-        let (expired, in_part): (Vec<_>, Vec<_>) =
-            reaching_back.partition(|listing| listing.last_at < horizon);
-        self.archive.remove(index, &expired).await?;
-        for listing in in_part {
-            if let Ok(mut segment) = self.archive.read(&listing).await? {
+        let broker = self.nats.broker().await?;
+        for listing in index.segments.clone().into_iter().filter(|listing| listing.first_at < horizon) {
+            let mut rest = None;
+            if listing.last_at >= horizon {
+                let Ok(mut segment) = self.archive.read(&listing).await? else { continue };
                 segment.entries.retain(|entry| entry.received_at >= horizon);
-                self.archive.write(index, listing.number, segment).await?;
+                rest = Some(segment);
+            }
+            let kept_from = rest
+                .as_ref()
+                .and_then(|rest| rest.entries.first())
+                .map_or(listing.sequences.end, |first| first.seq);
+            if listing.reused_from.is_none() && listing.webhooks > 0 {
+                broker.note_removed(&listing.stream, Vec::from_iter(Some(1..kept_from))).await?;
+            }
+            match rest {
+                Some(rest) => self.archive.write(index, listing.number, rest).await?,
+                None => self.archive.remove(index, &[listing]).await?,
             }
         }
         Ok(())
@@ -178,7 +216,7 @@ enum Turn {
 }
 
 /// Moves the index's position back, if the stream was made anew or has gone back.
-async fn find_place(stream: &mut Stream, index: &mut Index) -> anyhow::Result<()> {
+pub(super) async fn find_place(stream: &mut Stream, index: &mut Index) -> anyhow::Result<()> {
     let (identity, position) = (nats::identity(stream), index.position.clone());
     if position.stream != identity {
         index.go_on_from(&identity, 1);

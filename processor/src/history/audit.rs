@@ -3,41 +3,33 @@
 use async_nats::jetstream::consumer::PullConsumer;
 use async_nats::jetstream::stream::Stream;
 
-use super::catch_up::{CatchUp, first_unacked};
+use super::catch_up::webhooks::{Webhooks, first_unacked};
 use super::losses::Losses;
-use super::recovery::Recovery;
 use super::rewind;
 use crate::alarms::incidents::{self, Extent, IncidentKind};
 use crate::archive::Archive;
 use crate::ingest::Mode;
 use crate::ingest::tables::progress;
 use crate::nats::{self, Broker, CONSUMER};
+use crate::postgres::statement::statement;
 use crate::postgres::{Conn, End, transaction};
 
 /// It lasts as long as one connection to each server does.
 pub struct Audit {
     pub stream: Stream,
-    pub catch_up: CatchUp,
-    recovery: Recovery,
+    pub catch_up: Webhooks,
     losses: Losses,
     has_run: bool,
 }
 
 impl Audit {
     pub fn new(stream: Stream, archive: Option<Archive>, quiet: Mode) -> Self {
-        let catch_up = CatchUp::new(Mode { stream: Some(nats::identity(&stream)), ..quiet.clone() });
-        let recovery = Recovery::new(archive, quiet);
-        Self { stream, catch_up, recovery, losses: Losses::default(), has_run: false }
+        Self { stream, catch_up: Webhooks::new(archive, quiet), losses: Losses::default(), has_run: false }
     }
 
     /// Returns the processors' consumer, which it makes if need be. It fails if the stream has changed
     /// under webhooks that were already fetched.
-    pub async fn run(
-        &mut self,
-        broker: &Broker,
-        conn: &mut Conn,
-        on_progress: impl Fn(),
-    ) -> anyhow::Result<PullConsumer> {
+    pub async fn run(&mut self, broker: &Broker, conn: &mut Conn) -> anyhow::Result<PullConsumer> {
         let identity = nats::identity(&self.stream);
         let known = match progress::of(conn, &identity).await? {
             Some(known) => known,
@@ -62,16 +54,20 @@ impl Audit {
             anyhow::bail!("the consumer was ahead of the stream");
         }
 
-        let is_archive_spent = self.recovery.run(conn, &self.stream, &known, &on_progress).await?;
-
         // Read again, since all that the consumer shows as acked was committed before it said so.
         let known = progress::of(conn, &identity).await?.unwrap_or_default();
-        let first_held = self.losses.look(broker, conn, &self.stream, &known).await?;
-        if is_archive_spent {
+        self.losses.look(broker, conn, &self.stream, &known).await?;
+        let webhooks =
+            self.catch_up.run(conn, &self.stream, first_unacked(&known, consumer.cached_info())).await?;
+        if webhooks > 0 {
+            tracing::warn!(
+                webhooks,
+                "the database was behind the stream, as after a restore, and has caught up"
+            );
+        }
+        if self.catch_up.has_read_all() {
             self.losses.report(conn, &identity).await?;
         }
-        let forgotten = first_held.map_or(0..0, |first| first..first_unacked(&known, consumer.cached_info()));
-        self.catch_up.run(broker, conn, &self.stream, forgotten, on_progress).await?;
         Ok(consumer)
     }
 }
@@ -88,6 +84,8 @@ async fn meet_stream(conn: &mut Conn, stream: &Stream) -> anyhow::Result<()> {
             .filter(|_| is_first_to_meet_it)
         {
             tracing::error!("the stream was recreated: what the old one held unprocessed is lost");
+            statement!("note_former_streams").bind("present", identity.as_str()).run(conn).await?;
+            rewind::journal_waiting_events(conn).await?;
             let until = Some(bustia_shared::stream::created_at(stream));
             incidents::record(conn, IncidentKind::Recreated, Extent { webhooks: None, since, until }).await?;
         }

@@ -1,30 +1,32 @@
-//! Fills a second database and keeps it current. It only reads from NATS, and stays behind what processors have
-//! acked: the rest is live traffic, whose events are due from whichever database the stream then serves.
+//! Brings a database that the log does not serve up to date, for a rebuild and for `take-over`. It only reads from NATS,
+//! and stays behind what processors have acked: the rest may have made leads whose ids are not yet in the journal.
 
 use std::time::Duration;
 
-use super::filter::Filter;
-use super::reader::{ALWAYS, History};
-use super::replay::Replay;
-use super::{recovery, rewind};
+use super::catch_up::decisions;
+use super::catch_up::webhooks::Webhooks;
+use super::rewind;
 use crate::archive::Archive;
-use crate::archive::index::Stretch;
 use crate::ingest::Mode;
 use crate::ingest::tables::progress;
-use crate::nats::{self, Broker};
-use crate::ownership;
-use crate::postgres::connect::{Database, Purpose};
+use crate::journal::{Journal, ownership};
+use crate::nats;
+use crate::postgres::connect::Purpose;
 use crate::postgres::{Conn, End, transaction};
-use crate::privacy::log::ErasureSync;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const RETRY_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Follower<'a> {
-    pub broker: &'a Broker,
-    pub database: &'a Database,
+    pub journal: &'a Journal,
     pub archive: Option<Archive>,
     pub mode: Mode,
+}
+
+/// What has been read of one life of the stream.
+pub struct Reading {
+    stream: String,
+    pub webhooks: Webhooks,
 }
 
 impl Follower<'_> {
@@ -37,15 +39,16 @@ impl Follower<'_> {
     }
 
     async fn follow(&self, on_stored: &impl Fn(usize)) -> anyhow::Result<()> {
-        let mut conn = self.database.connect(Purpose::Ingest).await?;
-        let mut erasures = ErasureSync::new(self.database, &self.mode, false);
-        let (connection, mut read_below) = (self.broker.connection_number(), None);
-        while ownership::check_connection(self.broker, self.database, &conn).await?.is_err() {
+        let (broker, database) = (self.journal.nats.broker().await?, &self.journal.database);
+        let mut conn = database.connect(Purpose::Ingest).await?;
+        let (connection, mut reading) = (broker.connection_number(), None);
+        while ownership::check_connection(broker, database, &conn).await?.is_err() {
             // NATS may have been restored while it was away.
-            anyhow::ensure!(connection == self.broker.connection_number(), "the connection to NATS was lost");
-            erasures.reconcile(self.broker, &conn).await?;
-            let is_first_pass = read_below.is_none();
-            read_below = Some(self.pass(&mut conn, read_below.take(), &mut erasures, on_stored).await?);
+            anyhow::ensure!(connection == broker.connection_number(), "the connection to NATS was lost");
+            let is_first_pass = reading.is_none();
+            let acked_below = self.acked_below().await?;
+            decisions::as_outsider(self.journal, &self.mode).await?;
+            on_stored(self.store_webhooks(&mut conn, acked_below, &mut reading).await?);
             if is_first_pass {
                 tracing::info!("caught up, and now following");
             }
@@ -54,57 +57,37 @@ impl Follower<'_> {
         Ok(())
     }
 
-    /// Stores what is missing after the `earlier` pass, and returns what has now been read.
-    async fn pass(
+    /// Comes before the journal is read, which then has all that these webhooks made.
+    pub async fn acked_below(&self) -> anyhow::Result<i64> {
+        let consumer = nats::consumer_info(&self.journal.nats.broker().await?.stream().await?).await?;
+        Ok(consumer.map_or(1, |consumer| consumer.ack_floor.stream_sequence.cast_signed() + 1))
+    }
+
+    /// Returns how many it read.
+    pub async fn store_webhooks(
         &self,
         conn: &mut Conn,
-        earlier: Option<Stretch>,
-        erasures: &mut ErasureSync,
-        on_stored: &impl Fn(usize),
-    ) -> anyhow::Result<Stretch> {
-        let mut stream = self.broker.stream().await?;
+        acked_below: i64,
+        reading: &mut Option<Reading>,
+    ) -> anyhow::Result<usize> {
+        let mut stream = self.journal.nats.broker().await?.stream().await?;
         let name = nats::identity(&stream);
-        let acked =
-            nats::consumer_info(&stream).await?.map_or(0, |consumer| consumer.ack_floor.stream_sequence);
-        let acked = Stretch { stream: name.clone(), sequences: 1..acked.cast_signed() + 1 };
-        let earlier = earlier.filter(|earlier| earlier.stream == name);
-        let from = earlier.as_ref().map_or(1, |earlier| earlier.sequences.end);
-        if earlier.is_some() && from >= acked.sequences.end {
-            return Ok(Stretch { sequences: 1..from, ..acked });
-        }
-
-        let known = progress::of(conn, &name).await?.unwrap_or_default();
-        if earlier.is_none()
-            && let Some(fork) = rewind::find(&mut stream, &known, true).await?
-        {
-            transaction(conn, End::Commit, async |conn| {
-                progress::forget_from(conn, &name, &known, fork).await
-            })
-            .await?;
-        }
-        let history = History::open(Some(stream), self.archive.clone()).await?;
-        let mut wanted = if earlier.is_none() { history.former(&ALWAYS) } else { Vec::new() };
-        wanted.push(Stretch { stream: name, sequences: from..acked.sequences.end });
-        let mut missing = Vec::new();
-        for of_one_stream in wanted.chunk_by(|a, b| a.stream == b.stream) {
-            missing.extend(recovery::lacking(conn, of_one_stream).await?);
-        }
-
-        let replay = Replay {
-            history: &history,
-            times: ALWAYS,
-            filter: &Filter::default(),
-            shredder: None,
-            mode: self.mode.clone(),
+        let reading = match reading.take().filter(|reading| reading.stream == name) {
+            Some(same) => reading.insert(same),
+            None => {
+                let known = progress::of(conn, &name).await?.unwrap_or_default();
+                if let Some(fork) = rewind::find(&mut stream, &known, true).await? {
+                    transaction(conn, End::Commit, async |conn| {
+                        progress::forget_from(conn, &name, &known, fork).await
+                    })
+                    .await?;
+                }
+                reading.insert(Reading {
+                    stream: name,
+                    webhooks: Webhooks::new(self.archive.clone(), self.mode.clone()),
+                })
+            }
         };
-        let on_done = async |conn: &mut Conn, count, _: &_| {
-            on_stored(count);
-            // The first pass can take hours.
-            erasures.reconcile(self.broker, conn).await
-        };
-        for damage in replay.run(conn, missing, on_done).await? {
-            tracing::error!("following without a segment of the archive: {damage}");
-        }
-        Ok(acked)
+        reading.webhooks.run(conn, &stream, acked_below).await
     }
 }

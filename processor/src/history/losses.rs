@@ -28,20 +28,20 @@ struct Absence {
 }
 
 impl Losses {
-    /// Looks at the start of each gap. Returns the first sequence that is missing here and is in the stream.
+    /// Looks at the start of each gap.
     pub async fn look(
         &mut self,
         broker: &Broker,
         conn: &mut Conn,
         stream: &Stream,
         known: &Progress,
-    ) -> anyhow::Result<Option<i64>> {
+    ) -> anyhow::Result<()> {
         let end = nats::end_of(stream);
-        let (mut first_held, mut shredded) = (None, None);
+        let mut shredded = None;
         for gap in known.gaps(&(1..end)).into_iter().take(GAPS_PER_LOOK) {
             let next = nats::first_from(stream, gap.start.unsigned_abs()).await?;
             let held_from = next.as_ref().map_or(end, |next| next.sequence.cast_signed()).min(gap.end);
-            first_held = first_held.or((held_from < gap.end).then_some(held_from));
+
             let is_noted = |absence: &Absence| absence.sequences.contains(&gap.start);
             if held_from == gap.start || self.absent.iter().any(is_noted) {
                 continue;
@@ -59,7 +59,7 @@ impl Losses {
                 self.absent.push(Absence::new(stream, known, sequences, until).await?);
             }
         }
-        Ok(first_held)
+        Ok(())
     }
 
     /// Raises the alarm for those that have stayed missing.

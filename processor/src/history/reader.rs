@@ -32,10 +32,17 @@ pub enum Read {
 
 impl History {
     pub async fn open(stream: Option<Stream>, archive: Option<Archive>) -> anyhow::Result<Self> {
-        let index = match &archive {
+        let mut index = match &archive {
             Some(archive) => archive.index().await?,
             None => Index::default(),
         };
+        // If NATS has gone back, the archivist may not yet have noticed.
+        if let Some(mut stream) =
+            stream.clone().filter(|stream| nats::identity(stream) == index.position.stream)
+        {
+            stream.info().await?;
+            super::archivist::find_place(&mut stream, &mut index).await?;
+        }
         Ok(Self { stream, archive, index })
     }
 
@@ -62,6 +69,21 @@ impl History {
     pub fn archived(&self, times: &Times) -> impl Iterator<Item = Stretch> {
         let reaches = |listing: &&Listing| listing.last_at >= times.start && listing.first_at < times.end;
         self.index.segments.iter().filter(reaches).flat_map(Listing::stretches)
+    }
+
+    /// When the last archived webhook before these was received, and the first after them.
+    pub fn archived_around(
+        &self,
+        stream: &str,
+        sequences: &Sequences,
+    ) -> (Option<DateTime<Utc>>, Option<DateTime<Utc>>) {
+        let its =
+            || self.index.segments.iter().filter(|listing| listing.stream == stream && listing.webhooks > 0);
+        let before =
+            its().filter(|listing| listing.sequences.end <= sequences.start).map(|listing| listing.last_at);
+        let after =
+            its().filter(|listing| listing.sequences.start >= sequences.end).map(|listing| listing.first_at);
+        (before.max(), after.min())
     }
 
     /// Those from streams that were lost, or that went back.

@@ -1,13 +1,17 @@
-//! Runs part of history through ingest again, beside live traffic.
+//! Runs part of history through ingest again, beside live traffic. Whatever else its mode says, a destination is told
+//! of what it is not known to have heard.
 
 use super::filter::Filter;
 use super::reader::{History, Read, Times};
+use super::unheard::Unheard;
 use crate::archive::Damage;
 use crate::archive::index::Stretch;
-use crate::ingest::{Done, Mode, Worklist};
+use crate::ingest::{Audience, Done, Mode, Worklist};
 use crate::nats::Broker;
 use crate::postgres::{Conn, End};
 use crate::privacy::scrub::Scrubber;
+
+const MOST_LISTS_WAITING: usize = 8;
 
 pub struct Replay<'a> {
     pub history: &'a History,
@@ -18,6 +22,10 @@ pub struct Replay<'a> {
     pub mode: Mode,
 }
 
+/// Items that must wait, as for a locked lead, each list with the mode to store it in.
+#[derive(Default)]
+pub struct Waiting(Vec<(Worklist, Mode)>);
+
 impl Replay<'_> {
     /// Each batch commits by itself, so it is safe to interrupt and to repeat. `on_done` also hears how many
     /// webhooks were read, aimed at or not. Returns the segments that could not be read.
@@ -25,34 +33,43 @@ impl Replay<'_> {
         &self,
         conn: &mut Conn,
         stretches: Vec<Stretch>,
+        waiting: &mut Waiting,
         mut on_done: impl AsyncFnMut(&mut Conn, usize, &Done) -> anyhow::Result<()>,
     ) -> anyhow::Result<Vec<Damage>> {
         let (mut reads, mut damage) = (self.history.read(stretches, self.times.clone()), Vec::new());
-        let (mut worklist, mut stream) = (Worklist::default(), String::new());
-        loop {
-            let batch = match reads.recv().await.transpose()? {
-                Some(Read::Webhooks(name, webhooks)) => Some((name, webhooks)),
-                Some(Read::Damage(found)) => {
+        let (mut worklist, unheard) = (Worklist::default(), Unheard::read(conn).await?);
+        while let Some(read) = reads.recv().await.transpose()? {
+            let (stream, mut webhooks) = match read {
+                Read::Webhooks(stream, webhooks) => (stream, webhooks),
+                Read::Damage(found) => {
                     damage.push(found);
                     continue;
                 }
-                None => None,
             };
-            // What must wait is left for the end of its stream, unless it piles up.
-            if worklist.is_crowded() || batch.as_ref().is_none_or(|(name, _)| *name != stream) {
-                let done = worklist.finish(conn, &self.mode_for(&stream)).await?;
+            on_done(conn, webhooks.len(), &Done::default()).await?;
+            self.filter.narrow(&mut webhooks);
+
+            let audience_of = |webhook: &bustia_whatsapp::Webhook| {
+                unheard.by_whom(&stream, webhook.stream_seq.unwrap_or_default())
+            };
+            while let Some(audience) = webhooks.first().map(audience_of) {
+                let alike = webhooks.iter().take_while(|webhook| audience_of(webhook) == audience).count();
+                worklist.add(webhooks.drain(..alike).collect());
+                let mode = self.mode_for(&stream, audience);
+                let done = worklist.run(conn, &mode).await?;
                 self.scrub(conn, &stream, &done).await?;
                 on_done(conn, 0, &done).await?;
+
+                if worklist.due_at().is_some() {
+                    waiting.0.push((std::mem::take(&mut worklist), mode));
+                }
+                if waiting.0.len() > MOST_LISTS_WAITING {
+                    let done = waiting.finish(conn).await?;
+                    on_done(conn, 0, &done).await?;
+                }
             }
-            let Some((name, mut webhooks)) = batch else { return Ok(damage) };
-            let read = webhooks.len();
-            stream = name;
-            self.filter.narrow(&mut webhooks);
-            worklist.add(webhooks);
-            let done = worklist.run(conn, &self.mode_for(&stream)).await?;
-            self.scrub(conn, &stream, &done).await?;
-            on_done(conn, read, &done).await?;
         }
+        Ok(damage)
     }
 
     /// An aimed replay may store only part of a webhook, and a dry run none of it.
@@ -60,8 +77,13 @@ impl Replay<'_> {
         self.mode.end == End::Commit && self.filter.takes_all()
     }
 
-    fn mode_for(&self, stream: &str) -> Mode {
-        Mode { stream: self.stores_whole_webhooks().then(|| stream.to_owned()), ..self.mode.clone() }
+    fn mode_for(&self, stream: &str, unheard_by: Vec<String>) -> Mode {
+        let mode =
+            Mode { stream: self.stores_whole_webhooks().then(|| stream.to_owned()), ..self.mode.clone() };
+        match unheard_by {
+            names if mode.emits_events || names.is_empty() => mode,
+            names => Mode { audience: Audience::Only(names), ..mode.with_events() },
+        }
     }
 
     async fn scrub(&self, conn: &Conn, name: &str, done: &Done) -> anyhow::Result<()> {
@@ -71,5 +93,34 @@ impl Replay<'_> {
             }
             _ => Ok(()),
         }
+    }
+}
+
+impl Waiting {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn hindrance(&self) -> Option<&'static str> {
+        self.0.iter().find_map(|(worklist, _)| worklist.hindrance())
+    }
+
+    pub async fn try_again(&mut self, conn: &mut Conn) -> anyhow::Result<()> {
+        for (worklist, mode) in &mut self.0 {
+            worklist.run(conn, mode).await?;
+        }
+        self.0.retain(|(worklist, _)| worklist.due_at().is_some());
+        Ok(())
+    }
+
+    /// Waits for them all.
+    pub async fn finish(&mut self, conn: &mut Conn) -> anyhow::Result<Done> {
+        let mut all = Done::default();
+        for (mut worklist, mode) in self.0.drain(..) {
+            let done = worklist.finish(conn, &mode).await?;
+            all.outcome.add(done.outcome);
+            all.finished.extend(done.finished);
+        }
+        Ok(all)
     }
 }

@@ -9,6 +9,7 @@ use chrono::{DateTime, Utc};
 use crate::alarms::incidents::{self, Extent, IncidentKind};
 use crate::ingest::tables::progress::{self, Landmark, Progress};
 use crate::nats::{self, CONSUMER};
+use crate::postgres::statement::statement;
 use crate::postgres::{Conn, End, transaction};
 
 /// A cluster's new leader can lack its latest messages for a moment.
@@ -41,6 +42,7 @@ pub async fn mend(
                 "the stream went back, as after a restore of NATS"
             );
             progress::forget_from(conn, &identity, known, fork).await?;
+            journal_waiting_events(conn).await?;
             let since = known.landmark.map(|landmark| landmark.received_at);
             incidents::record(
                 conn,
@@ -52,6 +54,11 @@ pub async fn mend(
         Ok(true)
     })
     .await
+}
+
+/// Their webhooks may be gone, and then only the journal can give them back.
+pub async fn journal_waiting_events(conn: &Conn) -> diesel::QueryResult<()> {
+    statement!("journal_waiting_events").run(conn).await
 }
 
 /// The first sequence that no longer holds what was taken from it.

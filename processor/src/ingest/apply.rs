@@ -32,6 +32,7 @@ pub(super) async fn under(
     mode: &Mode,
 ) -> anyhow::Result<Outcome> {
     anyhow::ensure!(!policy.is_of_a_later_release, migrations::TOO_OLD);
+    anyhow::ensure!(policy.has_journal || !mode.is_live, "the database may have been restored");
 
     // 1. Drop what must not come back.
     let screened = screen::screen(conn, items, &policy, mode).await?;
@@ -76,7 +77,7 @@ pub(super) async fn under(
     if !wanted_events.is_empty() {
         outbox::regroup(conn, events::regrouped(&people)).await?;
         let events = events::describe(&screened.kept, &written, &people, wanted_events);
-        payloads::queue(conn, &events, shown).await?;
+        payloads::queue(conn, &events, shown, &mode.audience).await?;
     }
 
     let is_forwarded = wanted_events.iter().any(|kind| kind == FORWARDED);

@@ -30,7 +30,8 @@ async fn store(conn: &Conn, batch: &Batch, items: &[&Item], mode: &Mode) -> anyh
     let ((), policy) = in_order!(pipeline::begin(conn), apply::read_policy(conn))?;
     let outcome = apply::under(conn, policy, items, mode).await?;
     let Some(stream) = &mode.stream else { return Ok(pipeline::commit(conn).await.map(|()| outcome)?) };
-    if outcome.is_forwarded && mode.is_live {
+    // A replay of old webhooks finds them all on record as done, and so forwards none.
+    if outcome.is_forwarded {
         forward::queue(conn, stream, batch.completes().collect(), mode).await?;
     }
 

@@ -20,6 +20,7 @@ mod worklist;
 use bustia_rules::stop_words::StopWords;
 use secrecy::SecretString;
 
+pub use self::announce::outbox::Audience;
 pub use self::apply::apply;
 pub use self::outcome::Outcome;
 pub use self::worklist::{Done, Worklist};
@@ -29,6 +30,7 @@ use crate::postgres::End;
 #[derive(Clone)]
 pub struct Mode {
     pub emits_events: bool,
+    pub audience: Audience,
     /// Also re-derive what was parsed from items that are already stored.
     pub rewrites: bool,
     pub end: End,
@@ -52,6 +54,7 @@ impl Mode {
     ) -> Self {
         Self {
             emits_events: false,
+            audience: Audience::All,
             rewrites: false,
             end: End::Commit,
             locking: Locking::Everyone,

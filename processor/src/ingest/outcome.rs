@@ -209,12 +209,6 @@ impl Outcome {
         }
     }
 
-    /// Whether a destination might have heard of it, had events been on.
-    pub fn has_news(&self) -> bool {
-        let of_messages = self.new_messages.len() + self.advanced_statuses.len() + self.new_member_statuses;
-        of_messages + self.new_leads.len() + self.updated_leads.len() + self.new_notices > 0
-    }
-
     pub fn counts(&self) -> Counts {
         let [messages, statuses, leads] =
             [self.new_messages.len(), self.advanced_statuses.len(), self.new_leads.len()]

@@ -6,6 +6,7 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::screen::erasures;
+use crate::journal;
 use crate::postgres::schema::destinations;
 use crate::postgres::{Conn, in_order, installation, migrations};
 
@@ -14,16 +15,19 @@ pub struct Policy {
     pub wanted_events: Vec<String>,
     pub erasure_keys: Vec<StoredKey>,
     pub is_of_a_later_release: bool,
+    /// False after a restore, when a webhook could make a lead that the journal already has.
+    pub has_journal: bool,
 }
 
 pub async fn read(conn: &Conn) -> QueryResult<Policy> {
-    let (horizon, wanted_events, erasure_keys, is_of_a_later_release) = in_order!(
+    let (horizon, wanted_events, erasure_keys, is_of_a_later_release, has_journal) = in_order!(
         installation::horizon(conn),
         wanted_types(conn),
         erasures::keys(conn),
-        migrations::is_ahead(conn)
+        migrations::is_ahead(conn),
+        journal::state::has_journal(conn)
     )?;
-    Ok(Policy { purged_before: horizon, wanted_events, erasure_keys, is_of_a_later_release })
+    Ok(Policy { purged_before: horizon, wanted_events, erasure_keys, is_of_a_later_release, has_journal })
 }
 
 /// Every type of event that some destination wants.

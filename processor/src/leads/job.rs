@@ -8,7 +8,7 @@ use bustia_shared::throttle::Throttle;
 use super::{edit, lead_edits};
 use crate::ingest::Mode;
 use crate::jobs::{Job, Next};
-use crate::ownership::gate::OutboundGate;
+use crate::journal::gate::OutboundGate;
 use crate::postgres::connect::Database;
 use crate::postgres::fault::Fault;
 use crate::postgres::{End, transaction};

@@ -18,7 +18,12 @@ impl Nats {
     /// Checks the settings.
     pub fn new(settings: &NatsSettings) -> anyhow::Result<Self> {
         settings.servers()?;
-        Ok(Self { settings: settings.clone(), broker: Arc::default() })
+        Ok(Self::unchecked(settings))
+    }
+
+    /// For a command that can do without NATS. A missing setting then shows as a failure to connect.
+    pub fn unchecked(settings: &NatsSettings) -> Self {
+        Self { settings: settings.clone(), broker: Arc::default() }
     }
 
     pub fn namespace(&self) -> &Namespace {

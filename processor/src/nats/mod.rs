@@ -1,10 +1,8 @@
 //! The processor's side of NATS: the stream, its durable consumer, and readers of history.
 
-pub mod erasure_log;
 mod lazy;
 pub mod reader;
 mod records;
-pub mod send_journal;
 pub mod state;
 
 use std::sync::atomic::Ordering;
@@ -21,10 +19,12 @@ use bustia_shared::stream;
 use bustia_whatsapp::Webhook;
 
 pub use self::lazy::Nats;
+pub use self::records::Owner;
 
 /// The side stream that records which alarms have been announced.
 pub const ALARMS: &str = bustia_shared::refusals::STREAM;
-pub const SIDE_STREAMS: [&str; 4] = [ALARMS, erasure_log::PURPOSE, records::PURPOSE, send_journal::PURPOSE];
+pub const JOURNAL: &str = "journal";
+pub const SIDE_STREAMS: [&str; 3] = [ALARMS, JOURNAL, records::PURPOSE];
 /// On what is left of a stored webhook after a cut. Its value is that webhook's sequence.
 pub const REWRITTEN_HEADER: &str = "Bustia-Rewritten";
 pub const CONSUMER: &str = "processor";

@@ -1,5 +1,5 @@
 //! Two records that must outlive any one database, in a small stream beside the webhooks: which database
-//! the stream serves, and which webhooks erasures took out of it.
+//! the stream serves, and which webhooks erasures and retention took out of it.
 
 use async_nats::jetstream::context::PublishErrorKind;
 use async_nats::jetstream::message::PublishMessage;
@@ -10,10 +10,13 @@ use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
 use super::{Broker, identity, none_if_missing};
+use async_nats::jetstream::stream::DiscardPolicy;
 
 pub const PURPOSE: &str = "records";
 const OWNER: &str = "records.database";
 const SHREDDED: &str = "records.shredded";
+/// Room for about half a million erasures.
+const MAX_BYTES: i64 = 128 << 20;
 
 /// NATS deletes one at a time. These few hide the round trips, and leave it free to take webhooks.
 const SHREDDED_AT_ONCE: usize = 8;
@@ -44,7 +47,7 @@ impl Broker {
 
     /// False if somebody else has changed the record since `read`.
     pub async fn set_owner(&self, database: &DatabaseId, read: Option<&Owner>) -> anyhow::Result<bool> {
-        self.side_stream(PURPOSE, Config::default()).await?;
+        self.ensure_records().await?;
         let revision = read.map_or(0, |owner| owner.revision);
         self.publish_if_last(OWNER, revision, serde_json::to_vec(database)?).await
     }
@@ -65,18 +68,28 @@ impl Broker {
         }
     }
 
-    /// Overwrites webhooks on disk. It says so first, or a restored database would take them for lost.
+    /// Comes before webhooks are removed on purpose, or a restored database would take them for lost.
+    pub async fn note_removed(&self, stream: &str, sequences: Vec<Sequences>) -> anyhow::Result<()> {
+        self.ensure_records().await?;
+        let record = serde_json::to_vec(&Shredded { stream: stream.into(), sequences })?;
+        Ok(self.jetstream.publish(self.namespace.subject(SHREDDED), record.into()).await?.await.map(drop)?)
+    }
+
+    async fn ensure_records(&self) -> anyhow::Result<Stream> {
+        self.side_stream(
+            PURPOSE,
+            Config { max_bytes: MAX_BYTES, discard: DiscardPolicy::New, ..Config::default() },
+        )
+        .await
+    }
+
+    /// Overwrites webhooks on disk.
     pub async fn shred(&self, stream: &Stream, to_erase: &[i64]) -> anyhow::Result<()> {
         if to_erase.is_empty() {
             return Ok(());
         }
-        self.side_stream(PURPOSE, Config::default()).await?;
-        let record =
-            Shredded { stream: identity(stream), sequences: sequences::runs(to_erase.iter().copied()) };
-        self.jetstream
-            .publish(self.namespace.subject(SHREDDED), serde_json::to_vec(&record)?.into())
-            .await?
-            .await?;
+        self.note_removed(&identity(stream), sequences::runs(to_erase.iter().copied())).await?;
+
         let delete = async |sequence: u64| {
             if let Err(error) = stream.delete_message(sequence).await
                 && none_if_missing(stream.get_raw_message(sequence).await)?.is_some()
@@ -89,7 +102,7 @@ impl Broker {
         futures_util::stream::iter(deletes).buffer_unordered(SHREDDED_AT_ONCE).try_collect().await
     }
 
-    /// Sorted by start.
+    /// Those that were removed on purpose, sorted by start.
     pub async fn shredded(&self, stream: &Stream) -> anyhow::Result<Vec<Sequences>> {
         let Some(records) = self.find_side_stream(PURPOSE).await? else { return Ok(Vec::new()) };
         let (subject, mut all, mut next) = (self.namespace.subject(SHREDDED), Vec::new(), 1);

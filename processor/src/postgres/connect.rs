@@ -50,6 +50,7 @@ const SILENCE_MARGIN: Duration = Duration::from_secs(4);
 /// What a connection is for, which sets how long one statement may take.
 #[derive(Clone, Copy)]
 pub enum Purpose {
+    /// Only for webhooks.
     Ingest,
     /// As ingest, but its chunks do not shrink, so it gives them longer.
     Import,
@@ -231,8 +232,13 @@ impl Server {
                 Purpose::Command => "set client_connection_check_interval = '1s'",
                 Purpose::Migration => "",
             };
-            conn.batch_execute(&format!("{SESSION}; set statement_timeout = {}; {own}", timeout.as_millis()))
-                .await?;
+            // The journal's triggers read this. What is derived from a webhook can be derived again.
+            let writer = if let Purpose::Ingest = purpose { "deriving" } else { "deciding" };
+            let timeout = timeout.as_millis();
+            conn.batch_execute(&format!(
+                "{SESSION}; set statement_timeout = {timeout}; set bustia.writer = '{writer}'; {own}"
+            ))
+            .await?;
             Ok(conn)
         };
         let opened = tokio::time::timeout(CONNECT_DEADLINE, opening).await;

@@ -24,16 +24,18 @@ struct Row {
     #[diesel(sql_type = Timestamptz)]
     server_started_at: DateTime<Utc>,
     #[diesel(sql_type = Integer)]
+    timeline: i32,
+    #[diesel(sql_type = Integer)]
     backend: i32,
     #[diesel(sql_type = Bool)]
     is_read_only: bool,
 }
 
 pub async fn of(database: &Database, mut conn: &Conn) -> QueryResult<ConnectionInfo> {
-    let Row { origin, server_started_at, backend, is_read_only } =
+    let Row { origin, server_started_at, timeline, backend, is_read_only } =
         statement!("connection_info").get_result(&mut conn).await?;
     Ok(ConnectionInfo {
-        id: DatabaseId { origin, server_started_at, address: database.address() },
+        id: DatabaseId { origin, server_started_at, timeline, address: database.address() },
         backend,
         is_read_only,
     })

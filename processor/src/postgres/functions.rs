@@ -9,6 +9,8 @@ extern "SQL" {
     fn length_of_bytes(bytes: Nullable<Bytea>) -> Nullable<Integer>;
     #[sql_name = "substring"]
     fn part_of_bytes(bytes: Nullable<Bytea>, from: Integer, count: Integer) -> Nullable<Bytea>;
+    #[sql_name = "bustia.incarnation"]
+    fn incarnation() -> Text;
     fn hashtext(text: Text) -> Integer;
     fn clock_timestamp() -> Timestamptz;
     fn set_config(name: Text, value: Text, is_local: Bool) -> Text;

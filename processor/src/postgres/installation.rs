@@ -11,6 +11,11 @@ pub async fn horizon(mut conn: &Conn) -> QueryResult<Option<Time>> {
     installation::table.select(installation::horizon).get_result(&mut conn).await
 }
 
+/// How far retention has been applied to the log.
+pub async fn swept_to(mut conn: &Conn) -> QueryResult<Option<chrono::DateTime<chrono::Utc>>> {
+    installation::table.select(installation::swept_to).get_result(&mut conn).await
+}
+
 /// It only moves forward, so what was purged stays purged if the period is later lengthened.
 pub async fn advance_horizon(mut conn: &Conn, to: Time) -> QueryResult<usize> {
     let earlier =

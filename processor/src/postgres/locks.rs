@@ -1,4 +1,4 @@
-//! Advisory locks. A transaction takes them in this order: erasure, sending, rows of sends and of messages, people.
+//! Advisory locks. A transaction takes them in this order: journal, erasure, sending, rows of sends and of messages, people.
 
 use std::time::{Duration, Instant};
 
@@ -36,6 +36,10 @@ pub enum Lock {
     Sending = 6,
     /// Held, outside any transaction, for a pass over the stream and the archive.
     Pass = 7,
+    /// Held to write to the journal, or to apply it.
+    Journal = 8,
+    /// Held, outside any transaction, for a whole snapshot.
+    Snapshot = 9,
 }
 
 /// From here to the end of the transaction, a locked row fails it almost at once. Whoever holds a lock that

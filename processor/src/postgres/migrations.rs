@@ -58,6 +58,10 @@ static OUR_LATEST: LazyLock<Option<String>> = LazyLock::new(|| {
     all.iter().map(|migration| migration.name().version().to_string()).max()
 });
 
+pub fn our_latest() -> &'static str {
+    OUR_LATEST.as_deref().unwrap_or_default()
+}
+
 /// Whether the database has a migration that this release does not know. It must then write nothing.
 pub async fn is_ahead(mut conn: &Conn) -> QueryResult<bool> {
     use __diesel_schema_migrations::{table, version};

@@ -95,6 +95,9 @@ diesel::table! {
         tried_at -> Nullable<Timestamptz>,
         paused_until -> Nullable<Timestamptz>,
         is_gone -> Bool,
+        saved_at -> Timestamptz,
+        heard_stream -> Text,
+        heard -> Int8multirange,
     }
 }
 
@@ -131,6 +134,24 @@ diesel::table! {
     bustia.erasures (id) {
         id -> Text,
         record -> Jsonb,
+    }
+}
+
+diesel::table! {
+    bustia.facts (id) {
+        id -> Int8,
+        made_at -> Timestamptz,
+        relation -> Text,
+        is_deletion -> Bool,
+        rows -> Text,
+    }
+}
+
+diesel::table! {
+    bustia.former_streams (stream) {
+        stream -> Text,
+        next_seq -> Int8,
+        last_at -> Timestamptz,
     }
 }
 
@@ -179,6 +200,12 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.inherited_files (path) {
+        path -> Text,
+    }
+}
+
+diesel::table! {
     bustia.installation (only_row) {
         only_row -> Bool,
         namespace -> Nullable<Text>,
@@ -186,6 +213,24 @@ diesel::table! {
         nats_alarm_raised -> Bool,
         last_pass -> Nullable<Text>,
         swept_to -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
+    bustia.journal (only_row) {
+        only_row -> Bool,
+        entry_at -> Nullable<Timestamptz>,
+        entry_seq -> Int8,
+        has_journal_in -> Nullable<Text>,
+        has_webhooks_in -> Nullable<Text>,
+        home -> Nullable<Json>,
+        copied_at -> Nullable<Timestamptz>,
+        refilled_at -> Nullable<Timestamptz>,
+        needs_snapshot -> Bool,
+        snapshot_at -> Nullable<Timestamptz>,
+        snapshot_bytes -> Int8,
+        later_bytes -> Int8,
+        released_send_seq -> Nullable<Int8>,
     }
 }
 
@@ -400,6 +445,7 @@ diesel::table! {
         mentions -> Nullable<Array<Text>>,
         body -> Nullable<Bytea>,
         signature -> Nullable<Text>,
+        is_journaled -> Bool,
     }
 }
 
@@ -421,12 +467,8 @@ diesel::table! {
 }
 
 diesel::table! {
-    bustia.send_journal (only_row) {
-        only_row -> Bool,
-        stream -> Text,
-        next_seq -> Int8,
-        origin -> Text,
-        read_at -> Timestamptz,
+    bustia.retried_letters (digest) {
+        digest -> Bytea,
     }
 }
 
@@ -476,6 +518,13 @@ diesel::table! {
         slowed_to -> Nullable<Int4>,
         slowed_until -> Nullable<Timestamptz>,
         only_paid -> Bool,
+    }
+}
+
+diesel::table! {
+    bustia.sending (only_row) {
+        only_row -> Bool,
+        looked_at -> Timestamptz,
     }
 }
 
@@ -538,11 +587,15 @@ diesel::allow_tables_to_appear_in_same_query!(
     erased_marks,
     erasure_keys,
     erasures,
+    facts,
+    former_streams,
     group_status_rows,
     group_statuses,
     identities,
     incidents,
+    inherited_files,
     installation,
+    journal,
     lead_changes,
     lead_edits,
     leads,
@@ -557,9 +610,10 @@ diesel::allow_tables_to_appear_in_same_query!(
     outbox,
     person_locks,
     phone_sightings,
-    send_journal,
+    retried_letters,
     send_rows,
     senders,
+    sending,
     sends,
     stream_progress,
     tokens,

@@ -14,12 +14,11 @@ use crate::ingest::announce::{forward, payloads};
 use crate::ingest::screen::erasures;
 use crate::ingest::screen::marker::Marker;
 use crate::ingest::{Mode, policy};
-use crate::nats::Broker;
 use crate::people::lookup;
 use crate::postgres::locks::{self, Lock};
 use crate::postgres::{Conn, End, connect, transaction};
 
-/// Keeps an entry of the log well under NATS's default `max_payload`.
+/// Keeps the record of an erasure to a few hundred kilobytes.
 const ITEMS_PER_ENTRY: usize = 10_000;
 /// All ingest waits for a transaction that erases, so a person with more messages than this is erased in several.
 const MESSAGES_AT_ONCE: i64 = 2000;
@@ -46,10 +45,7 @@ pub async fn moment() -> Time {
     Time::from(now)
 }
 
-/// The entries reach the erasure stream before the commit. If this is cut off between the two, the next
-/// processor to look finishes the removal.
 pub async fn from_database(
-    broker: &Broker,
     conn: &mut Conn,
     name: &Name,
     mode: &Mode,
@@ -58,7 +54,7 @@ pub async fn from_database(
     connect::look_up_by_key(conn).await?;
     let mut erased = Erased::default();
     while mode.end == End::Commit
-        && let Some(batch) = some_messages(broker, conn, name, mode, erased_at).await?
+        && let Some(batch) = some_messages(conn, name, mode, erased_at).await?
     {
         erased.add(batch);
     }
@@ -87,9 +83,7 @@ pub async fn from_database(
         }
         let rows = remove(conn, &subject, mode).await?;
         payloads::announce(conn, event.as_slice()).await?;
-        for entry in entries.iter().filter(|_| mode.end == End::Commit) {
-            broker.log_erasure(entry).await?;
-        }
+
         Ok(Erased { rows, entries })
     };
     erased.add(
@@ -101,7 +95,6 @@ pub async fn from_database(
 
 /// Erases a batch of their messages, unless few are left. The person stays, so that a repeat finds the rest.
 async fn some_messages(
-    broker: &Broker,
     conn: &mut Conn,
     name: &Name,
     mode: &Mode,
@@ -117,7 +110,6 @@ async fn some_messages(
         let entries = entries(&marker(conn, mode).await?, &Subject::default(), &removed.wamids, erased_at);
         for entry in &entries {
             erasures::save(conn, entry).await?;
-            broker.log_erasure(entry).await?;
         }
         let rows = [
             ("messages".into(), removed.wamids.len()),

@@ -9,7 +9,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::erase::{self, Erased};
-use super::log::ErasureSync;
+use super::pass::Stores;
 use super::scrub::{Scrubbed, Scrubber};
 use super::subject::Name;
 use super::{media_trash, pass, redaction, retention};
@@ -17,6 +17,7 @@ use crate::archive::{Archive, archive_state};
 use crate::files::Storage;
 use crate::ingest::Mode;
 use crate::ingest::screen::erasures;
+use crate::journal::Journal;
 use crate::nats::Broker;
 use crate::people::lookup;
 use crate::postgres::{Conn, End};
@@ -25,6 +26,7 @@ use crate::refusal::Refused;
 /// The caller has checked that the stream serves this database.
 pub struct Eraser<'a> {
     pub broker: &'a Broker,
+    pub journal: &'a Journal,
     pub storage: Option<&'a Storage>,
     pub archive: Option<&'a Archive>,
     pub mode: &'a Mode,
@@ -56,13 +58,11 @@ pub struct Report {
 
 impl Eraser<'_> {
     /// Comes first, so that a mistake shows before anyone is asked to confirm.
-    pub async fn prepare(&self, conn: &Conn, log: &mut ErasureSync, target: &Target) -> anyhow::Result<()> {
+    pub async fn prepare(&self, conn: &Conn, target: &Target) -> anyhow::Result<()> {
         if self.archive.is_none() && archive_state::find(conn).await?.is_some() {
             bustia_shared::bad_setting!("BUSTIA_ARCHIVE must be set, since processors keep an archive");
         }
-        if self.mode.end == End::Commit {
-            log.reconcile(self.broker, conn).await?;
-        }
+
         if let Target::Person(Name::Lead(id)) = *target {
             let is_known =
                 lookup::living(conn, id).await?.is_some() || erasures::covers_lead(conn, id).await?;
@@ -74,11 +74,12 @@ impl Eraser<'_> {
     /// `at` comes from [`erase::moment`].
     pub async fn remove(&self, conn: &mut Conn, target: &Target, at: Time) -> anyhow::Result<Removed> {
         let erased = match target {
-            Target::Person(name) => erase::from_database(self.broker, conn, name, self.mode, at).await?,
-            Target::Message(wamid) => {
-                redaction::from_database(self.broker, conn, wamid, self.mode, at).await?
-            }
+            Target::Person(name) => erase::from_database(conn, name, self.mode, at).await?,
+            Target::Message(wamid) => redaction::from_database(conn, wamid, self.mode, at).await?,
         };
+        if self.mode.end == End::Commit {
+            self.journal.ship().await?;
+        }
         Ok(Removed { erased, committed_at: pass::now(conn).await? })
     }
 
@@ -92,7 +93,14 @@ impl Eraser<'_> {
         let (Removed { erased, committed_at }, dry_run) = (removed, self.mode.end == End::RollBack);
         let scrubber =
             Scrubber { conn, broker: self.broker, stream: &self.broker.stream().await?, mode: self.mode };
-        let pass = pass::after(committed_at, &scrubber, self.archive, &erased.entries, on_progress).await;
+        let pass = pass::after(
+            committed_at,
+            &scrubber,
+            Stores { journal: self.journal, archive: self.archive },
+            &erased.entries,
+            on_progress,
+        )
+        .await;
         match self.storage {
             _ if dry_run => {}
             Some(storage) => while retention::delete_some_trash(conn, storage).await? > 0 {},

@@ -4,10 +4,18 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use crate::postgres::Conn;
+use crate::postgres::schema::inherited_files;
 use crate::postgres::schema::media_trash;
 
+/// Leaves out the files that a copy of the database inherited.
 pub async fn trash(mut conn: &Conn, limit: i64) -> QueryResult<Vec<String>> {
-    media_trash::table.select(media_trash::path).limit(limit).load(&mut conn).await
+    let inherited = inherited_files::table.filter(inherited_files::path.eq(media_trash::path));
+    media_trash::table
+        .filter(diesel::dsl::not(diesel::dsl::exists(inherited)))
+        .select(media_trash::path)
+        .limit(limit)
+        .load(&mut conn)
+        .await
 }
 
 pub async fn forget_trash(mut conn: &Conn, paths: Vec<String>) -> QueryResult<usize> {

@@ -16,11 +16,10 @@ use crate::ingest::Mode;
 use crate::ingest::announce::{forward, payloads};
 use crate::ingest::screen::erasures;
 use crate::ingest::screen::marker::Marker;
-use crate::nats::Broker;
 use crate::postgres::locks::{self, Lock};
 use crate::postgres::schema::message_rows;
 use crate::postgres::statement::statement;
-use crate::postgres::{Conn, End, transaction};
+use crate::postgres::{Conn, transaction};
 use crate::refusal::Refused;
 
 #[derive(QueryableByName, Queryable, Selectable)]
@@ -32,14 +31,7 @@ struct Row {
     content_rank: i16,
 }
 
-/// As with a person, the entry reaches the erasure stream before the commit.
-pub async fn from_database(
-    broker: &Broker,
-    conn: &mut Conn,
-    wamid: &str,
-    mode: &Mode,
-    at: Time,
-) -> anyhow::Result<Erased> {
+pub async fn from_database(conn: &mut Conn, wamid: &str, mode: &Mode, at: Time) -> anyhow::Result<Erased> {
     let redact = async |mut conn: &Conn| {
         Lock::Erasure.hold_until_commit(conn).await?;
         let mut rows: Vec<Row> = statement!("message_and_edits").bind("wamid", wamid).load(&mut conn).await?;
@@ -59,9 +51,7 @@ pub async fn from_database(
             ..Event::new(EventType::MessageUpdated, at)
         };
         payloads::announce(conn, &[event]).await?;
-        if mode.end == End::Commit {
-            broker.log_erasure(&entry).await?;
-        }
+
         Ok(Erased { rows: removed, entries: vec![entry] })
     };
     locks::until_free(locks::COMMAND_PATIENCE, async || transaction(conn, mode.end, &redact).await).await

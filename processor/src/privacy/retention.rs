@@ -6,7 +6,7 @@ use super::{media_trash, purge};
 use crate::files::Storage;
 use crate::ingest::tables::traffic;
 use crate::jobs::{Job, Next};
-use crate::ownership::gate::OutboundGate;
+use crate::journal::gate::OutboundGate;
 use crate::postgres::connect::Database;
 use crate::postgres::setup::Setup;
 use crate::postgres::{Conn, locks};

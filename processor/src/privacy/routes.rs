@@ -9,13 +9,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::{Mutex, Semaphore};
 
 use super::eraser::{Eraser, Report, Target};
-use super::log::ErasureSync;
 use super::subject::Name;
 use super::{erase, export};
-use crate::ingest::Mode;
-use crate::ownership;
 use crate::people::typed_numbers;
-use crate::postgres::connect::{Database, Purpose};
+use crate::postgres::connect::Purpose;
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{only, without_nul};
@@ -25,14 +22,17 @@ const EXPORTS_AT_ONCE: usize = 4;
 /// Requests wait here, where they hold no connection and keep no ingest waiting.
 pub struct Turns {
     exports: Arc<Semaphore>,
-    in_database: Mutex<ErasureSync>,
+    in_database: Mutex<()>,
     in_log: Mutex<()>,
 }
 
-impl Turns {
-    pub fn new(database: &Database, mode: &Mode) -> Self {
-        let in_database = Mutex::new(ErasureSync::new(database, mode, true));
-        Self { exports: Semaphore::new(EXPORTS_AT_ONCE).into(), in_database, in_log: Mutex::default() }
+impl Default for Turns {
+    fn default() -> Self {
+        Self {
+            exports: Semaphore::new(EXPORTS_AT_ONCE).into(),
+            in_database: Mutex::default(),
+            in_log: Mutex::default(),
+        }
     }
 }
 
@@ -122,17 +122,15 @@ async fn erase(target: Target, state: web::Data<State>) -> Erased {
         let broker = state.nats.broker().await?;
         let eraser = Eraser {
             broker,
+            journal: &state.journal,
             storage: state.storage.as_ref(),
             archive: state.archive.as_ref(),
             mode: &state.quiet,
         };
         let removed = {
-            let mut log = state.privacy.in_database.lock().await;
+            let _turn = state.privacy.in_database.lock().await;
             let mut conn = state.database.connect(Purpose::Command).await?;
-            if ownership::check_connection(broker, &state.database, &conn).await?.is_err() {
-                return Err(Problem::Conflict("the stream serves another database, so nothing was erased"));
-            }
-            eraser.prepare(&conn, &mut log, &target).await?;
+            eraser.prepare(&conn, &target).await?;
             eraser.remove(&mut conn, &target, at).await?
         };
         let _turn = state.privacy.in_log.lock().await;

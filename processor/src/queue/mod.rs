@@ -16,7 +16,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::claims::Claim;
 use crate::jobs::activity::{Activity, Commits};
-use crate::ownership::gate::OutboundGate;
+use crate::journal;
+use crate::journal::gate::OutboundGate;
 use crate::postgres::Conn;
 use crate::postgres::connect::Database;
 
@@ -53,6 +54,11 @@ pub trait Jobs: Sync {
         claim: Claim,
         limit: i64,
     ) -> impl Future<Output = anyhow::Result<Vec<Self::Job>>>;
+
+    /// The outcome of a job that was claimed and must not be done. With none, it waits for its claim to run out.
+    fn not_begun(_cause: &anyhow::Error) -> Option<Self::Outcome> {
+        None
+    }
 
     /// It runs outside any transaction, and holds no connection.
     fn work(&self, job: &Self::Job) -> impl Future<Output = Self::Outcome>;
@@ -140,8 +146,21 @@ impl Queue {
         if room == 0 {
             return Ok(Vec::new());
         }
-        self.gate.check(&conn).await?;
-        jobs.claim(&mut conn, Claim { number: rand::random(), length: J::CLAIM_LENGTH }, room as i64).await
+        let state = journal::state::read(&conn).await?;
+        if !state.has_journal || !state.has_webhooks {
+            return Ok(Vec::new());
+        }
+        let claimed = jobs
+            .claim(&mut conn, Claim { number: rand::random(), length: J::CLAIM_LENGTH }, room as i64)
+            .await?;
+        drop(conn);
+        if !claimed.is_empty()
+            && let Err(error) = self.gate.pass(&state).await
+        {
+            ended.extend(claimed.into_iter().filter_map(|job| Some((job, J::not_begun(&error)?))));
+            return Err(error);
+        }
+        Ok(claimed)
     }
 }
 

@@ -24,8 +24,6 @@ pub struct Job {
     pub category_change: Option<Change>,
     pub claim: i64,
     pub claimed_at: Instant,
-    /// Whether the journal has it. If not, it must not be called.
-    pub is_logged: bool,
 }
 
 pub enum CallResult {
@@ -40,9 +38,6 @@ pub enum CallResult {
 
 impl Sender {
     pub(super) async fn call(&self, job: &Job) -> CallResult {
-        if !job.is_logged {
-            return CallResult::NotCalled("the call could not be logged in NATS".into());
-        }
         let kind = match self.kind_of(job).await {
             Ok(kind) if job.claimed_at.elapsed() < BEGIN_WITHIN => kind,
             Ok(_) => return CallResult::NotCalled("the call could not begin in time".into()),

@@ -124,7 +124,7 @@ pub async fn begin(conn: &Conn) -> QueryResult<()> {
     in_order!(async { by_key.execute(&mut { conn }).await }, Lock::Erasure.share_until_commit(conn)).map(drop)
 }
 
-/// Those that have expired, and those whose processor has gone.
+/// Those that have expired, and those whose processor has gone. It also notes that a processor has looked.
 pub async fn end_overdue(mut conn: &Conn) -> QueryResult<usize> {
     statement!("end_overdue_sends").execute(&mut conn).await
 }

@@ -1,5 +1,5 @@
-//! A durable outbox for messages to customers. Meta has no idempotency key, so a send is claimed, logged, and only
-//! then called, and is tried again only if it surely was not taken.
+//! A durable outbox for messages to customers. Meta has no idempotency key, so a send is claimed, journaled, and
+//! only then called, and is tried again only if it surely was not taken.
 //!
 //! One send goes through `request.rs`, `round.rs`, `call.rs`, `verdict.rs` and `follow_up.rs`.
 
@@ -8,8 +8,6 @@ mod cache;
 mod call;
 mod calls;
 mod follow_up;
-mod journal;
-mod journal_place;
 pub mod queries;
 pub mod rates;
 mod request;
@@ -25,7 +23,6 @@ mod verdict;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use bustia_shared::health::Health;
 use bustia_shared::throttle::Throttle;
 use prometheus_client::registry::Registry;
 
@@ -39,9 +36,6 @@ use crate::graph::messages::Throughput;
 use crate::graph::{self, Graph};
 use crate::ingest::Mode;
 use crate::metrics::Counters;
-use crate::nats::send_journal::Entry;
-use crate::nats::{self, Nats};
-use crate::postgres::connect::Database;
 use crate::postgres::fault::Fault;
 use crate::postgres::{Conn, End, transaction};
 use crate::queue::Jobs;
@@ -53,15 +47,13 @@ const WHILE_HELD_BACK: Duration = Duration::from_millis(40);
 const WHILE_QUEUED: Duration = Duration::from_millis(250);
 pub struct Sender {
     pub graph: Graph,
-    pub database: Database,
-    pub nats: Nats,
-    pub health: Health,
+
     pub mode: Mode,
     pub rates: Rates,
     pub outcomes: Counters,
     pub templates: Templates,
     pub throughputs: Cache<Throughput>,
-    /// Whether the last round left work that will be possible in a moment. True at first, so that the journal is read.
+    /// Whether the last round left work that will be possible in a moment.
     pub is_held_back: AtomicBool,
     pub log: Throttle,
 }
@@ -91,26 +83,20 @@ impl Jobs for Sender {
     }
 
     async fn claim(&self, conn: &mut Conn, claim: Claim, room: i64) -> anyhow::Result<Vec<Job>> {
-        // A database that is still catching up does not yet know who has opted out.
-        if self.health.hindrance().is_some() {
-            return Ok(Vec::new());
-        }
         if !self.is_held_back.load(Ordering::Relaxed) && !calls::has_work(conn).await? {
             return Ok(Vec::new());
         }
         self.follow_up_due(conn).await?;
 
-        let broker = self.nats.broker().await?;
-        let round =
-            transaction(conn, End::Commit, async |conn| self.round(broker, conn, claim, room).await).await;
-        let mut round = round.inspect_err(|error| self.complain("cannot take sends", error))?;
+        let round = transaction(conn, End::Commit, async |conn| self.round(conn, claim, room).await).await;
+        let round = round.inspect_err(|error| self.complain("cannot take sends", error))?;
         self.is_held_back.store(round.is_held_back, Ordering::Relaxed);
 
-        let calls: Vec<_> = round.jobs.iter().map(|job| (job.send.id.clone(), job.send.calls)).collect();
-        if !calls.is_empty() && nats::in_time(broker.log_calls(&Entry { calls })).await.is_ok() {
-            round.jobs.iter_mut().for_each(|job| job.is_logged = true);
-        }
         Ok(round.jobs)
+    }
+
+    fn not_begun(cause: &anyhow::Error) -> Option<CallResult> {
+        Some(CallResult::NotCalled(format!("the call could not be put in the journal: {cause}")))
     }
 
     async fn work(&self, job: &Job) -> CallResult {

@@ -6,15 +6,14 @@ use std::time::Instant;
 use bustia_rules::send::{Address, Standing};
 use bustia_whatsapp::json::Lenient;
 
+use super::Sender;
 use super::call::Job;
 use super::calls::{self, Claimed, Price, Recipient};
 use super::senders::{self, Load};
 use super::templates::Changes;
-use super::{Sender, journal};
 use crate::ingest::screen;
-use crate::nats::{self, Broker};
+use crate::postgres::Conn;
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, connection_info};
 use crate::queue::claims::Claim;
 
 #[derive(Default)]
@@ -25,20 +24,10 @@ pub struct Round {
 }
 
 impl Sender {
-    pub(super) async fn round(
-        &self,
-        broker: &Broker,
-        conn: &Conn,
-        claim: Claim,
-        room: i64,
-    ) -> anyhow::Result<Round> {
+    pub(super) async fn round(&self, conn: &Conn, claim: Claim, room: i64) -> anyhow::Result<Round> {
         let claimed_at = Instant::now();
         calls::begin(conn).await?;
         Lock::Sending.hold_until_commit(conn).await?;
-        let origin = connection_info::of(&self.database, conn).await?.id.origin;
-        if !nats::in_time(journal::catch_up(broker, conn, &origin)).await? {
-            return Ok(Round { jobs: Vec::new(), is_held_back: true });
-        }
         calls::end_overdue(conn).await?;
 
         let (mut claimed, mut is_held_back) = (Vec::new(), false);
@@ -59,7 +48,6 @@ impl Sender {
             standing,
             claim: claim.number,
             claimed_at,
-            is_logged: false,
         };
         Ok(Round {
             jobs: self.with_standings(conn, claimed).await?.into_iter().map(job).collect(),

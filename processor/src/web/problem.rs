@@ -6,6 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::scope::Scope;
+use crate::journal::Unshipped;
 use crate::postgres::fault::Fault;
 use crate::refusal::Refused;
 
@@ -33,6 +34,8 @@ pub enum Problem {
     Unusable(String),
     #[error("the database, NATS or the media store is unavailable; try again")]
     Unavailable,
+    #[error("{0}")]
+    NotCurrent(String),
     #[error("another transaction has the lead locked; try again")]
     Locked,
     #[error("{0}")]
@@ -61,7 +64,7 @@ impl ResponseError for Problem {
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Unusable(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Self::Meta(_) => StatusCode::BAD_GATEWAY,
-            Self::Unavailable | Self::Locked => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Unavailable | Self::NotCurrent(_) | Self::Locked => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 
@@ -98,6 +101,18 @@ impl From<anyhow::Error> for Problem {
         }
         tracing::warn!("answering 503: {error:#}");
         Self::Unavailable
+    }
+}
+
+impl From<Unshipped> for Problem {
+    fn from(error: Unshipped) -> Self {
+        match error {
+            Unshipped::TurnedAway(_) => {
+                Self::Conflict("the stream serves another database; see `bustia-processor take-over`")
+            }
+            Unshipped::Behind => Self::NotCurrent(error.to_string()),
+            Unshipped::NatsDown(_) | Unshipped::Failed(_) => anyhow::Error::from(error).into(),
+        }
     }
 }
 

@@ -12,11 +12,13 @@ use crate::graph::Graph;
 use crate::health::snapshot::Sources;
 use crate::health::watch::{WatchSettings, Watcher};
 use crate::jobs::Job;
+use crate::journal::Journal;
 use crate::meta::job::RepeatedCheck;
 use crate::settings::Settings;
 
 /// What every role has: both servers, and a watcher that judges the alarms.
 struct Base {
+    journal: Journal,
     sources: Sources,
     health: Health,
     watcher: Watcher,
@@ -25,12 +27,14 @@ struct Base {
 
 impl Base {
     fn new(settings: &Settings, watch: &WatchSettings) -> anyhow::Result<Self> {
-        let sources = Sources { database: settings.database()?, nats: settings.nats()? };
+        settings.nats.servers()?;
+        let journal = settings.journal()?;
+        let sources = Sources { database: journal.database.clone(), nats: journal.nats.clone() };
         let (health, mut registry) =
             (Health::depending_on(&["NATS", "PostgreSQL"]), Registry::with_prefix("bustia"));
         let watcher = Watcher::new(watch, sources.clone())?;
         watcher.register(&mut registry);
-        Ok(Self { sources, health, watcher, registry })
+        Ok(Self { journal, sources, health, watcher, registry })
     }
 
     /// The repeated check of the set-up at Meta, if an app is named.

@@ -11,6 +11,7 @@ use crate::consumer::metrics::Metrics;
 use crate::consumer::roll_call::RollCall;
 use crate::consumer::trim::TrimJob;
 use crate::events;
+use crate::events::heard::RecordHeard;
 use crate::events::job::EventSettings;
 use crate::graph::Graph;
 use crate::health::snapshot::Sources;
@@ -19,9 +20,10 @@ use crate::history::archivist::Archivist;
 use crate::jobs::Runner;
 use crate::jobs::activity::Activity;
 use crate::jobs::upkeep::{CommitListener, SpareConnections};
+use crate::journal::gate::OutboundGate;
+use crate::journal::job::{Shipper, Snapshots};
 use crate::leads::job::Follower;
 use crate::media::{self, MediaSettings};
-use crate::ownership::gate::OutboundGate;
 use crate::privacy::retention::Housekeeper;
 use crate::privacy::sweep::Sweeper;
 use crate::queue::Queue;
@@ -47,12 +49,12 @@ pub struct Options {
 pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationToken) -> anyhow::Result<()> {
     let base = Base::new(settings, &options.watch)?;
     let meta_check = base.meta_check(settings)?;
-    let Base { sources: Sources { database, nats }, health, watcher, mut registry } = base;
+    let Base { journal, sources: Sources { database, nats }, health, watcher, mut registry } = base;
     let metrics = registry.sub_registry_with_prefix("processor");
     let (setup, storage, quiet) = (settings.setup(), settings.storage()?, settings.quiet_mode()?);
     let graph = Graph::with_token(&settings.graph)?;
     let activity = Activity::default();
-    let gate = Arc::new(OutboundGate::new(nats.clone()));
+    let gate = Arc::new(OutboundGate::new(journal));
     let queue = Queue { database: database.clone(), gate: gate.clone(), activity: activity.clone() };
     let consumer = Consumer {
         database: database.clone(),
@@ -66,22 +68,19 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
         activity: activity.clone(),
         metrics: Metrics::new(metrics),
         shutdown: shutdown.clone(),
-        ownership: Default::default(),
+
         trimmer: Default::default(),
         condition: Default::default(),
     };
     let outcomes = sends::counters(metrics);
     let sender = graph.clone().map(|graph| Sender {
         graph,
-        database: database.clone(),
-        nats: nats.clone(),
-        health: health.clone(),
         mode: quiet.clone().with_events(),
         rates: options.rates.clone(),
         outcomes,
         templates: Default::default(),
         throughputs: Default::default(),
-        is_held_back: true.into(),
+        is_held_back: false.into(),
         log: Default::default(),
     });
 
@@ -90,6 +89,9 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
     runner.add(TrimJob::new(&consumer));
     runner.add(CommitListener { database: &database, activity: &activity });
     runner.add(SpareConnections(&database));
+    runner.add(Shipper(&gate));
+    runner.add(Snapshots(&gate));
+    runner.add(RecordHeard(&gate));
     runner.add(watcher.resting_with(activity.clone()));
     runner.add(Follower { database: &database, gate: &gate, mode: quiet.clone(), log: Default::default() });
     runner.add(Housekeeper {
@@ -99,10 +101,13 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
         gate: &gate,
         is_purging: false,
     });
-    if setup.retention.is_some() {
-        let (archive, mode) = (settings.archive()?, quiet.clone());
-        runner.add(Sweeper { database: &database, nats: &nats, gate: &gate, archive, mode });
-    }
+    runner.add(Sweeper {
+        gate: &gate,
+        archive: settings.archive()?,
+        mode: quiet.clone(),
+        has_retention: setup.retention.is_some(),
+        rest: Default::default(),
+    });
     events::job::register(&mut runner, &queue, &options.events, metrics, &shutdown)?;
     media::register(&mut runner, &queue, &options.media, graph, storage.clone(), metrics);
     if let Some(sender) = &sender {
@@ -120,6 +125,7 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
             mode: quiet,
             hurry: consumer.trimmer.waits_for_archive.clone(),
             inspector: Default::default(),
+            copied: Default::default(),
         });
     }
 

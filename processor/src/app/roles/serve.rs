@@ -27,11 +27,11 @@ pub struct Options {
 
 /// Starts with NATS or PostgreSQL down, since the console must then say so.
 pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationToken) -> anyhow::Result<()> {
-    let Base { sources, health, watcher, registry } = Base::new(settings, &options.watch)?;
+    let Base { journal, sources, health, watcher, registry } = Base::new(settings, &options.watch)?;
     let (seen, instances) = tokio::sync::watch::channel(Vec::new());
     let site = Site {
-        state: State::new(settings, sources.database.clone(), sources.nats)?,
-        access: Access::new(MainToken::new(&options.token)?, sources.database.clone()),
+        state: State::new(settings, journal.clone())?,
+        access: Access::new(MainToken::new(&options.token)?, journal),
         console: console::Context { thresholds: options.watch.thresholds.clone(), instances },
     };
     let preparing = async {

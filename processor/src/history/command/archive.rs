@@ -44,6 +44,9 @@ async fn verify(settings: &Settings, output: Output) -> anyhow::Result<bool> {
         bar.advance(1);
     }
     drop(bar);
+    if let Some(journal) = &settings.journal_archive()? {
+        damage.extend(journal.damage(&journal.files().await?).await?);
+    }
     output.show(&json!({"segments": segments.len(), "webhooks": webhooks, "damage": damage}), || {
         format!("Read {webhooks} webhooks in {} segments.\n{}", segments.len(), damage.join("\n"))
     })?;

@@ -1,6 +1,6 @@
-//! The commands `replay`, `carry-over`, `archive` and `stream`.
+//! The commands `replay`, `take-over`, `archive` and `stream`.
 
 pub mod archive;
-pub mod carry_over;
 pub mod replay;
 pub mod stream;
+pub mod take_over;

@@ -125,3 +125,16 @@ async fn a_dry_run_names_each_row_with_its_columns_before_and_after() -> Outcome
     assert_eq!(system.json(&["replay", "--dry-run"]).await?["rows"], json!([]));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_rewrite_can_tell_of_each_row_that_it_mends() -> Outcome {
+    let system = System::start().await?;
+    system.hear(&[customer(1).text("a", T, "hello"), customer(2).text("a", T, "right")]).await?;
+    let listener = system.listener(&["message.updated", "message.received"]).await?;
+    system.sql("update bustia.message_rows set body = 'he' where body = 'hello'").await?;
+
+    system.json(&["replay", "--rewrite", "--emit-events"]).await?;
+    assert_eq!(system.event_types(&listener).await?, ["message.updated"]);
+    assert_eq!(bodies(&listener), ["hello"]);
+    Ok(())
+}

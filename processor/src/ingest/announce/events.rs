@@ -39,9 +39,10 @@ pub fn describe<'a>(
     }
     for row in &written.rows {
         let wamid = row.message.wamid();
-        events.extend(
-            about_content(row).map(|event| Event { cause: causes.of(Fact::Content(wamid)), ..event }),
-        );
+        // A mended row is news of the parser, and not of its webhook.
+        let cause =
+            causes.of(Fact::Content(wamid)).filter(|_| row.effect.is_none_or(|effect| !effect.mended));
+        events.extend(about_content(row).map(|event| Event { cause, ..event }));
         let cause = || causes.of(Fact::Status(wamid, row.message.status?));
         events.extend(about_status(row).map(|event| Event { cause: cause(), ..event }));
     }
@@ -114,7 +115,7 @@ pub fn about_member(at: Time, row: &MemberStatus) -> Event<'_> {
 fn about_content<'a>(row: &Row<'a>) -> Option<Event<'a>> {
     let (effect, content) = (row.effect?, row.message.content()?);
     let is_amendment = content.amends_another();
-    let is_news = effect.first_live || (effect.better_content && content.is_live());
+    let is_news = effect.first_live || effect.mended || (effect.better_content && content.is_live());
     let kind = match content.direction {
         _ if !is_news => return None,
         _ if is_amendment || !effect.first_live => EventType::MessageUpdated,
@@ -125,14 +126,17 @@ fn about_content<'a>(row: &Row<'a>) -> Option<Event<'a>> {
         wamid: Some(row.message.wamid()),
         is_amendment,
         party: row.message.party,
+        version: if kind == EventType::MessageUpdated { content.rank as i16 } else { 0 },
         ..Event::new(kind, row.message.best.occurred_at)
     })
 }
 
 fn about_status<'a>(row: &Row<'a>) -> Option<Event<'a>> {
     // A status from history has no time, and so no event.
-    let at = row.message.time_of(row.message.status.filter(|_| row.status_advanced)?)?;
+    let status = row.message.status.filter(|_| row.status_advanced)?;
+    let at = row.message.time_of(status)?;
     Some(Event {
+        version: status as i16,
         wamid: Some(row.message.wamid()),
         party: row.message.party,
         ..Event::new(EventType::MessageStatusChanged, at)

@@ -30,9 +30,13 @@ pub async fn queue(
     webhooks.retain(|webhook| webhook.stream_seq.is_none_or(|sequence| !done.has(sequence)));
     webhooks.retain(|webhook| !webhook.is_rewritten);
     let new = without_erased(conn, &webhooks, mode).await?;
-    Ok(outbox::add(conn, &new.iter().flatten().map(|webhook| outgoing(webhook)).collect::<Vec<_>>())
-        .await
-        .map(drop)?)
+    Ok(outbox::add(
+        conn,
+        &new.iter().flatten().map(|webhook| outgoing(webhook)).collect::<Vec<_>>(),
+        &mode.audience,
+    )
+    .await
+    .map(drop)?)
 }
 
 /// Each webhook as a tool may get it: cut down and signed anew if it holds erased words, or None if it holds no other.

@@ -14,6 +14,14 @@ use crate::postgres::wake::WAKE_CHANNEL;
 /// Starts the order key of each replayed event.
 const REPLAYED: &str = "replay ";
 
+/// The destinations to tell, of those that want an event.
+#[derive(Clone, PartialEq)]
+pub enum Audience {
+    All,
+    /// By name.
+    Only(Vec<String>),
+}
+
 /// An event, written out once for all destinations; or a webhook to forward.
 #[derive(Default)]
 pub struct Outgoing<'a> {
@@ -34,11 +42,12 @@ pub struct Outgoing<'a> {
 }
 
 /// The caller has locked the people concerned.
-pub async fn add(mut conn: &Conn, events: &[Outgoing<'_>]) -> QueryResult<usize> {
+pub async fn add(mut conn: &Conn, events: &[Outgoing<'_>], audience: &Audience) -> QueryResult<usize> {
     if events.is_empty() {
         return Ok(0);
     }
-    with_columns(statement!("add_events"), events)?.execute(&mut conn).await
+    let only = if let Audience::Only(names) = audience { Some(names.clone()) } else { None };
+    with_columns(statement!("add_events").bind("only", only), events)?.execute(&mut conn).await
 }
 
 /// For one destination. They queue with campaigns' statuses, and in an order of their own, so that no live event

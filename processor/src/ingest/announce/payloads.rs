@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use bustia_rules::event::{self, Event, EventType, Particulars};
+use bustia_rules::event::{Event, EventType, Particulars};
 use bustia_rules::item::{Arrival, Item};
 use bustia_rules::party::PersonId;
 use chrono::DateTime;
@@ -10,6 +10,7 @@ use diesel::QueryResult;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::outbox::Audience;
 use super::outbox::{self, Outgoing};
 use crate::people::lookup;
 use crate::people::rows::{LeadRow, Message};
@@ -99,8 +100,13 @@ impl Leads {
 }
 
 /// The caller has written the leads, and has them locked.
-pub async fn queue(conn: &Conn, events: &[Event<'_>], messages: Messages) -> anyhow::Result<()> {
-    Ok(outbox::add(conn, &write(conn, events, messages, Telling::First).await?).await.map(drop)?)
+pub async fn queue(
+    conn: &Conn,
+    events: &[Event<'_>],
+    messages: Messages,
+    audience: &Audience,
+) -> anyhow::Result<()> {
+    Ok(outbox::add(conn, &write(conn, events, messages, Telling::First).await?, audience).await.map(drop)?)
 }
 
 pub async fn write<'a>(
@@ -123,8 +129,8 @@ pub async fn write<'a>(
 
 /// For events that come from no webhook.
 pub async fn announce(conn: &Conn, events: &[Event<'_>]) -> anyhow::Result<()> {
-    queue(conn, events, Messages::read(conn, events.iter().filter_map(|event| event.wamid).collect()).await?)
-        .await
+    let messages = Messages::read(conn, events.iter().filter_map(|event| event.wamid).collect()).await?;
+    queue(conn, events, messages, &Audience::All).await
 }
 
 fn write_out<'a>(
@@ -146,7 +152,7 @@ fn write_out<'a>(
         particulars: event.particulars.as_ref(),
     };
     let replayed = telling == Telling::Again;
-    let id = if replayed { event.lasting_id()? } else { event::new_id() };
+    let id = if replayed { event.replayed_id()? } else { event.id()? };
     let (timestamp, data) = (event.at.utc().to_rfc3339(), with_numeric_offsets(serde_json::to_value(data)?));
     let payload =
         serde_json::to_string(&Payload { id: &id, r#type: event.kind.name(), timestamp, replayed, data })?;

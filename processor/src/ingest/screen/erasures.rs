@@ -1,4 +1,4 @@
-//! The database's copy of the erasure log.
+//! The erasures on record.
 
 use bustia_rules::erasure::{Erasure, StoredKey};
 use bustia_rules::party::PersonId;
@@ -6,7 +6,7 @@ use bustia_rules::time::Period;
 use diesel::dsl::exists;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::postgres::Conn;
 use crate::postgres::schema::{erased_marks, erasure_keys, erasures};
@@ -31,21 +31,9 @@ pub async fn keys(mut conn: &Conn) -> QueryResult<Vec<StoredKey>> {
     erasure_keys::table.select((erasure_keys::salt, erasure_keys::proof)).load(&mut conn).await
 }
 
-pub async fn count(mut conn: &Conn) -> QueryResult<i64> {
-    erasures::table.count().get_result(&mut conn).await
-}
-
-pub async fn has(mut conn: &Conn, id: &str) -> QueryResult<bool> {
-    diesel::select(exists(erasures::table.find(id))).get_result(&mut conn).await
-}
-
-pub async fn ids(mut conn: &Conn) -> QueryResult<Vec<String>> {
-    erasures::table.select(erasures::id).load(&mut conn).await
-}
-
-pub async fn get(mut conn: &Conn, id: &str) -> anyhow::Result<Erasure> {
-    let record: Value = erasures::table.find(id).select(erasures::record).get_result(&mut conn).await?;
-    Ok(serde_json::from_value(record)?)
+/// Those of the ids that are on record.
+pub async fn among(mut conn: &Conn, ids: Vec<&str>) -> QueryResult<Vec<String>> {
+    erasures::table.filter(erasures::id.eq_any(ids)).select(erasures::id).load(&mut conn).await
 }
 
 pub async fn covers_lead(mut conn: &Conn, id: PersonId) -> QueryResult<bool> {

@@ -22,6 +22,8 @@ pub struct Effect {
     pub better_content: bool,
     /// It may have a new place in a conversation.
     pub moved: bool,
+    /// A rewrite derived something else from the same content.
+    pub mended: bool,
 }
 
 /// `returning` cannot see the old row, so the statement leaves its effect in a column, as these bits.
@@ -30,6 +32,7 @@ const FIRST_CONTENT: i16 = 2;
 const FIRST_LIVE: i16 = 4;
 const BETTER_CONTENT: i16 = 8;
 const MOVED: i16 = 16;
+const MENDED: i16 = 32;
 
 #[derive(QueryableByName)]
 #[diesel(table_name = message_rows)]
@@ -42,10 +45,10 @@ pub struct Changed {
 
 impl Changed {
     pub fn effect(&self) -> Effect {
-        let [inserted, first_content, first_live, better_content, moved] =
-            [INSERTED, FIRST_CONTENT, FIRST_LIVE, BETTER_CONTENT, MOVED]
+        let [inserted, first_content, first_live, better_content, moved, mended] =
+            [INSERTED, FIRST_CONTENT, FIRST_LIVE, BETTER_CONTENT, MOVED, MENDED]
                 .map(|bit| self.last_effect & bit != 0);
-        Effect { inserted, first_content, first_live, better_content, moved }
+        Effect { inserted, first_content, first_live, better_content, moved, mended }
     }
 }
 
@@ -61,6 +64,7 @@ pub async fn upsert(mut conn: &Conn, rows: &[Merged<'_>], rewrite: bool) -> Quer
         .bind("first_live", FIRST_LIVE)
         .bind("better_content", BETTER_CONTENT)
         .bind("moved", MOVED)
+        .bind("mended", MENDED)
         .column("wamid", rows, Merged::wamid)
         .column("alias", rows, |row| Some(Anatomy::of(row.wamid())?.alias()))
         .column("party", rows, |row| row.party)

@@ -11,11 +11,9 @@ use crate::archive::archive_state;
 use crate::cli::open;
 use crate::cli::output::{self, Output};
 use crate::cli::phone::PhoneRegion;
-use crate::ownership;
 use crate::postgres::connect::Purpose;
 use crate::privacy::erase;
 use crate::privacy::eraser::{Eraser, Report, Target};
-use crate::privacy::log::ErasureSync;
 use crate::settings::Settings;
 
 #[derive(clap::Args, Debug)]
@@ -43,8 +41,8 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
         );
     }
     let mode = settings.quiet_mode()?.dry_run_if(options.dry_run);
-    let (nats, database, storage) = (settings.nats()?, settings.database()?, settings.storage()?);
-    let broker = nats.broker().await?;
+    let (journal, storage) = (settings.journal()?, settings.storage()?);
+    let broker = journal.nats.broker().await?;
     let stream = broker.stream().await?;
     let mut conn = open::to_write(settings, Purpose::Command, mode.end).await?;
     let target = match &options.wamid {
@@ -52,11 +50,17 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
         None => Target::Person(options.whom.name(&conn, options.region).await?),
     };
     if !options.dry_run {
-        ownership::check_connection(broker, &database, &conn).await??;
+        journal.compare().await?;
     }
     let archive = settings.archive()?;
-    let eraser = Eraser { broker, storage: storage.as_ref(), archive: archive.as_ref(), mode: &mode };
-    eraser.prepare(&conn, &mut ErasureSync::new(&database, &mode, true), &target).await?;
+    let eraser = Eraser {
+        broker,
+        journal: &journal,
+        storage: storage.as_ref(),
+        archive: archive.as_ref(),
+        mode: &mode,
+    };
+    eraser.prepare(&conn, &target).await?;
     if asks {
         let trial = Eraser { mode: &mode.clone().dry_run_if(true), ..eraser };
         let preview = trial.remove(&mut conn, &target, Time::now()).await?.erased;

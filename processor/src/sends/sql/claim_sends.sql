@@ -9,6 +9,9 @@ with chosen as (
       and is_paid between $least_paid and $most_paid
       -- One that a status put back waits until its trouble is on record.
       and not needs_follow_up
+      -- A copy of the database makes none that it inherited. Nor does one that could not read all of its journal.
+      and created_at > coalesce((select copied_at from bustia.journal), '-infinity')
+      and created_at > coalesce((select max(noticed_at) from bustia.incidents where kind = 'journal' and acknowledged_at is null), '-infinity')
       and coalesce(free_at <= now() + interval '263 seconds', true)
       -- The concatenations keep the planner to the indexes on one recipient.
       and not exists (select from bustia.send_rows earlier

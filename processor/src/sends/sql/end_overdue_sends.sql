@@ -1,6 +1,7 @@
 -- A claim that ran out belonged to a processor that died, perhaps in the middle of its call.
 -- If a status has already refused that call, the send just waits for its next.
-with abandoned as (
+with looked as (update bustia.sending set looked_at = now() where looked_at < now() - interval '5 seconds'),
+abandoned as (
     update bustia.send_rows
     set claim = null, needs_follow_up = true,
         state = case when state = 'queued' and not has_status then 'unknown' else state end,

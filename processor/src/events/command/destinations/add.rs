@@ -61,7 +61,7 @@ pub struct Signing {
     secret: SigningSecret,
 }
 
-pub async fn run(options: &Options, conn: &Conn, output: Output) -> anyhow::Result<()> {
+pub async fn run(options: &Options, conn: &mut Conn, output: Output) -> anyhow::Result<()> {
     let (name, given) = (&options.name, options.signing.given()?);
     let mut destination = destinations::find(conn, name).await?.unwrap_or_else(|| Destination {
         name: name.clone(),
@@ -95,7 +95,7 @@ pub async fn run(options: &Options, conn: &Conn, output: Output) -> anyhow::Resu
 pub async fn rotate(
     mut destination: Destination,
     signing: &Signing,
-    conn: &Conn,
+    conn: &mut Conn,
     output: Output,
 ) -> anyhow::Result<()> {
     anyhow::ensure!(!destination.is_forwarded_to(), "it gets Meta's own signature, so it has no secret here");

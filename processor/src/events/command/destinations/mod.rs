@@ -36,9 +36,9 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
     let mut conn = open::to_write(settings, Purpose::Command, End::Commit).await?;
     match command {
         Command::List => list::run(&conn, output).await?,
-        Command::Add(options) => add::run(options, &conn, output).await?,
+        Command::Add(options) => add::run(options, &mut conn, output).await?,
         Command::Rotate { name, signing } => {
-            add::rotate(find(&conn, name).await?, signing, &conn, output).await?
+            add::rotate(find(&conn, name).await?, signing, &mut conn, output).await?
         }
         Command::Test(options) => {
             return sample::run(options, &find(&conn, &options.name).await?, output).await;

@@ -1,4 +1,4 @@
--- Calls that the journal has and this database has not: it was restored to before them.
+-- Calls that the stream of calls has and this database has not: it was restored to before them.
 with forgotten as (select id, max(call) as calls from unnest($id, $call) logged (id, call)
                    where not exists (select from bustia.send_rows where id = logged.id and calls >= call) group by id)
 insert into bustia.send_rows as stored (id, state, calls, reason)

@@ -8,6 +8,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 use crate::archive::index::Stretch;
 use crate::cli::phone::{self, PhoneRegion};
 use crate::history::filter::Filter;
+use crate::history::gone::Gone;
 use crate::history::reader::{ALWAYS, History, Times};
 use crate::postgres::Conn;
 use crate::privacy::command::person::PersonArgs;
@@ -104,6 +105,17 @@ impl Options {
             filter.identities = Some(identities);
         }
         Ok(filter)
+    }
+
+    /// Only a range with a start asks for history that may be gone.
+    pub fn reaches(&self, gone: &Gone, history: &History) -> bool {
+        let by_sequence = |from| gone.stream == history.present() && gone.sequences.end > from;
+        let starts_by_then = self.from_seq.is_some_and(by_sequence)
+            || self.since.is_some_and(|since| Some(since) < gone.until);
+        let ends_before =
+            self.to_seq.is_some_and(|to| gone.stream == history.present() && to < gone.sequences.start)
+                || (self.until.is_some() && self.until <= gone.since);
+        starts_by_then && !ends_before
     }
 
     pub fn warning(&self, history: &History) -> Option<String> {

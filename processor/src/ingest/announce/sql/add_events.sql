@@ -8,12 +8,15 @@ with given as (
          batch (event_id, type, is_status, received_at, stream_seq, lead_id, wamid, party, mentions, payload, body, signature, place)),
 added as (
     insert into bustia.outbox (destination, event_id, type, in_bulk, order_key, received_at, stream_seq, lead_id, wamid, party,
-                               mentions, payload, body, signature)
+                               mentions, payload, body, signature, is_journaled)
     select name, event_id, type, bool_and(is_status) over (partition by name, order_key), order_key,
            coalesce(received_at, statement_timestamp()), stream_seq, lead_id, wamid, party,
-           case when mentions is not null then array(select json_array_elements_text(mentions::json)) end, payload, body, signature
-    from given join bustia.destinations on type = any(types)
+           case when mentions is not null then array(select json_array_elements_text(mentions::json)) end, payload, body, signature,
+           -- The journal gives leads back as they became, so storing the webhook again would show no change.
+           stream_seq is null or starts_with(type, 'lead.')
+    from given join bustia.destinations on type = any(types) and coalesce(name = any($only), true)
     order by place
+    on conflict do nothing
     returning destination, order_key, in_bulk),
 -- A person's message must follow their statuses, so those leave the campaign's queue to go ahead of it.
 hurried as (

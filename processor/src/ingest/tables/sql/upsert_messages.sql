@@ -55,7 +55,10 @@ on conflict (wamid) do update set
     last_effect = $first_content * (excluded.content_rank > 0 and stored.content_rank = 0)::int
                 + $first_live * (excluded.is_live and not stored.is_live)::int
                 + $better_content * (excluded.content_rank > stored.content_rank)::int
-                -- A status that only follows an earlier one moves nothing, and most do.
+                + $mended * ($rewrite and excluded.content_rank > 0 and excluded.content_digest = stored.content_digest
+                     and (excluded.direction, excluded.type, excluded.body, excluded.reply_to, excluded.occurred_at)
+                         is distinct from (stored.direction, stored.type, stored.body, stored.reply_to, stored.occurred_at))::int
+        -- A status that only follows an earlier one moves nothing, and most do.
                 + $moved * (excluded.content_rank > 0
                             or (stored.content_rank = 0 and excluded.occurred_at < stored.occurred_at)
                             or coalesce(excluded.received_at < stored.received_at, false)
@@ -68,6 +71,7 @@ where (excluded.content_rank, excluded.content_digest) > (stored.content_rank, s
    or ($rewrite and excluded.content_rank > 0 and excluded.content_digest = stored.content_digest
        and (excluded.content_rank, excluded.direction, excluded.type, excluded.body, excluded.reply_to, excluded.reply_alias, excluded.occurred_at)
            is distinct from (stored.content_rank, stored.direction, stored.type, stored.body, stored.reply_to, stored.reply_alias, stored.occurred_at))
+   or excluded.received_at < stored.received_at
    or excluded.sent_at < coalesce(stored.sent_at, 'infinity')
    or excluded.delivered_at < coalesce(stored.delivered_at, 'infinity')
    or excluded.read_at < coalesce(stored.read_at, 'infinity')

@@ -1,0 +1,1 @@
+do $$ begin raise 'the journal cannot be taken out again: restore a backup'; end $$;

@@ -1,0 +1,91 @@
+//! A log serves one database. Two would each get some of its webhooks, and each would send and tell what the other does.
+
+use std::sync::atomic::Ordering;
+
+use bustia_shared::roll_call::{self, Answer, DatabaseId, ProcessorReport};
+
+use super::shipping::reaching;
+use super::{Journal, Unshipped};
+use crate::nats::{Broker, Owner};
+use crate::postgres::connect::Database;
+use crate::postgres::{Conn, connection_info};
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "the stream serves the database at {address}, and DATABASE_URL is another. To replace that one, stop its processors \
+     and run `bustia-processor take-over`; for staging, use another NATS or BUSTIA_NAMESPACE"
+)]
+pub struct TurnedAway {
+    address: String,
+}
+
+impl Journal {
+    /// Fails unless the log serves `ours`, or may come to without `take-over`. Returns its record of whom it serves.
+    pub async fn check_owner(&self, broker: &Broker, ours: &DatabaseId) -> Result<Option<Owner>, Unshipped> {
+        let Some(owner) = reaching(broker.owner()).await? else { return Ok(None) };
+        let theirs = &owner.database;
+        if theirs.is_same_as(ours) {
+            return Ok(Some(owner));
+        }
+
+        let is_at_its_address = theirs.address == ours.address;
+        // A promoted copy that has seen the original at work is no standby. It would otherwise get the log whenever
+        // production restarts.
+        if is_at_its_address
+            || (ours.was_promoted_from(theirs) && !self.has_met_rival.load(Ordering::Relaxed))
+        {
+            let rivals = reaching(processors_of_others(broker, ours)).await?;
+            if rivals.iter().all(|rival| rival.waiting_for.is_some()) {
+                return Ok(Some(owner));
+            }
+            self.has_met_rival.store(!is_at_its_address, Ordering::Relaxed);
+        }
+        Err(TurnedAway { address: theirs.address.clone() }.into())
+    }
+}
+
+/// Whether a database that a log once served at `home` is a copy, now that it meets a log which serves nobody.
+///
+/// A dump that was restored at the same address may be staging in a network of its own. Even if it is not, only the
+/// archive can say which of its sends have gone since.
+pub fn is_copy(ours: &DatabaseId, home: &DatabaseId, has_archive: bool) -> bool {
+    // The release before the journal kept no address.
+    let is_at_home = home.address == ours.address || home.address.is_empty();
+    !home.is_same_as(ours) && !(is_at_home && (home.origin == ours.origin || has_archive))
+}
+
+/// Those that work for another database, or would if it answered.
+pub async fn processors_of_others(
+    broker: &Broker,
+    ours: &DatabaseId,
+) -> anyhow::Result<Vec<ProcessorReport>> {
+    let is_of_another = |processor: &ProcessorReport| {
+        !processor.is_turned_away
+            && processor.database.as_ref().is_some_and(|theirs| !theirs.is_same_as(ours))
+    };
+    let answers = roll_call::call(&broker.client, &broker.namespace).await?.into_iter();
+    let processors = answers
+        .filter_map(|answer| if let Answer::Processor(processor) = answer { Some(processor) } else { None });
+    Ok(processors.filter(is_of_another).collect())
+}
+
+/// Whether the log serves the database that `conn` has reached, without changing anything.
+pub async fn check_connection(
+    broker: &Broker,
+    database: &Database,
+    conn: &Conn,
+) -> anyhow::Result<Result<(), TurnedAway>> {
+    let ours = connection_info::of(database, conn).await?.id;
+    check(broker, |theirs| theirs.is_same_as(&ours) || theirs.address == ours.address).await
+}
+
+/// A log that no database has claimed serves any.
+pub async fn check(
+    broker: &Broker,
+    is_ours: impl FnOnce(&DatabaseId) -> bool,
+) -> anyhow::Result<Result<(), TurnedAway>> {
+    Ok(match broker.owner().await? {
+        Some(owner) if !is_ours(&owner.database) => Err(TurnedAway { address: owner.database.address }),
+        _ => Ok(()),
+    })
+}
