@@ -46,6 +46,8 @@ x-shared-settings: &shared-settings
 
 x-processor-settings: &processor-settings
   <<: *shared-settings
+  # Set it to nothing to keep no archive.
+  BUSTIA_ARCHIVE: ${BUSTIA_ARCHIVE-/var/lib/bustia/archive}
   BUSTIA_MEDIA_STORE: ${BUSTIA_MEDIA_STORE:-/var/lib/bustia/media}
   AWS_ACCESS_KEY_ID:
   AWS_ALLOW_HTTP:
@@ -57,7 +59,6 @@ x-processor-settings: &processor-settings
   BUSTIA_ALARM_SILENCE:
   BUSTIA_ALERT_URL:
   BUSTIA_ALERT_URL_FILE:
-  BUSTIA_ARCHIVE:
   BUSTIA_AUTO_MIGRATE:
   BUSTIA_DESTINATION_SECRET:
   BUSTIA_DESTINATION_SECRET_FILE:
@@ -67,8 +68,6 @@ x-processor-settings: &processor-settings
   BUSTIA_HEARTBEAT_URL:
   BUSTIA_HEARTBEAT_URL_FILE:
   BUSTIA_MEDIA_MAX_BYTES:
-  BUSTIA_OLD_DATABASE_URL:
-  BUSTIA_OLD_DATABASE_URL_FILE:
   BUSTIA_PUBLIC_URL:
   BUSTIA_RETENTION:
   BUSTIA_SEND_RATE:

@@ -27,6 +27,8 @@ businesses:
   - namespace: whatsapp
     # An existing Secret with DATABASE_URL and NATS_URL, BUSTIA_API_TOKEN for serve, and any other secret setting.
     secret: bustia-whatsapp
+    # Required: s3://bucket/prefix, or none. Without an archive, losing NATS loses all history that is not in the database.
+    archive: ""
     # The ids of its WhatsApp Business Accounts, in quotes.
     accounts: []
     # An existing Secret whose keys become variables, for AWS_*.

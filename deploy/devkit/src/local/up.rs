@@ -28,6 +28,7 @@ pub async fn run(Options { home, port }: &Options) -> anyhow::Result<()> {
     let dir = home.data.canonicalize()?;
     let mut stack =
         Stack::start_in(dir.clone(), NatsKind::Installed, &home.secret("server-password")?).await?;
+    stack.set("BUSTIA_ARCHIVE", dir.join("archive").display());
     // Lets a newcomer try any setting, such as BUSTIA_RETENTION=30d deploy/up.
     stack.env.extend(std::env::vars().filter(|(name, _)| name.starts_with("BUSTIA_")));
     let graph = Graph::start()?;

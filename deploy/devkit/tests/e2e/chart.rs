@@ -14,8 +14,8 @@ async fn helm(dir: &Path, arguments: &[&str]) -> anyhow::Result<String> {
     let values = json!({
         "image": {"repository": "registry.example/bustia"},
         "businesses": [
-            {"namespace": "whatsapp", "secret": "main"},
-            {"namespace": "corner_shop", "secret": "shop", "accounts": [ACCOUNT_ID], "environmentSecret": "s3", "settings": {"BUSTIA_SEND_RATE": 20}},
+            {"namespace": "whatsapp", "secret": "main", "archive": "none"},
+            {"namespace": "corner_shop", "secret": "shop", "archive": "none", "accounts": [ACCOUNT_ID], "environmentSecret": "s3", "settings": {"BUSTIA_SEND_RATE": 20}},
         ],
         "settings": {"BUSTIA_STREAM_MAX_BYTES": 1_000_000_000},
         "processor": {"autoscaling": {"enabled": true, "natsMonitoring": "nats:8222"}},

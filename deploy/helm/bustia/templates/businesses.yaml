@@ -1,5 +1,8 @@
 {{- range .Values.businesses }}
 {{- $own := dict "root" $ "business" . "variables" (dict "BUSTIA_AUTO_MIGRATE" "false") }}
+{{- $archive := required "set each business's archive to s3://bucket/prefix, or to none" .archive }}
+{{- if hasPrefix "s3://" $archive }}{{ $_ := set $own.variables "BUSTIA_ARCHIVE" $archive }}
+{{- else if ne $archive "none" }}{{ fail "a business's archive must be s3://bucket/prefix, or none" }}{{ end }}
 {{- $scaling := $.Values.processor.autoscaling }}
 
 {{- $migrate := merge (dict "role" "migrate" "command" (list "bustia-processor" "migrate") "resources" $.Values.watch.resources) $own }}
