@@ -7,6 +7,9 @@ use serde_json::Value;
 use crate::meta::scenario::{STATUSES, Scenario};
 use crate::stack::Installation;
 
+/// Starts the phone of everyone who is there only to be decided about. The scenario knows nothing of them.
+pub const DECIDED_PREFIX: &str = "4917655";
+
 /// A scenario has no calls and no groups.
 const WRONG_CONVERSATIONS: &str = "
     with due as (
@@ -23,10 +26,11 @@ const WRONG_CONVERSATIONS: &str = "
 pub async fn stored(stack: &Installation, scenario: &Scenario) -> anyhow::Result<Vec<String>> {
     let rows = "select wamid, lead_id, body, status, coalesce(activities, 0) from bustia.messages
                 left join (select wamid, count(*) as activities from bustia.activities group by 1) a using (wamid)
-                where not starts_with(coalesce(callback_data, ''), $1)";
+                where not starts_with(coalesce(callback_data, ''), $1)
+                  and wamid not in (select wamid from bustia.message_rows where starts_with(party, 'phone:' || $2))";
     let (mut wrong, mut unseen) = (Vec::new(), scenario.messages.keys().collect::<HashSet<_>>());
     let mut leads = BTreeMap::<usize, HashSet<Option<i64>>>::new();
-    for row in stack.client().await?.query(rows, &[&super::sends::MARK]).await? {
+    for row in stack.client().await?.query(rows, &[&super::sends::MARK, &DECIDED_PREFIX]).await? {
         let (wamid, body, status, activities): (String, Option<String>, Option<&str>, i64) =
             (row.get(0), row.get(2), row.get(3), row.get(4));
         let Some(expected) = scenario.messages.get(&wamid).filter(|_| unseen.remove(&wamid)) else {
@@ -55,8 +59,11 @@ pub async fn stored(stack: &Installation, scenario: &Scenario) -> anyhow::Result
             wrong.push(format!("people {other} and {person} share a lead"));
         }
     }
+    let leads = format!(
+        "leads where merged_into is null and not starts_with(coalesce(phone, ''), '{DECIDED_PREFIX}')"
+    );
     let counts = [
-        ("leads where merged_into is null", scenario.leads.len()),
+        (leads.as_str(), scenario.leads.len()),
         ("dead_letters where reason = 'the message has no id'", scenario.dead_letters),
         ("dead_letters where reason <> 'the message has no id'", 0),
     ];
@@ -118,7 +125,9 @@ pub async fn events(
     let mut counts = HashMap::<String, usize>::new();
     for event in events {
         let (kind, data) = (event["type"].as_str().unwrap_or_default(), &event["data"]);
-        if data["message"]["callback_data"].as_str().is_some_and(|data| data.starts_with(super::sends::MARK))
+        let starts_with = |text: &Value, start| text.as_str().is_some_and(|text| text.starts_with(start));
+        if starts_with(&data["message"]["callback_data"], super::sends::MARK)
+            || starts_with(&data["lead"]["phone"], DECIDED_PREFIX)
         {
             continue;
         }
@@ -136,9 +145,12 @@ pub async fn events(
         *counts.entry(format!("{kind} {subject}")).or_default() += 1;
     }
 
-    let about_leads = "select 'lead.created ' || id from bustia.leads where source = 'whatsapp'
-                       union all select 'lead.merged ' || id from bustia.leads where merged_into is not null";
-    let mut due: Vec<String> = stack.sql(about_leads).await?.lines().map(Into::into).collect();
+    let about_leads = format!(
+        "with theirs as (select * from bustia.leads where not starts_with(coalesce(phone, ''), '{DECIDED_PREFIX}'))
+         select 'lead.created ' || id from theirs where source = 'whatsapp'
+         union all select 'lead.merged ' || id from theirs where merged_into is not null"
+    );
+    let mut due: Vec<String> = stack.sql(&about_leads).await?.lines().map(Into::into).collect();
     for (wamid, expected) in &scenario.messages {
         due.extend(expected.event.map(|kind| format!("{kind} {wamid}")));
         due.extend(expected.status.map(|status| format!("message.status_changed {wamid} {status}")));

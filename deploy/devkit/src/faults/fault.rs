@@ -156,11 +156,6 @@ async fn impair<'a>(links: impl IntoIterator<Item = &'a Proxy> + Clone, state: L
 async fn point_staging_at_the_stream(stack: &mut Stack, lasting: Duration) -> anyhow::Result<()> {
     let (url, dump) = (stack.another_database("staging").await?, stack.backup().await?);
     stack.load_dump(&dump, &url).await?;
-    // A stream whose processors are all away is free to be taken, as after a restore.
-    let owns_stream =
-        |status: serde_json::Value| status["nats"]["processors"].as_array().is_some_and(|all| all.len() == 3);
-    wait::holds("the processors", async || Ok(owns_stream(stack.run(&["status", "--json"]).await?.json()?)))
-        .await?;
     let production = stack.env.insert("DATABASE_URL".into(), url).unwrap_or_default();
     let intruder = stack.launch(Role::Processor, 0);
     stack.set("DATABASE_URL", production);

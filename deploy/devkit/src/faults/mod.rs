@@ -5,6 +5,7 @@ mod fault;
 mod ordeal;
 mod order;
 mod race;
+pub mod recovery;
 mod rig;
 mod sabotage;
 mod sends;
@@ -48,6 +49,10 @@ pub struct Options {
     /// How many to run at once
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=16))]
     jobs: u8,
+    /// Lose the database again and again while decisions are made, in place of the other faults
+    #[arg(long)]
+    recovery: bool,
+
     /// Break a copy of the product in this way, and succeed only if the checker catches it
     #[arg(long)]
     sabotage: Option<Sabotage>,
@@ -66,7 +71,16 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
         if let Some(sabotage) = options.sabotage { sabotage.build().await? } else { programs::built()? };
     let runs = futures_util::stream::iter(options.seed..options.seed + options.seeds).map(|seed| {
         let binaries = &binaries;
-        async move { (seed, run_seed(seed, binaries).await) }
+        async move {
+            (
+                seed,
+                if options.recovery {
+                    recovery::run_seed(seed, binaries).await
+                } else {
+                    run_seed(seed, binaries).await
+                },
+            )
+        }
     });
     let mut runs = runs.buffer_unordered(options.jobs.into());
     let (mut webhooks, mut resent, mut caught, mut unfinished) = (0, 0, 0, 0);

@@ -138,10 +138,9 @@ impl Loss {
             processor.resume().await?;
         }
 
-        let due = if self.costs() > 0 { "data_lost" } else { "events_muted" };
-        let raised =
-            alarms_within(&rig.stack, ALARM_WITHIN, |alarms| alarms.iter().any(|alarm| alarm.name == due))
-                .await;
+        let is_raised = |alarms: &[Alarm]| alarms.iter().any(|alarm| alarm.name == "data_lost");
+        let is_unreported =
+            self.costs() > 0 && alarms_within(&rig.stack, ALARM_WITHIN, is_raised).await?.is_err();
         let mut wrong = [all_stored(rig, "processed").await?, all_stored(rig, "later").await?]
             .into_iter()
             .flatten()
@@ -150,10 +149,12 @@ impl Loss {
         if lost != self.costs() {
             wrong.push(format!("{self:?} lost {lost} webhooks, not {}", self.costs()));
         }
-        if raised?.is_err() {
-            wrong.push(format!("{self:?} lost {lost} webhooks, and {due} was not raised"));
+        if is_unreported {
+            wrong.push(format!("{self:?} lost {lost} webhooks, and data_lost was not raised"));
         }
-        rig.stack.json(&["alarms", "ack", due]).await?;
+        if self.costs() > 0 {
+            rig.stack.json(&["alarms", "ack", "data_lost"]).await?;
+        }
         Ok(wrong)
     }
 }

@@ -14,6 +14,8 @@ pub enum Sabotage {
     DoubledEvents,
     NoOrder,
     BlindRetry,
+    /// For `--recovery`
+    AnswerBeforeShipping,
 }
 
 impl Sabotage {
@@ -30,18 +32,21 @@ impl Sabotage {
                     }",
                 ),
                 // Left alone, catching up would take the loss for a restore, and mend it.
-                ("history/catch_up.rs", "if acked.is_empty() {", "if true {"),
+                ("history/catch_up/webhooks.rs", "if !is_archive_due && lacking", "if true || lacking"),
             ],
             Self::BlindRetry => &[(
                 "sends/verdict.rs",
                 "Some(Cause::Unclear)) => State::Unknown",
                 "Some(Cause::Unclear)) => State::Queued",
             )],
-            Self::NoAlarm => &[("alarms/incidents.rs", "limit(STANDING_READ)", "limit(0)")],
+            Self::AnswerBeforeShipping => &[("app/journaling.rs", "Ok(match journal.ship().await {", "Ok(match journal.state().await {")],
+Self::NoAlarm => &[("alarms/incidents.rs", "limit(STANDING_READ)", "limit(0)")],
             Self::DoubledEvents => &[(
                 "ingest/apply.rs",
-                "payloads::queue(conn, &events, shown).await?;",
-                "payloads::queue(conn, &events, shown).await?; payloads::announce(conn, &events).await?;",
+                "payloads::queue(conn, &events, shown, &mode.audience).await?;",
+                "payloads::queue(conn, &events, shown, &mode.audience).await?;
+                 let again: Vec<_> = events.into_iter().map(|event| bustia_rules::event::Event { cause: None, ..event }).collect();
+                 payloads::announce(conn, &again).await?;",
             )],
             Self::NoOrder => &[("events/sql/choose_events.sql", "and id = (select", "and 0 < (select")],
             Self::NoGuard => &[(

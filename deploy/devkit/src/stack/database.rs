@@ -28,6 +28,23 @@ const FACTS: &str = "
     select 'dead letter', reason, null from bustia.dead_letters
     order by 1, 2, 3";
 
+/// Every relation of the manual, and what the commands list. Left out are the times at which a row was last written, and
+/// the numbers that a database gives activities, notices and dead letters.
+const SEEN_BY_USERS: &str = "
+    select 'lead', to_jsonb(t) - 'updated_at' - 'revision' from bustia.leads t
+    union all select 'message', to_jsonb(t) from bustia.messages t
+    union all select 'conversation', to_jsonb(t) from bustia.conversations t
+    union all select 'activity', to_jsonb(t) - 'id' from bustia.activities t
+    union all select 'member', to_jsonb(t) from bustia.group_statuses t
+    union all select 'notice', to_jsonb(t) - 'id' from bustia.notices t
+    union all select 'dead letter', to_jsonb(t) - 'id' - 'parked_at' from bustia.dead_letters t
+    union all select 'send', to_jsonb(t) from bustia.sends t
+    union all select 'file', jsonb_build_array(wamid, position, state, size, sha256, path) from bustia.media
+    union all select 'merge', jsonb_build_array(survivor, absorbed, merged_at, undone_at) from bustia.merges
+    union all select 'token', to_jsonb(t) from bustia.tokens t
+    union all select 'destination', jsonb_build_array(name, url, secret, types, max_in_flight) from bustia.destinations
+    order by 1, 2";
+
 pub async fn connect(url: &str) -> anyhow::Result<Client> {
     let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
     tokio::spawn(connection);
@@ -94,6 +111,14 @@ impl Installation {
 
     pub async fn facts(&self) -> anyhow::Result<String> {
         self.sql(FACTS).await
+    }
+
+    pub async fn all_that_users_see(&self) -> anyhow::Result<String> {
+        self.all_that_users_see_on(&self.database_url).await
+    }
+
+    pub async fn all_that_users_see_on(&self, url: &str) -> anyhow::Result<String> {
+        self.sql_on(url, SEEN_BY_USERS).await
     }
 
     /// Changes a setting of the running server.

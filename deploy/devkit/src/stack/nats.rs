@@ -143,6 +143,15 @@ impl Nats {
         self.copy_stores("backup", "jetstream").await
     }
 
+    /// Every server starts again with an empty disk.
+    pub async fn lose_everything(&mut self) -> anyhow::Result<()> {
+        for (index, server) in self.servers.iter_mut().enumerate() {
+            server.end(Signal::SIGKILL).await?;
+            std::fs::remove_dir_all(self.dir.join(format!("nats-{index}/jetstream")))?;
+        }
+        self.resume().await
+    }
+
     async fn copy_stores(&mut self, from: &str, to: &str) -> anyhow::Result<()> {
         self.servers.iter().for_each(|server| server.signal(Signal::SIGINT));
         for (index, server) in self.servers.iter_mut().enumerate() {

@@ -57,13 +57,29 @@ impl Postgres {
     pub async fn start_lagging_replica(&self) -> anyhow::Result<()> {
         let mut backup = unprivileged("pg_basebackup", &self.dir).await?;
         backup
-            .args(["--checkpoint=fast", "--no-sync", "-d", &self.url(), "-D"])
+            .args(["--checkpoint=fast", "--no-sync", "--write-recovery-conf", "-d", &self.url(), "-D"])
             .arg(self.dir.join("replica"));
         process::run(backup).await?.succeeded().context("pg_basebackup").map(drop)
     }
 
-    /// The primary crashes, and the replica takes its address.
+    /// The primary crashes, and the replica takes its address and is promoted.
     pub async fn fail_over(&mut self) -> anyhow::Result<()> {
+        self.replace_with_replica().await?;
+        Ok(database::connect(&self.url()).await?.batch_execute("select pg_promote()").await?)
+    }
+
+    /// Starts the replica as a server of its own, at another address, and promotes it.
+    pub async fn promote_replica_elsewhere(&self, parent: &Path) -> anyhow::Result<Self> {
+        std::fs::create_dir_all(parent.join("logs"))?;
+        std::fs::create_dir(parent.join("postgres"))?;
+        std::fs::rename(self.dir.join("replica"), parent.join("postgres/data"))?;
+        // With nowhere to follow, it lacks all that came after its backup.
+        let promoted = Self::start(parent, &self.password, &["primary_conninfo="]).await?;
+        database::connect(&promoted.url()).await?.batch_execute("select pg_promote()").await?;
+        Ok(promoted)
+    }
+
+    pub async fn replace_with_replica(&mut self) -> anyhow::Result<()> {
         self.crash().await?;
         std::fs::remove_dir_all(self.dir.join("data"))?;
         std::fs::rename(self.dir.join("replica"), self.dir.join("data"))?;

@@ -103,7 +103,7 @@ impl Process {
         Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
     }
 
-    fn is_running(&mut self) -> bool {
+    pub fn is_running(&mut self) -> bool {
         self.child.take_if(|child| !matches!(child.try_wait(), Ok(None)));
         self.child.is_some()
     }

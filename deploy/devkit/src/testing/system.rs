@@ -111,7 +111,9 @@ impl<S: Servers> System<S> {
 
     /// With the processor stopped meanwhile. An empty backup gives an empty database.
     pub async fn restore(&mut self, backup: &str) -> Outcome {
-        self.processor.end(Signal::SIGTERM).await?;
+        if self.processor.is_running() {
+            self.processor.end(Signal::SIGTERM).await?;
+        }
         self.load_dump(&format!("drop schema bustia cascade;\n{backup}"), &self.database_url).await?;
         self.processor.resume().await
     }

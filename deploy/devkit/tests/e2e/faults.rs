@@ -69,3 +69,12 @@ async fn the_checker_notices_each_kind_of_damage() -> Outcome {
     assert!(!check::events(&system, &scenario, &[]).await?.is_empty());
     Ok(())
 }
+
+#[tokio::test]
+async fn all_that_users_see_comes_back_however_the_database_is_lost() -> Outcome {
+    for seed in [1, 2] {
+        let report = bustia_devkit::faults::recovery::run_seed(seed, &programs::built()?).await?;
+        assert_eq!(report.violations, [""; 0], "see {:?}", report.evidence);
+    }
+    Ok(())
+}
