@@ -130,7 +130,7 @@ async fn retention_shortens_the_archive() -> Outcome {
     let system = System::on(archiving().await?).await?;
     system.hear(&[customer(1).text("a", T, "old")]).await?;
     archived(&system).await?;
-    system.sql("update bustia.installation set horizon = now() + interval '1 second'").await?;
+    system.sql("update bustia.installation set (horizon, swept_to) = (now(), now())").await?;
     system.sql("update bustia.archive set inspected_at = null").await?;
     wait::holds("the segment to go", async || Ok(!segment(&system, 1).exists())).await?;
     system.shows("select webhooks, damage from bustia.archive", "0|{}").await

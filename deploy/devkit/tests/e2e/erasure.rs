@@ -221,16 +221,14 @@ async fn an_erasure_during_live_ingest_misses_nothing() -> Outcome {
 }
 
 #[tokio::test]
-async fn erasures_survive_the_loss_of_their_stream_and_need_their_key() -> Outcome {
+async fn erasures_survive_the_loss_of_the_journal_and_need_their_key() -> Outcome {
     let mut scene = Scene::start(&[("BUSTIA_ERASURE_KEY", "kept in a vault")]).await?;
     let backup = scene.system.backup().await?;
     scene.system.json(&["erase", "--user-id", USER_ID, "--yes"]).await?;
 
     let jetstream = scene.system.nats.jetstream().await?;
-    jetstream.delete_stream("WHATSAPP~ERASURES").await?;
-    let is_refilled =
-        async || Ok(jetstream.get_stream("WHATSAPP~ERASURES").await?.cached_info().state.messages > 0);
-    wait::holds("the erasure stream", is_refilled).await?;
+    jetstream.delete_stream("WHATSAPP~JOURNAL").await?;
+    scene.system.shows("select needs_snapshot, snapshot_at > refilled_at from bustia.journal", "f|t").await?;
     scene.system.restore(&backup).await?;
     scene.assert_erased("a restore").await?;
 

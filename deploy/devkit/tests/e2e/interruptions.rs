@@ -25,8 +25,8 @@ async fn interrupt(system: &System, arguments: &[&str], url: &str, is_under_way:
 }
 
 #[tokio::test]
-async fn a_replay_a_follow_and_a_carry_over_go_on_where_they_were_killed() -> Outcome {
-    let system = with_a_large_person().await?;
+async fn a_replay_a_follow_and_a_take_over_go_on_where_they_were_killed() -> Outcome {
+    let mut system = with_a_large_person().await?;
     let (url, facts) = (system.postgres.url(), system.facts().await?);
     let has_some = "select count(*) > 0 from bustia.message_rows";
     system.stream().await?.purge().await?;
@@ -41,15 +41,16 @@ async fn a_replay_a_follow_and_a_carry_over_go_on_where_they_were_killed() -> Ou
     system.spawn(&follow)?.logs("caught up").await?;
     assert_eq!(system.sql_on(&copy, COUNT).await?, "5001");
 
-    // It has given the leads their ids by the time that it waits for this lock.
     let (ids, blocker) =
         ("select id from bustia.leads order by id", bustia_devkit::stack::database::connect(&copy).await?);
     system.json(&["tokens", "add", "crm", "--scopes", "read"]).await?;
     blocker.batch_execute("begin; lock bustia.tokens").await?;
-    let carry_over = ["carry-over", "--old-database-url", &url, "--database-url", &copy];
-    interrupt(&system, &carry_over, &copy, "select count(*) > 0 from pg_locks where not granted").await?;
+    system.processor.end(Signal::SIGTERM).await?;
+    let take_over = ["take-over", "--yes", "--database-url", &copy];
+    interrupt(&system, &take_over, &copy, "select count(*) > 0 from pg_locks where not granted").await?;
     drop(blocker);
-    assert_eq!(system.json(&carry_over).await?["tokens"], 1);
+    system.json(&take_over).await?;
+    assert_eq!(system.sql_on(&copy, "select name from bustia.tokens").await?, "crm");
     assert_eq!(system.sql_on(&copy, ids).await?, system.sql(ids).await?);
     Ok(())
 }

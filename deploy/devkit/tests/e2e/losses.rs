@@ -88,7 +88,7 @@ async fn a_recreated_stream_is_reported() -> Outcome {
 }
 
 #[tokio::test]
-async fn a_restore_warns_of_muted_events_and_reports_what_was_trimmed_but_not_what_was_erased() -> Outcome {
+async fn a_restore_reports_what_was_trimmed_but_not_what_was_erased() -> Outcome {
     let mut system = System::start().await?;
     let _listener = system.listener(&[]).await?;
     let backup = system.backup().await?;
@@ -100,9 +100,6 @@ async fn a_restore_warns_of_muted_events_and_reports_what_was_trimmed_but_not_wh
     assert!(system.raises("data_lost").await?.starts_with("3 received before"));
     assert_eq!(system.sql(COUNT).await?, "6");
     system.json(&["alarms", "ack", "data_lost"]).await?;
-    assert!(system.raises("events_muted").await?.starts_with("6 webhooks"));
-    assert_eq!(system.json(&["status"]).await?["ok"], true);
-    system.json(&["alarms", "ack", "events_muted"]).await?;
     assert_eq!(system.alarms().await?, [""; 0]);
     Ok(())
 }

@@ -47,50 +47,26 @@ async fn a_processor_that_is_killed_in_mid_call_leaves_the_send_unknown() -> Out
 }
 
 #[tokio::test]
-async fn a_restored_database_sends_only_what_surely_never_went() -> Outcome {
+async fn a_restored_database_knows_what_went_what_was_cancelled_and_what_still_waits() -> Outcome {
     let mut sender = Sender::start(&[]).await?;
     sender.graph.world().messaging.gateway = None;
     sender.processor.end(Signal::SIGTERM).await?;
-    let (before, kept_back) = (sender.notify(1, "before").await?, sender.notify(2, "kept back").await?);
+    let (before, cancelled) = (sender.notify(1, "before").await?, sender.notify(2, "cancelled").await?);
     let backup = sender.backup().await?;
-    sender
-        .sql(&format!(
-            "update bustia.send_rows set due_at = now() + interval '1 hour' where id = '{kept_back}'"
-        ))
-        .await?;
+    assert_eq!(sender.api.post(&format!("/v1/sends/{cancelled}/cancel"), Value::Null).await?.0, 200);
     sender.processor.resume().await?;
     let after = sender.notify(3, "after").await?;
-    sender.taken(2).await?;
+    sender.reaches(&before, "accepted").await?;
+    sender.reaches(&after, "accepted").await?;
+    sender.processor.end(Signal::SIGTERM).await?;
+    let waiting = sender.notify(4, "waiting").await?;
 
     sender.restore(&backup).await?;
-    sender.reaches(&before, "unknown").await?;
     assert_eq!(sender.notify(3, "after").await?, after);
-    sender.reaches(&after, "unknown").await?;
-    sender.reaches(&kept_back, "accepted").await?;
+    sender.reaches(&waiting, "accepted").await?;
+    sender.reaches(&cancelled, "cancelled").await?;
     deliver_statuses(&sender).await?;
     sender.shows("select count(body), count(*) filter (where state = 'accepted') from bustia.sends join bustia.messages using (wamid)", "3|3").await?;
     assert_eq!(sender.graph.taken().len(), 3);
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_staging_copy_with_a_namespace_of_its_own_sends_none_of_productions_queue() -> Outcome {
-    let mut sender = Sender::start(&[]).await?;
-    sender.reaches(&sender.notify(1, "first").await?, "accepted").await?;
-    sender.processor.end(Signal::SIGTERM).await?;
-    let id = sender.notify(2, "queued").await?;
-    let staging = sender.another_database("staging").await?;
-    sender.load_dump(&sender.backup().await?, &staging).await?;
-    sender.sql_on(&staging, "update bustia.installation set namespace = 'staging'").await?;
-    sender.set("DATABASE_URL", &staging);
-    sender.set("BUSTIA_NAMESPACE", "staging");
-    let copy = sender.service(Role::Processor).await?;
-    copy.logs("will not be sent again").await?;
-    let may_be_put_back = "select count(called_at) from bustia.send_rows";
-    wait::holds(may_be_put_back, async || Ok(sender.sql_on(&staging, may_be_put_back).await? == "0")).await?;
-
-    sender.processor.resume().await?;
-    sender.reaches(&id, "accepted").await?;
-    assert_eq!(sender.taken(2).await?, ["first", "queued"]);
     Ok(())
 }

@@ -6,6 +6,7 @@ use bustia_devkit::stack::process::Process;
 use bustia_devkit::stack::{ports, programs};
 
 use crate::system::*;
+use bustia_devkit::stack::process;
 
 /// The first block of code in `language` under a heading.
 pub fn recipe(page: &str, heading: &str, language: &str) -> String {
@@ -17,13 +18,21 @@ pub fn recipe(page: &str, heading: &str, language: &str) -> String {
 
 /// Runs a block of shell in the stack's folder, with the product's settings and `variables`.
 pub async fn shell(stack: &Stack, script: &str, variables: &[(&str, &str)]) -> anyhow::Result<String> {
+    Ok(process::run(bash(stack, script, variables)?).await?.succeeded()?.stdout)
+}
+
+/// For one that runs until it is stopped.
+pub fn start_shell(stack: &Stack, script: &str, variables: &[(&str, &str)]) -> anyhow::Result<Process> {
+    Process::spawn(bash(stack, script, variables)?, stack.dir.join("logs/shell.log"), Signal::SIGKILL)
+}
+
+fn bash(stack: &Stack, script: &str, variables: &[(&str, &str)]) -> anyhow::Result<Command> {
     let postgres = programs::find("pg_dump")?.with_file_name("");
     let path = format!("{}:{}:{}", stack.binaries.display(), postgres.display(), std::env::var("PATH")?);
-    tool("bash", |bash| {
-        bash.current_dir(&stack.dir).envs(&stack.env).envs(variables.iter().copied()).env("PATH", path);
-        bash.args(["-euo", "pipefail", "-c", script])
-    })
-    .await
+    let mut bash = Command::new(programs::find("bash")?);
+    bash.current_dir(&stack.dir).envs(&stack.env).envs(variables.iter().copied()).env("PATH", path);
+    bash.args(["-euo", "pipefail", "-c", script.trim_end()]);
+    Ok(bash)
 }
 
 fn python(stack: &Stack, page: &str, heading: &str, variables: &[(&str, &str)]) -> anyhow::Result<Process> {

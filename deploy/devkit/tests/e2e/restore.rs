@@ -3,7 +3,7 @@ use crate::system::*;
 const BODIES: &str = "select string_agg(body, ' ' order by body) from bustia.messages";
 
 #[tokio::test]
-async fn a_restored_database_catches_up_with_events_muted_and_reissues_no_id() -> Outcome {
+async fn a_restored_database_catches_up_with_the_same_ids_and_no_new_event() -> Outcome {
     let mut system = System::start().await?;
     let listener = system.listener(&["lead.created"]).await?;
     system.hear(&[customer(1).text("a", T, "saved")]).await?;
@@ -19,8 +19,8 @@ async fn a_restored_database_catches_up_with_events_muted_and_reissues_no_id() -
     system.hear(&[customer(3).text("a", T, "new")]).await?;
     assert_eq!(system.event_types(&listener).await?.len(), 3);
     assert_eq!(
-        system.sql(&format!("select phone from bustia.leads where id <= {last_id}")).await?,
-        "34600000001"
+        system.sql(&format!("select phone from bustia.leads where id = {last_id}")).await?,
+        "34600000002"
     );
     Ok(())
 }

@@ -46,35 +46,19 @@ async fn a_staging_copy_takes_nothing_and_changes_nothing_even_while_production_
 }
 
 #[tokio::test]
-async fn a_staging_copy_does_not_take_over_from_a_processor_that_is_slow_to_answer() -> Outcome {
-    let mut system = System::start().await?;
-    system.hear(&[customer(0).text("a", T, "hello")]).await?;
-    let (production, staging) = (system.postgres.url(), copy_of(&system).await?);
-    system.processor.signal(Signal::SIGSTOP);
-    system.set("DATABASE_URL", &staging);
-    let intruder = system.launch(Role::Processor, 0)?;
-    system.set("DATABASE_URL", &production);
-    intruder.logs("connected to NATS").await?;
-    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
-    system.processor.signal(Signal::SIGCONT);
-
-    intruder.logs("the stream serves the database at").await?;
-    system.hear(&[customer(1).text("a", T, "hello")]).await?;
-    assert_eq!(system.sql(MESSAGES).await?, "2");
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_restored_database_takes_over_once_the_old_ones_processors_are_gone() -> Outcome {
+async fn a_restored_database_elsewhere_waits_for_take_over_even_with_no_other_processor() -> Outcome {
     let mut system = System::start().await?;
     let restored = copy_of(&system).await?;
     system.hear(&[customer(1).text("a", T, "after the backup")]).await?;
     system.processor.end(Signal::SIGKILL).await?;
 
     system.set("DATABASE_URL", &restored);
-    let _successor = system.service(Role::Processor).await?;
+    let mut successor = system.launch(Role::Processor, 0)?;
+    successor.logs("take-over").await?;
+    system.json(&["take-over", "--yes"]).await?;
+    successor.resume().await?;
     system.hear(&[customer(2).text("a", T, "after the restore")]).await?;
-    assert_eq!(tool("psql", |psql| psql.args(["-XAtc", MESSAGES, &restored])).await?, "2\n");
+    assert_eq!(system.sql_on(&restored, MESSAGES).await?, "2");
     system.json(&["erase", "--phone", "34600000001", "--yes"]).await?;
     assert_eq!(system.alarms().await?, [""; 0]);
     Ok(())

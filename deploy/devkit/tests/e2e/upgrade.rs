@@ -50,6 +50,8 @@ async fn opens_whole(stack: Stack) -> anyhow::Result<System> {
     stack.json(&["migrate"]).await?;
     itertools::assert_equal(stack.sql(&rows).await?.lines(), before.lines());
 
+    // The fixture was made on another server.
+    stack.json(&["take-over", "--yes"]).await?;
     let (listener, erased) = (listen(&stack).await?, customer(9002));
     let system = System::on(stack).await?;
     system.meta.deliver(webhook(&[erased.text("a", T, "secret"), erased.text("b", T, "secret")])).await?;
