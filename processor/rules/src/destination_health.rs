@@ -2,18 +2,14 @@
 
 use std::time::Duration;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 
 /// So many failures in a row are taken for the destination's fault, and not for one event's.
 const FAILURES_TO_BE_DOWN: i32 = 3;
-const PROBE_EVERY: TimeDelta = TimeDelta::seconds(1);
-/// The same, when no event is due and one must be tried before its time.
-const PROBE_EARLY_EVERY: TimeDelta = TimeDelta::seconds(3);
 
 #[derive(Clone, Debug, Default, PartialEq, diesel::Queryable)]
 pub struct DestinationHealth {
     pub failures: i32,
-    pub tried_at: Option<DateTime<Utc>>,
     pub paused_until: Option<DateTime<Utc>>,
     pub is_gone: bool,
 }
@@ -23,17 +19,12 @@ pub struct DestinationHealth {
 pub enum Sign {
     Accepted,
     Failed,
+    /// The event had failed before.
+    FailedAgain,
     /// No connection was made, so the event cannot be to blame.
     Unreachable,
     AsksToWait(Duration),
     Gone,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Allowance {
-    All,
-    Probe { may_be_early: bool },
-    Nothing,
 }
 
 impl DestinationHealth {
@@ -48,6 +39,7 @@ impl DestinationHealth {
             "up"
         }
     }
+
     pub fn is_down(&self) -> bool {
         self.failures >= FAILURES_TO_BE_DOWN
     }
@@ -56,59 +48,50 @@ impl DestinationHealth {
         self.paused_until.is_some_and(|until| until > now)
     }
 
-    pub fn allowance(&self, now: DateTime<Utc>) -> Allowance {
-        let rested = self.tried_at.map_or(TimeDelta::MAX, |at| now - at);
-        if self.is_gone || self.is_paused(now) || (self.is_down() && rested < PROBE_EVERY) {
-            Allowance::Nothing
-        } else if self.is_down() {
-            Allowance::Probe { may_be_early: rested >= PROBE_EARLY_EVERY }
-        } else {
-            Allowance::All
+    pub fn note(&mut self, sign: Sign, now: DateTime<Utc>) {
+        match sign {
+            Sign::Accepted => self.failures = 0,
+            Sign::Failed => self.failures = self.failures.saturating_add(1),
+            // The destination has accepted others since, so the fault is the event's.
+            Sign::FailedAgain if self.failures == 0 => {}
+            Sign::FailedAgain | Sign::Unreachable => self.failures = self.failures.max(FAILURES_TO_BE_DOWN),
+            Sign::AsksToWait(wait) => self.paused_until = self.paused_until.max(Some(now + wait)),
+            Sign::Gone => self.is_gone = true,
         }
-    }
-
-    /// After attempts that ended together. One success among them shows that it is up.
-    pub fn after(&self, signs: &[Sign], now: DateTime<Utc>) -> Self {
-        let mut health = self.clone();
-        for sign in signs {
-            match sign {
-                Sign::Accepted => {}
-                Sign::Failed => health.failures = health.failures.saturating_add(1),
-                Sign::Unreachable => health.failures = health.failures.max(FAILURES_TO_BE_DOWN),
-                Sign::AsksToWait(wait) => health.paused_until = health.paused_until.max(Some(now + *wait)),
-                Sign::Gone => health.is_gone = true,
-            }
-        }
-        if signs.contains(&Sign::Accepted) {
-            health.failures = 0;
-        }
-        health
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Sign::*;
     use super::*;
 
-    #[test]
-    fn failures_beside_a_success_are_the_events_own() {
-        let (now, up) = (Utc::now(), DestinationHealth::default());
-        assert!(up.after(&[Sign::Failed; 3], now).is_down());
-        assert!(!up.after(&[Sign::Accepted, Sign::Failed, Sign::Failed, Sign::Failed], now).is_down());
+    fn state_after(signs: &[Sign]) -> &'static str {
+        let (mut health, now) = (DestinationHealth::default(), Utc::now());
+        signs.iter().for_each(|sign| health.note(*sign, now));
+        health.state(now)
     }
 
     #[test]
-    fn one_that_is_down_gets_a_probe_a_second() {
-        let now = Utc::now();
-        let down =
-            DestinationHealth { tried_at: Some(now), ..Default::default() }.after(&[Sign::Unreachable], now);
+    fn it_is_down_once_it_takes_nothing_and_up_again_at_one_success() {
+        assert_eq!(state_after(&[Failed, Failed]), "up");
+        for signs in [&[Failed, Failed, Failed][..], &[Failed, FailedAgain], &[Unreachable]] {
+            assert_eq!(state_after(signs), "down");
+            assert_eq!(state_after(&[signs, &[Accepted]].concat()), "up");
+        }
+    }
+
+    #[test]
+    fn events_that_are_refused_among_others_that_are_taken_do_not_make_it_down() {
         assert_eq!(
-            [0, 1, 3].map(|seconds| down.allowance(now + TimeDelta::seconds(seconds))),
-            [
-                Allowance::Nothing,
-                Allowance::Probe { may_be_early: false },
-                Allowance::Probe { may_be_early: true }
-            ]
+            state_after(&[Failed, Failed, Failed, Accepted, FailedAgain, FailedAgain, FailedAgain]),
+            "up"
         );
+    }
+
+    #[test]
+    fn a_success_ends_neither_a_pause_nor_a_410() {
+        assert_eq!(state_after(&[AsksToWait(Duration::from_secs(5)), Accepted]), "paused");
+        assert_eq!(state_after(&[Gone, Accepted]), "gone");
     }
 }

@@ -12,6 +12,8 @@ use crate::postgres::Conn;
 use crate::postgres::schema::outbox;
 use crate::postgres::statement::statement;
 use crate::queue::claims::{DEPTH_COUNTED, Depth};
+use diesel::dsl::sql;
+use diesel::sql_types::BigInt;
 
 #[derive(Queryable, Selectable, Serialize)]
 #[diesel(table_name = outbox)]
@@ -27,13 +29,6 @@ pub struct Exhausted {
 /// Returns how many were waiting for a later attempt.
 pub async fn hurry(mut conn: &Conn, destination: &str) -> QueryResult<usize> {
     statement!("hurry_events").bind("destination", destination).execute(&mut conn).await
-}
-
-pub async fn has_waiting(mut conn: &Conn, destination: &str) -> QueryResult<bool> {
-    let waiting = outbox::table
-        .filter(outbox::destination.eq(destination))
-        .filter(outbox::next_attempt_at.is_not_null());
-    diesel::select(diesel::dsl::exists(waiting)).get_result(&mut conn).await
 }
 
 pub async fn depth(mut conn: &Conn) -> QueryResult<Depth> {
@@ -53,7 +48,8 @@ pub async fn exhausted(
 }
 
 pub async fn retry_exhausted(mut conn: &Conn, destination: Option<&str>) -> QueryResult<usize> {
-    let afresh = (outbox::attempts.eq(0), outbox::next_attempt_at.eq(now));
+    let afresh =
+        (outbox::attempts.eq(0), outbox::next_attempt_at.eq(now), outbox::place.eq(sql::<BigInt>("default")));
     diesel::update(outbox::table.filter(is_exhausted(destination))).set(afresh).execute(&mut conn).await
 }
 

@@ -8,12 +8,11 @@ use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
 use super::backlog;
-use crate::postgres::functions::{clock_timestamp, set_config};
+use crate::postgres::functions::clock_timestamp;
 use crate::postgres::locks::Lock;
 use crate::postgres::schema::destinations::{self, is_gone, name};
-use crate::postgres::schema::journal;
 use crate::postgres::schema::outbox;
-use crate::postgres::{Conn, End, in_order, transaction};
+use crate::postgres::{Conn, End, transaction};
 
 #[derive(Insertable, AsChangeset, Queryable, Selectable)]
 #[diesel(treat_none_as_null = true)]
@@ -27,21 +26,14 @@ pub struct Destination {
     pub max_in_flight: i32,
 }
 
-/// A destination and its health, as they stand by the database's clock.
-pub struct Locked {
-    pub destination: Destination,
-    pub health: DestinationHealth,
-    pub now: DateTime<Utc>,
-}
-
 #[derive(Queryable, Serialize)]
 pub struct Queued {
     pub waiting: i64,
     pub exhausted: i64,
 }
 
-const HEALTH: (destinations::failures, destinations::tried_at, destinations::paused_until, is_gone) =
-    (destinations::failures, destinations::tried_at, destinations::paused_until, is_gone);
+const HEALTH: (destinations::failures, destinations::paused_until, is_gone) =
+    (destinations::failures, destinations::paused_until, is_gone);
 
 impl Destination {
     /// Whether it gets Meta's own webhooks, and no events.
@@ -71,34 +63,21 @@ pub async fn with_queues(mut conn: &Conn) -> QueryResult<Vec<(Destination, Desti
         .await
 }
 
-/// Processors take turns at one destination, so that its order and its limit hold across all of them. The lock
-/// lasts until the transaction ends. None if it was removed.
-pub async fn lock(conn: &Conn, wanted: &str) -> QueryResult<Option<Locked>> {
-    // A copy of the database tells no destination that it inherited.
-    let copied_at = journal::table.select(journal::copied_at).single_value();
-    let is_ours = copied_at.is_null().or(destinations::saved_at.nullable().gt(copied_at));
-    let row = destinations::table.find(wanted).filter(is_ours).select((
-        Destination::as_select(),
-        HEALTH,
-        clock_timestamp(),
-    ));
-    // What a crash loses of such a transaction only repeats a delivery, so it need not wait for the disk. The
-    // rest make it walk the outbox by its indexes, in their order, however long or short it was when last analysed.
-    let unsynced = diesel::select((
-        set_config("synchronous_commit", "off", true),
-        set_config("plan_cache_mode", "force_generic_plan", true),
-        set_config("enable_bitmapscan", "off", true),
-        set_config("enable_sort", "off", true),
-    ));
-    let (_, (), found) = in_order!(
-        async { unsynced.execute(&mut { conn }).await },
-        Lock::hold_destination_until_commit(conn, wanted),
-        async { row.get_result(&mut { conn }).await.optional() },
-    )?;
-    Ok(found.map(|(destination, health, now)| Locked { destination, health, now }))
+/// With the database's time. None unless `owner` is the last to have won its lease.
+pub async fn owned(
+    mut conn: &Conn,
+    wanted: &str,
+    owner: i64,
+) -> QueryResult<Option<(Destination, DestinationHealth, DateTime<Utc>)>> {
+    let theirs = destinations::table.find(wanted).filter(destinations::owner.eq(owner));
+    theirs
+        .select((Destination::as_select(), HEALTH, clock_timestamp()))
+        .get_result(&mut conn)
+        .await
+        .optional()
 }
 
-pub async fn set_health(mut conn: &Conn, of: &str, health: &DestinationHealth) -> QueryResult<usize> {
+async fn set_health(mut conn: &Conn, of: &str, health: &DestinationHealth) -> QueryResult<usize> {
     use destinations::{failures, paused_until};
     let change =
         (failures.eq(health.failures), paused_until.eq(health.paused_until), is_gone.eq(health.is_gone));
@@ -136,7 +115,7 @@ pub async fn remove(conn: &mut Conn, unwanted: &str) -> QueryResult<Option<usize
     transaction(conn, End::Commit, async |mut conn| {
         // Events are written under this lock, so none can be left behind.
         Lock::People.hold_until_commit(conn).await?;
-        Lock::hold_destination_until_commit(conn, unwanted).await?;
+
         let existed = diesel::delete(destinations::table.find(unwanted)).execute(&mut conn).await? > 0;
         let dropped =
             diesel::delete(outbox::table.filter(outbox::destination.eq(unwanted))).execute(&mut conn).await?;

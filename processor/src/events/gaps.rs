@@ -38,10 +38,6 @@ impl Gaps {
         self.is_waiting = first_gap.is_some();
         first_gap.unwrap_or(end)
     }
-
-    pub fn is_waiting(&self) -> bool {
-        self.is_waiting
-    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Keeps a lane running for each destination.
+//! Keeps a task running for each destination, which delivers to it whenever it wins the lease.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use bustia_rules::event::EventType;
 use bustia_shared::stream::parse_age;
-use bustia_shared::throttle::Throttle;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::lane::Lane;
 use super::lead_updates::LeadUpdates;
+use super::owner::Courier;
 use super::{destinations, post};
 use crate::jobs::{Job, Next, Runner};
 use crate::metrics::Counters;
@@ -40,10 +39,10 @@ pub fn register(
     shutdown: &CancellationToken,
 ) -> anyhow::Result<()> {
     let outcomes = ["delivered", "failed", "exhausted"];
-    let lanes = Lanes {
+    let courier = Courier {
         queue: queue.clone(),
         client: crate::http::client(post::TIMEOUT)?,
-        retry_waits: settings.event_retry_waits.clone(),
+        retries: RetryPolicy(settings.event_retry_waits.clone()),
         outcomes: Counters::new(
             metrics,
             "events",
@@ -51,14 +50,17 @@ pub fn register(
             "outcome",
             &outcomes,
         ),
+    };
+    let all = Destinations {
+        courier,
         wants_lead_updates: Arc::default(),
         running: HashMap::new(),
         tasks: TaskTracker::new(),
         shutdown: shutdown.clone(),
     };
-    let (tasks, shutdown) = (lanes.tasks.clone(), shutdown.clone());
-    runner.add(LeadUpdates { queue: queue.clone(), is_wanted: lanes.wants_lead_updates.clone() });
-    runner.add(lanes);
+    let (tasks, shutdown) = (all.tasks.clone(), shutdown.clone());
+    runner.add(LeadUpdates { queue: queue.clone(), is_wanted: all.wants_lead_updates.clone() });
+    runner.add(all);
     runner.wait_for(async move {
         shutdown.cancelled().await;
         tasks.close();
@@ -67,25 +69,22 @@ pub fn register(
     Ok(())
 }
 
-struct Lanes {
-    queue: Queue,
-    client: reqwest::Client,
-    retry_waits: Vec<Duration>,
-    outcomes: Counters,
+struct Destinations {
+    courier: Courier,
     wants_lead_updates: Arc<AtomicBool>,
-    /// What stops each lane, by its destination's name.
+    /// What stops each task, by its destination's name.
     running: HashMap<String, CancellationToken>,
     tasks: TaskTracker,
     shutdown: CancellationToken,
 }
 
-impl Job for Lanes {
+impl Job for Destinations {
     const NAME: &'static str = "outbox";
     const HAS_SHORT_TURNS: bool = true;
 
-    /// During an outage the lanes stay as they are.
+    /// During an outage the tasks stay as they are.
     async fn turn(&mut self) -> anyhow::Result<Next> {
-        let wanted = destinations::all(&*self.queue.database.pooled().await?).await?;
+        let wanted = destinations::all(&*self.courier.queue.database.pooled().await?).await?;
         let removed =
             self.running.extract_if(|name, _| wanted.iter().all(|destination| destination.name != *name));
         removed.for_each(|(_, stop)| stop.cancel());
@@ -101,19 +100,10 @@ impl Job for Lanes {
     }
 }
 
-impl Lanes {
+impl Destinations {
     fn start(&mut self, name: String) {
-        let (queue, stop) = (self.queue.clone(), self.shutdown.child_token());
+        let stop = self.shutdown.child_token();
         self.running.insert(name.clone(), stop.clone());
-        let lane = Lane {
-            name,
-            client: self.client.clone(),
-            retries: RetryPolicy(self.retry_waits.clone()),
-            outcomes: self.outcomes.clone(),
-            gaps: Default::default(),
-            pace: Default::default(),
-            log: Throttle::default(),
-        };
-        self.tasks.spawn(async move { queue.run(&lane, &stop).await });
+        self.tasks.spawn(self.courier.clone().serve(name, stop));
     }
 }

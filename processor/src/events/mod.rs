@@ -1,23 +1,26 @@
-//! Delivers events, at least once. Each destination has a lane of its own, so a dead one delays no other.
+//! Delivers events, at least once. Each destination has one owner among the processors, so a dead one delays no other.
+//! Start reading at `owner.rs`.
 
 pub mod alarms;
 pub mod backlog;
 pub mod command;
-mod deliveries;
 pub mod destinations;
 pub mod event_schemas;
+mod exchange;
 mod gaps;
 pub mod heard;
 pub mod job;
-mod lane;
 mod lead_updates;
-mod pace;
+mod lines;
+mod owner;
 mod post;
+mod probes;
+mod read_ahead;
 mod sample;
 mod signing;
-mod slots;
 #[cfg(test)]
 mod tests;
+mod unread;
 
 /// The highest limit that a destination can be given.
 pub const MOST_IN_FLIGHT: u16 = 1000;

@@ -65,13 +65,13 @@ pub const ALL: &[Table] = &[
     Table { loses_rows: true, ..table("ended_sessions", &["id"]) },
     table("acknowledgements", &["alarm", "cause"]),
     Table {
-        local: &["failures", "tried_at", "paused_until"],
+        local: &["failures", "paused_until", "owner", "owned_until"],
         loses_rows: true,
         ..table("destinations", &["name"])
     },
     Table {
         only: "is_journaled",
-        local: &["id", "claim", "slots"],
+        local: &["id", "place"],
         loses_rows: true,
         ..table("outbox", &["destination", "event_id"])
     },

@@ -11,7 +11,7 @@ extern "SQL" {
     fn part_of_bytes(bytes: Nullable<Bytea>, from: Integer, count: Integer) -> Nullable<Bytea>;
     #[sql_name = "bustia.incarnation"]
     fn incarnation() -> Text;
-    fn hashtext(text: Text) -> Integer;
+
     fn clock_timestamp() -> Timestamptz;
     fn set_config(name: Text, value: Text, is_local: Bool) -> Text;
     fn pg_try_advisory_lock(owner: Integer, lock: Integer) -> Bool;

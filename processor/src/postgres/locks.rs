@@ -14,7 +14,6 @@ use super::statement::statement;
 const OWNER: i32 = 0x6275_7374;
 
 /// The next number is that of the lock in the trigger `stamp_change`.
-const OWNER_OF_DESTINATIONS: i32 = OWNER + 2;
 pub const OWNER_OF_ID_LANES: i32 = OWNER + 3;
 const STUCK_AFTER: Duration = Duration::from_secs(16);
 const RETRY_EVERY: Duration = Duration::from_millis(500);
@@ -56,7 +55,7 @@ pub async fn wait_for_rows(mut conn: &Conn) -> QueryResult<()> {
 /// PostgreSQL itself ends a session that is idle in a transaction, but not one whose connection fell silent in
 /// the middle of a statement. That would keep its locks until TCP gave up. Returns how many were ended.
 pub async fn end_stuck_sessions(mut conn: &Conn) -> QueryResult<usize> {
-    let owners = [OWNER, OWNER_OF_DESTINATIONS].map(i64::from).to_vec();
+    let owners = vec![i64::from(OWNER)];
     statement!("end_stuck_sessions")
         .bind("owners", owners)
         .bind("seconds", STUCK_AFTER.as_secs_f64())
@@ -86,14 +85,6 @@ pub async fn until_free<T>(
 impl Lock {
     pub async fn hold_until_commit(self, mut conn: &Conn) -> QueryResult<()> {
         select(pg_advisory_xact_lock(OWNER, self as i32)).execute(&mut conn).await.map(drop)
-    }
-
-    /// One for each destination. Two names with the same hash only take turns that they need not.
-    pub async fn hold_destination_until_commit(mut conn: &Conn, name: &str) -> QueryResult<()> {
-        select(pg_advisory_xact_lock(OWNER_OF_DESTINATIONS, hashtext(name)))
-            .execute(&mut conn)
-            .await
-            .map(drop)
     }
 
     pub async fn share_until_commit(self, mut conn: &Conn) -> QueryResult<()> {

@@ -92,12 +92,13 @@ diesel::table! {
         previous_secret_until -> Nullable<Timestamptz>,
         last_sequence -> Int8,
         failures -> Int4,
-        tried_at -> Nullable<Timestamptz>,
         paused_until -> Nullable<Timestamptz>,
         is_gone -> Bool,
         saved_at -> Timestamptz,
         heard_stream -> Text,
         heard -> Int8multirange,
+        owner -> Nullable<Int8>,
+        owned_until -> Nullable<Timestamptz>,
     }
 }
 
@@ -436,8 +437,6 @@ diesel::table! {
         attempts -> Int4,
         next_attempt_at -> Nullable<Timestamptz>,
         last_error -> Nullable<Text>,
-        claim -> Nullable<Int8>,
-        slots -> Nullable<Int4>,
         order_key -> Text,
         received_at -> Timestamptz,
         stream_seq -> Nullable<Int8>,
@@ -446,6 +445,7 @@ diesel::table! {
         body -> Nullable<Bytea>,
         signature -> Nullable<Text>,
         is_journaled -> Bool,
+        place -> Int8,
     }
 }
 

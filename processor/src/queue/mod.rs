@@ -3,8 +3,6 @@
 
 pub mod claims;
 pub mod retry;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,11 +35,6 @@ pub trait Jobs: Sync {
     /// How long to wait for a wake-up before looking anyway.
     fn poll_every(&self) -> Duration {
         POLL_EVERY
-    }
-
-    /// How long a job that has ended may wait for others, so that they are settled together.
-    fn gather_for(&self) -> Duration {
-        Duration::ZERO
     }
 
     /// Whether the table holds any that could come due without a wake-up.
@@ -107,7 +100,7 @@ impl Queue {
             tokio::select! {
                 count = from_workers.recv_many(&mut ended, usize::MAX) => {
                     at_work -= count;
-                    at_work -= gather(&mut from_workers, &mut ended, at_work, jobs.gather_for()).await;
+
                     self.activity.stir();
                 }
                 () = commits.next() => {}
@@ -162,21 +155,6 @@ impl Queue {
         }
         Ok(claimed)
     }
-}
-
-/// Takes up to `wanted` more that end within `time`, and returns how many did.
-async fn gather<T>(
-    from_workers: &mut mpsc::UnboundedReceiver<T>,
-    ended: &mut Vec<T>,
-    wanted: usize,
-    time: Duration,
-) -> usize {
-    let before = ended.len();
-    if !time.is_zero() {
-        let more = futures_util::stream::poll_fn(|context| from_workers.poll_recv(context));
-        ended.extend(more.take(wanted).take_until(tokio::time::sleep(time)).collect::<Vec<_>>().await);
-    }
-    ended.len() - before
 }
 
 async fn work<J: Jobs>(

@@ -180,7 +180,7 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
     let mut violations = sends::check(&rig.stack, &rig.graph).await?;
     violations.extend(check::regressions(&rig.stack).await?);
     rig.transcript.read(&rig.stack).await?;
-    violations.extend(order::check(&rig.stack, &rig.transcript, &rig.receiver.events()).await?);
+    violations.extend(order::check(&rig.stack, &rig.transcript, &rig.receiver).await?);
     match undecided {
         Ok(()) => {
             violations.extend(check::stored(&rig.stack, &scenario).await?);

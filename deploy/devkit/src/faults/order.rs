@@ -1,7 +1,7 @@
 //! Holds each person's messages to the order of their webhooks in the stream.
 //!
 //! The manual allows one exception: an event waits for an earlier webhook for two seconds, and then goes. Triggers
-//! record what each claim could see, so that an overtaking is excused in just that case.
+//! record what each batch could see, so that an overtaking is excused in just that case.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -14,6 +14,7 @@ use futures_util::TryStreamExt;
 use serde_json::Value;
 use tokio_postgres::Client;
 
+use crate::receiver::{Received, Receiver};
 use crate::stack::Stack;
 use crate::wait;
 
@@ -30,27 +31,22 @@ const TRIGGERS: &str = "
         return null; end $$;
     create trigger note_event after insert on bustia.outbox for each row execute function public.note_event();
 
-    create table public.claims (sequence bigint, event_id text, began_at timestamptz, seen_at timestamptz, seen pg_snapshot);
-    create function public.note_claim() returns trigger language plpgsql as $$ begin
-        insert into public.claims values (new.sequence, new.event_id, now(), clock_timestamp(), pg_current_snapshot());
-        return null; end $$;
-    create trigger note_claim after update on bustia.outbox for each row
-        when (new.sequence is not null and new.sequence is distinct from old.sequence) execute function public.note_claim();
-
-    create table public.batches (began_at timestamptz, stream_end bigint);
+    create table public.batches (began_at timestamptz, stream_end bigint, seen pg_snapshot, seen_at timestamptz);
     create function public.note_batch() returns trigger language plpgsql as $$ begin
-        insert into public.batches values (now(), upper(new.applied));
-        return null; end $$;
+        insert into public.batches values (now(), upper(new.applied), pg_current_snapshot(), clock_timestamp());
+        return null;
+    end $$;
     create trigger note_batch after insert or update on bustia.stream_progress for each row execute function public.note_batch()";
 
-/// For the claim of the event that overtook: whether a claim before it could already see the earlier event, and how
-/// long before it anything behind the earlier event's webhook began to be stored.
+/// Whether any batch could see the earlier event before the queue was last read for the later one; and when anything
+/// behind the earlier event's webhook began to be stored.
 const OVERTAKING: &str = "
-    select exists (select from public.claims other
-                   where other.seen_at < claim.began_at and pg_visible_in_snapshot(earlier.xid, other.seen)),
-           claim.seen_at, (select min(began_at) from public.batches where stream_end > earlier.stream_seq + 1)
-    from public.claims claim, public.queued earlier
-    where claim.event_id = $1 and claim.sequence = $2 and earlier.event_id = $3";
+    select exists (select from public.batches where seen_at < $1 and pg_visible_in_snapshot(earlier.xid, seen)),
+           (select min(began_at) from public.batches where stream_end > earlier.stream_seq + 1)
+    from public.queued earlier where event_id = $2";
+
+/// An event's sequence is the time at which the queue was last read, and a microsecond more for each event since.
+const SEQUENCE_RUNS_AHEAD: TimeDelta = TimeDelta::milliseconds(5);
 
 pub async fn record(stack: &Stack) -> anyhow::Result<()> {
     stack.sql(TRIGGERS).await.map(drop)
@@ -94,11 +90,20 @@ struct Delivered<'a> {
     id: &'a str,
     sequence: i64,
     stream_seq: i64,
+    came_at: DateTime<Utc>,
 }
 
-/// `events` holds each id once, in the order that they first came. Returns what is wrong.
-pub async fn check(stack: &Stack, transcript: &Transcript, events: &[Value]) -> anyhow::Result<Vec<String>> {
-    let client = stack.client().await?;
+/// Returns what is wrong.
+pub async fn check(
+    stack: &Stack,
+    transcript: &Transcript,
+    receiver: &Receiver,
+) -> anyhow::Result<Vec<String>> {
+    let (client, events) = (stack.client().await?, &receiver.events());
+    let first_request = |request: Received| {
+        Some((request.header("webhook-id")?.to_owned(), Utc::now() - request.at.elapsed()))
+    };
+    let came_at: HashMap<_, _> = receiver.requests().into_iter().rev().filter_map(first_request).collect();
     let places = client.query("select event_id, stream_seq from public.queued", &[]).await?;
     let places: HashMap<String, Option<i64>> = places.iter().map(|row| (row.get(0), row.get(1))).collect();
     let (mut last_sequence, mut messages_of, mut wrong) =
@@ -125,7 +130,7 @@ pub async fn check(stack: &Stack, transcript: &Transcript, events: &[Value]) -> 
             let fault = judge_overtaking(&client, later, id).await?;
             wrong.extend(fault.map(|fault| format!("{} of lead {lead} overtook {id}, {fault}", later.id)));
         }
-        before.push(Delivered { id, sequence, stream_seq });
+        before.push(Delivered { id, sequence, stream_seq, came_at: came_at[id] });
     }
     if messages_of.is_empty() {
         wrong.push("no event names a lead and a message, so no order could be judged".into());
@@ -138,10 +143,11 @@ async fn judge_overtaking(
     later: &Delivered<'_>,
     earlier: &str,
 ) -> anyhow::Result<Option<String>> {
-    let row = client.query_one(OVERTAKING, &[&later.id, &later.sequence, &earlier]).await?;
-    let (was_waiting, claimed_at, gap_since): (bool, DateTime<Utc>, DateTime<Utc>) =
-        (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
-    Ok(match claimed_at - gap_since {
+    let read_at = DateTime::from_timestamp_micros(later.sequence).context("a sequence is no time")?
+        - SEQUENCE_RUNS_AHEAD;
+    let row = client.query_one(OVERTAKING, &[&read_at, &earlier]).await?;
+    let (was_waiting, gap_since): (bool, DateTime<Utc>) = (row.try_get(0)?, row.try_get(1)?);
+    Ok(match later.came_at - gap_since {
         _ if was_waiting => Some("which was in the queue".into()),
         waited if waited < PATIENCE => Some(format!("after waiting only {} ms", waited.num_milliseconds())),
         _ => None,

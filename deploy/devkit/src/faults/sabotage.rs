@@ -48,7 +48,7 @@ Self::NoAlarm => &[("alarms/incidents.rs", "limit(STANDING_READ)", "limit(0)")],
                  let again: Vec<_> = events.into_iter().map(|event| bustia_rules::event::Event { cause: None, ..event }).collect();
                  payloads::announce(conn, &again).await?;",
             )],
-            Self::NoOrder => &[("events/sql/choose_events.sql", "and id = (select", "and 0 < (select")],
+            Self::NoOrder => &[("events/exchange.rs", "line: order_key.into(),", "line: format!(\"{order_key} {id}\").into(),")],
             Self::NoGuard => &[(
                 "ingest/status_guard.rs",
                 "status.is_null().or(",

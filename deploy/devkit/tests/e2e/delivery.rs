@@ -77,3 +77,26 @@ async fn an_event_waits_for_an_earlier_webhook_that_another_processor_holds_but_
     overtake("goes").await?;
     wait::holds("a later message", async || Ok(bodies(&listener).contains(&"goes".into()))).await
 }
+
+#[tokio::test]
+async fn another_processor_takes_a_destination_from_one_that_is_frozen_which_then_posts_nothing() -> Outcome {
+    let (system, listener) = with_waits("1h").await?;
+    listener
+        .answer_by(|body| if String::from_utf8_lossy(body).contains("refused") { 500 } else { 200 }.into());
+    system.hear(&[customer(1).text("a", T, "refused"), customer(1).text("b", T, "behind it")]).await?;
+    system.shows("select count(last_error), count(*) from bustia.outbox", "1|2").await?;
+
+    let _second = system.service(Role::Processor).await?;
+    system.processor.signal(Signal::SIGSTOP);
+    listener.answer_with(200);
+    system.json(&["events", "retry"]).await?;
+    system.event_types(&listener).await?;
+    system.processor.signal(Signal::SIGCONT);
+    system.hear(&[customer(1).text("c", T, "later")]).await?;
+    system.event_types(&listener).await?;
+    assert_eq!(
+        (bodies(&listener).join(", "), listener.requests().len()),
+        ("refused, behind it, later".into(), 4)
+    );
+    Ok(())
+}

@@ -32,7 +32,6 @@ mod monitoring;
 mod never_twice;
 mod newer_database;
 mod packaging;
-mod queue;
 mod reach;
 mod recipes;
 mod redaction;

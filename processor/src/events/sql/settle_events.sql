@@ -1,18 +1,17 @@
--- Removes the events that were delivered, and gives the others their next time. With none, one is exhausted.
-with outcome as (select id, claim, error, is_excused, coalesce(early_for, now() + make_interval(secs => wait)) as retry_at
-                 from unnest($id, $claim, $error, $wait, $early_for, $is_excused) outcome (id, claim, error, wait, early_for, is_excused)),
-delivered as (delete from bustia.outbox event using outcome
-              where event.id = any($id) and event.id = outcome.id and event.claim = outcome.claim and error is null),
-failed as (update bustia.outbox event
-           set claim = null, last_error = error, next_attempt_at = retry_at, attempts = attempts - is_excused::integer
-           from outcome where event.id = any($id) and event.id = outcome.id and event.claim = outcome.claim and error is not null
-           returning event.id, destination, order_key, next_attempt_at),
--- Those behind a failed event wait with it, so that claims need not pass over them meanwhile.
-behind as (select later.id, failed.next_attempt_at from failed, lateral (
-               select id from bustia.outbox
-               where destination = failed.destination and order_key = failed.order_key and next_attempt_at is not null
-                 and claim is null and failed.next_attempt_at - next_attempt_at > '0'
-               order by sequence, received_at, stream_seq, id for update skip locked) later)
-update bustia.outbox event set next_attempt_at = wait.until
-from (select id, max(next_attempt_at) as until from behind group by id) wait
-where event.id = any(array(select id from behind)) and event.id = wait.id
+-- Removes the events that were delivered, gives the others their next time, and renews the lease. An event with no next
+-- time is exhausted. What a crash loses of this only repeats a delivery, so it need not wait for the disk.
+with allowed as materialized (
+    select set_config('synchronous_commit', 'off', true) from bustia.destinations
+    where name = $name and owner = $owner and bustia.incarnation() = $incarnation),
+delivered as (delete from bustia.outbox where id = any($delivered) and exists (table allowed)),
+failed as (
+    update bustia.outbox set (last_error, attempts, sequence, next_attempt_at) = (error, failure.attempts, failure.sequence, retry_at)
+    from unnest($failed, $error, $attempts, $sequence, $retry_at) failure (id, error, attempts, sequence, retry_at)
+    where outbox.id = any($failed) and outbox.id = failure.id and exists (table allowed))
+update bustia.destinations set
+    last_sequence = coalesce($last_sequence, last_sequence),
+    owned_until = case when $last_sequence is null then owned_until else clock_timestamp() + make_interval(secs => $seconds) end,
+    failures = coalesce($failures, failures),
+    paused_until = case when $failures is null then paused_until else $paused_until end,
+    is_gone = coalesce($is_gone, is_gone)
+where name = $name and owner = $owner and ($last_sequence is not null or $failures is not null) and exists (table allowed)

@@ -42,7 +42,7 @@ async fn the_limit_holds_across_processors_and_a_person_has_one_request_at_a_tim
 }
 
 #[tokio::test]
-async fn events_that_were_claimed_ahead_keep_the_limit_and_do_not_wait_for_a_request_that_hangs() -> Outcome {
+async fn events_that_were_read_ahead_keep_the_limit_and_do_not_wait_for_a_request_that_hangs() -> Outcome {
     let (system, listener) = with_waits("1h").await?;
     let _second = system.service(Role::Processor).await?;
     system.json(&["destinations", "add", &listener.url, &listener.url, "--max-in-flight", "2"]).await?;
@@ -55,13 +55,13 @@ async fn events_that_were_claimed_ahead_keep_the_limit_and_do_not_wait_for_a_req
     system.meta.deliver(packed(&items)).await?;
 
     wait::holds("all were posted", async || Ok(listener.requests().len() == items.len())).await?;
-    system.shows("select attempts from bustia.outbox", "1").await?;
+    system.shows("select count(*) from bustia.outbox", "1").await?;
     assert_eq!(listener.requests().iter().map(|request| request.in_flight).max(), Some(2));
     Ok(())
 }
 
 #[tokio::test]
-async fn events_that_were_claimed_ahead_are_not_posted_once_the_destination_asks_to_wait() -> Outcome {
+async fn events_that_were_read_ahead_are_not_posted_once_the_destination_asks_to_wait() -> Outcome {
     let (system, listener) = with_waits("1h").await?;
     system.json(&["destinations", "add", &listener.url, &listener.url, "--max-in-flight", "1"]).await?;
     listener.answer_by(|body| match String::from_utf8_lossy(body).contains("too many") {
@@ -73,7 +73,7 @@ async fn events_that_were_claimed_ahead_are_not_posted_once_the_destination_asks
     system.meta.deliver(packed(&items)).await?;
 
     wait::holds("it is paused", async || Ok(state(&system).await? == "paused")).await?;
-    system.shows("select count(*), count(claim), sum(attempts) from bustia.outbox", "101|0|0").await?;
+    system.shows("select count(*), sum(attempts) from bustia.outbox", "101|0").await?;
     assert_eq!(listener.requests().len(), 101);
     Ok(())
 }
@@ -103,7 +103,7 @@ async fn a_mended_url_or_a_retry_hurries_what_waits() -> Outcome {
 
     system.json(&["destinations", "add", &listener.url, &mended.url]).await?;
     wait::holds("an attempt", async || Ok(mended.requests().len() == 1)).await?;
-    system.shows("select count(claim) from bustia.outbox", "0").await?;
+    system.shows("select attempts from bustia.outbox", "2").await?;
     mended.answer_with(200);
     assert_eq!(system.json(&["events", "retry"]).await?["hurried"], 1);
     assert_eq!(system.event_types(&mended).await?, ["message.received"]);
@@ -130,5 +130,45 @@ async fn retry_after_pauses_and_410_stops_and_neither_costs_an_attempt() -> Outc
     system.json(&["events", "retry"]).await?;
     assert_eq!(system.event_types(&listener).await?.len(), 2);
     assert_eq!(system.alarms().await?, [""; 0]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn events_that_are_always_refused_run_out_of_attempts_and_leave_the_destination_up() -> Outcome {
+    let (system, listener) = with_waits("1s,1s").await?;
+    listener.answer_by(|body| if String::from_utf8_lossy(body).contains("hello") { 500 } else { 200 }.into());
+    system.meta.deliver(packed(&crowd(5))).await?;
+    wait::holds("it is down", async || Ok(state(&system).await? == "down")).await?;
+
+    system.hear(&[customer(9).text("a", T, "fine")]).await?;
+    system
+        .shows("select count(*), count(next_attempt_at), sum(attempts) from bustia.outbox", "5|0|15")
+        .await?;
+    assert_eq!((bodies(&listener), state(&system).await?), (vec!["fine".to_owned()], "up".to_owned()));
+    Ok(())
+}
+
+#[tokio::test]
+async fn one_persons_long_queue_drains_in_order_and_holds_up_nobody_else() -> Outcome {
+    let (system, listener) = with_waits("1h").await?;
+    listener.answer_by(|body| {
+        if String::from_utf8_lossy(body).contains(r#""body":"0""#) { 500 } else { 200 }.into()
+    });
+    let numbers: Vec<_> = (0..4500).map(|number| number.to_string()).collect();
+    for some in numbers.chunks(900) {
+        system
+            .meta
+            .deliver(packed(
+                &some.iter().map(|number| customer(1).text(number, T, number)).collect::<Vec<_>>(),
+            ))
+            .await?;
+    }
+    system.hear(&[customer(2).text("a", T, "other")]).await?;
+    wait::holds("the other's event", async || Ok(bodies(&listener) == ["other"])).await?;
+
+    listener.answer_with(200);
+    system.json(&["events", "retry"]).await?;
+    system.event_types(&listener).await?;
+    assert!(bodies(&listener)[1..] == numbers);
     Ok(())
 }

@@ -5,3 +5,4 @@ mod changes;
 mod delivery;
 mod destinations;
 mod forwarding;
+mod order;

@@ -88,7 +88,7 @@ pub async fn regroup(mut conn: &Conn, leads: Vec<PersonId>) -> QueryResult<usize
     if leads.is_empty() {
         return Ok(0);
     }
-    statement!("regroup_events").bind("leads", leads).execute(&mut conn).await
+    statement!("regroup_events").bind("leads", leads).bind("replayed", REPLAYED).execute(&mut conn).await
 }
 
 /// For a lead whose merge has just been undone.

@@ -2,6 +2,9 @@
 delete from bustia.outbox event
 where not exists (select from bustia.destinations where name = destination and (is_journaled or not coalesce(stream_seq <@ heard, false)));
 
+-- Their owners' memory of the queues is out of date.
+update bustia.destinations set (owner, owned_until) = (null, null) where owner is not null;
+
 update bustia.message_rows set activity_id = nextval('bustia.activity_ids') where content_rank >= 50 and activity_id is null;
 
 update bustia.installation set horizon = swept_to where swept_to > coalesce(horizon, '-infinity');

@@ -1,0 +1,1 @@
+do $$ begin raise 'claims on events cannot be brought back: restore a backup'; end $$;

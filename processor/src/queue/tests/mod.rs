@@ -1,3 +1,0 @@
-//! Tests of the queue, on a real database.
-
-mod order;
