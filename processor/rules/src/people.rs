@@ -117,13 +117,14 @@ impl Group {
         let is_moved = |holder: &Holder| {
             holder.is_moved || (holder.identity.person, holder.identity.is_lead) != (Some(id), is_lead)
         };
-        let is_regrouped = self.was_split || self.holders.iter().any(is_moved);
+        let is_any_moved = self.was_split || self.holders.iter().any(is_moved);
+        let is_newcomer = !self.was_split && self.holders.iter().all(|holder| holder.identity.person.is_none());
         Person {
             id,
             is_lead,
             is_new_lead,
-            is_changed: is_regrouped || self.holders.iter().any(|holder| holder.is_changed),
-            is_regrouped,
+            is_changed: is_any_moved || self.holders.iter().any(|holder| holder.is_changed),
+            is_regrouped: is_any_moved && !is_newcomer,
             absorbed: self
                 .leads
                 .iter()

@@ -71,8 +71,8 @@ pub(super) async fn under(
     if !mode.emits_events && EventType::LeadUpdated.is_among(&policy.wanted_events) {
         lead_changes::set_muted(conn, true).await?;
     }
-    let touched = written.touched_conversations(&screened.kept);
-    let changed_leads = decided.write(conn, &batch.sightings, &touched, mode.rewrites).await?;
+    let changes = written.conversation_changes(&screened.kept);
+    let changed_leads = decided.write(conn, &batch.sightings, &changes, mode.rewrites).await?;
     let people = decided.people;
     if !wanted_events.is_empty() {
         outbox::regroup(conn, events::regrouped(&people)).await?;

@@ -18,7 +18,7 @@ use super::tables::group_statuses::NewStatus;
 use super::tables::messages::{Changed, Effect};
 use super::tables::notices::{NewNotice, Seen};
 use super::tables::traffic::Counts;
-use crate::people::conversations::Touched;
+use crate::people::conversations::{Changes, Touched};
 
 /// A batch's messages, each with what became of it.
 pub struct Written<'a> {
@@ -133,8 +133,13 @@ impl<'a> Written<'a> {
         items.iter().flat_map(|item| &item.keys).chain(stored).collect()
     }
 
-    /// Those in which a message may have a new place, or a call was made.
-    pub fn touched_conversations<'b>(&'b self, items: &[&'b Item]) -> Vec<Touched<'b>> {
+    pub fn conversation_changes<'b>(&'b self, items: &[&'b Item]) -> Changes<'b> {
+        let inserted = self.rows.iter().filter(|row| row.effect.is_some_and(|effect| effect.inserted));
+        Changes { new_messages: inserted.map(|row| row.message).collect(), touched: self.touched_conversations(items) }
+    }
+
+    /// Those in which a stored message may have a new place, or a call was made.
+    fn touched_conversations<'b>(&'b self, items: &[&'b Item]) -> Vec<Touched<'b>> {
         let mut touched = Vec::new();
         for item in items {
             for Sighting { key, profile, .. } in &item.sightings {
@@ -144,15 +149,13 @@ impl<'a> Written<'a> {
             let Some(row) = self.index_of(&message.wamid).and_then(|index| self.rows.get(index)) else {
                 continue;
             };
-            if let Some((effect, phone_number_id)) =
-                row.effect.filter(|effect| effect.moved).zip(row.phone_number_id.as_deref())
-            {
-                // A row that existed may have been under another of the item's keys, which a split gave to another lead.
-                let former = item.keys.iter().filter(|_| !effect.inserted);
-                touched.extend(row.party.iter().chain(former).map(|key| Touched { key, phone_number_id }));
+                        let has_moved = row.effect.is_some_and(|effect| effect.moved && !effect.inserted);
+            if let Some(phone_number_id) = row.phone_number_id.as_deref().filter(|_| has_moved) {
+                // It may have been under another of the item's keys, which a split gave to another lead.
+                touched.extend(row.party.iter().chain(&item.keys).map(|key| Touched { key, phone_number_id }));
             }
         }
-        touched.sort_unstable();
+touched.sort_unstable();
         touched.dedup();
         touched
     }

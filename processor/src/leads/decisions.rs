@@ -16,6 +16,7 @@ use crate::people::{identities, lookup, merges};
 use crate::postgres::locks::{self, Lock};
 use crate::postgres::{Conn, in_order};
 use crate::refusal::Refused;
+use crate::people::conversations::Changes;
 
 /// What a split takes out of a lead.
 #[derive(Clone, Debug)]
@@ -160,7 +161,7 @@ pub(super) async fn conclude(
     parted: Option<&End>,
 ) -> anyhow::Result<Option<PersonId>> {
     let mut decided = resolve::decide(conn, known, Some(lead)).await?;
-    decided.write(conn, sightings, &[], true).await?;
+    decided.write(conn, sightings, &Changes::default(), true).await?;
 
     let is_parted = |identity: &&Identity| {
         parted.is_some_and(|end| identity.key == end.key && identity.period.contains(end.at))

@@ -1,6 +1,7 @@
-//! The table `conversations`. Its rows are always worked out afresh from the messages, by the function
-//! `conversation_of`, so neither order nor a merge needs a rule of its own.
+//! The table `conversations`. A new message moves its conversation forward. After anything that could move one back,
+//! such as a merge, the function `conversation_of` works it out afresh from the messages.
 
+use bustia_rules::message::{Direction, Merged};
 use bustia_rules::party::{Key, PersonId};
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
@@ -38,7 +39,34 @@ pub struct Touched<'a> {
     pub phone_number_id: &'a str,
 }
 
-/// The caller has locked these people, and has written the identities. Every conversation of a lead in
+/// What a transaction did to conversations.
+#[derive(Default)]
+pub struct Changes<'a> {
+    pub new_messages: Vec<&'a Merged<'a>>,
+    pub touched: Vec<Touched<'a>>,
+}
+
+/// The caller has locked these people, and has written the identities. Its rules are those of `conversation_of`.
+pub async fn advance(mut conn: &Conn, new_messages: &[&Merged<'_>]) -> QueryResult<usize> {
+    if new_messages.is_empty() {
+        return Ok(0);
+    }
+    let is_from_customer = |row: &Merged| {
+        row.is_live && row.content().is_some_and(|content| content.direction == Direction::Inbound)
+    };
+    statement!("advance_conversations")
+        .column("wamid", new_messages, |row| row.wamid())
+        .column("party", new_messages, |row| row.party.filter(|_| row.group_id.is_none()))
+        .column("number", new_messages, |row| row.phone_number_id)
+        .column("type", new_messages, |row| row.content().map_or("", |content| content.kind.as_str()))
+        .column("occurred_at", new_messages, |row| row.best.occurred_at)
+        .column("received_at", new_messages, |row| row.received_at)
+        .column("is_from_customer", new_messages, |row| is_from_customer(row))
+        .execute(&mut conn)
+        .await
+}
+
+/// The same, for those that must be worked out afresh. Every conversation of a lead in
 /// `regrouped` is worked out.
 pub async fn refresh(
     mut conn: &Conn,

@@ -11,7 +11,7 @@ use bustia_rules::people::{self, Group, Person};
 use bustia_rules::sighting::Sighting;
 use diesel::QueryResult;
 
-use super::conversations::{self, Touched};
+use super::conversations::{self, Changes};
 use super::{identities, leads, links, merges, phone_sightings};
 use crate::postgres::{Conn, in_order, locks, pipeline};
 
@@ -83,7 +83,7 @@ impl Decided {
         &mut self,
         conn: &Conn,
         sightings: &[&Sighting],
-        touched: &[Touched<'_>],
+        changes: &Changes<'_>,
         rewrites: bool,
     ) -> QueryResult<Vec<PersonId>> {
         let identities: Vec<_> = self.people.iter().flat_map(|person| &person.changed_identities).collect();
@@ -98,7 +98,7 @@ impl Decided {
         .filter_map(|person| Some((person.id, person.profile.opt_out.as_ref()?)))
         .collect();
 
-        let (.., changed, _, weighed, _) = in_order!(
+        let (.., changed, _, weighed, _, _) = in_order!(
             locks::stop_waiting_for_rows(conn),
             phone_sightings::add(conn, sightings),
             links::save(conn, &self.links),
@@ -107,7 +107,8 @@ impl Decided {
             leads::save(conn, &leads),
             pipeline::each(merged().map(|(survivor, absorbed)| merges::absorb(conn, survivor, absorbed))),
             leads::weigh_choices(conn, &choices),
-            conversations::refresh(conn, touched, regrouped),
+            conversations::advance(conn, &changes.new_messages),
+conversations::refresh(conn, &changes.touched, regrouped),
         )?;
         for person in &mut self.people {
             person.opt_out_changed = weighed.get(&person.id).copied().unwrap_or(person.opt_out_changed);
