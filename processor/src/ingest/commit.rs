@@ -43,7 +43,6 @@ async fn store(conn: &Conn, batch: &Batch, items: &[&Item], mode: &Mode) -> anyh
         locks::wait_for_rows(conn),
         progress::record(conn, stream, &done),
         traffic::add(conn, counts),
-        locks::stop_waiting_for_rows(conn),
         pipeline::commit(conn),
     )?;
     Ok(outcome)
