@@ -14,7 +14,7 @@ use crate::postgres::locks::Lock;
 use crate::postgres::{End, in_order, transaction};
 use crate::queue::Queue;
 
-/// Few enough that ingest does not notice the wait for the lock.
+/// Few enough that ingest does not notice the wait for their locks.
 const AT_ONCE: i64 = 500;
 
 pub struct LeadUpdates {
@@ -40,7 +40,7 @@ async fn announce_all(queue: &Queue) -> anyhow::Result<()> {
     let mut conn = queue.database.pooled().await?;
     while lead_changes::any(&conn).await? {
         transaction(&mut conn, End::Commit, async |conn| {
-            in_order!(Lock::Erasure.share_until_commit(conn), Lock::People.hold_until_commit(conn))?;
+            in_order!(Lock::Erasure.share_until_commit(conn), Lock::People.share_until_commit(conn))?;
             let event = |id| Event { lead_id: Some(id), ..Event::new(EventType::LeadUpdated, Time::now()) };
             let events: Vec<_> = lead_changes::take(conn, AT_ONCE).await?.into_iter().map(event).collect();
             payloads::announce(conn, &events).await

@@ -22,7 +22,6 @@ pub async fn settle(conn: &Conn, row: &MediaRow, outcome: &Result<Copied, NotCop
     if !is_settled || !kind.is_among(&policy::wanted_types(conn).await?) {
         return Ok(());
     }
-    Lock::People.hold_until_commit(conn).await?;
     let file = queries::of_messages(conn, vec![&row.wamid])
         .await?
         .into_iter()

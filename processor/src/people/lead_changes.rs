@@ -19,7 +19,7 @@ pub async fn any(mut conn: &Conn) -> QueryResult<bool> {
     diesel::select(exists(lead_changes::table.select(lead_changes::id))).get_result(&mut conn).await
 }
 
-/// Removes the oldest notes, and returns each of their leads once, if it still lives. The caller holds the lock
+/// Removes the oldest notes, and returns each of their leads once, if it still lives. The caller shares the lock
 /// on people.
 pub async fn take(mut conn: &Conn, limit: i64) -> QueryResult<Vec<PersonId>> {
     use lead_changes::{id, lead_id, table};

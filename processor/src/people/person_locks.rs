@@ -2,7 +2,7 @@
 //! `lock_people`, in its migration, says how they are held.
 
 use bustia_rules::new_ids::LANES;
-use bustia_rules::party::Key;
+use bustia_rules::party::{Key, PersonId};
 use diesel::prelude::*;
 use diesel::sql_types::BigInt;
 use diesel_async::RunQueryDsl;
@@ -35,4 +35,26 @@ pub async fn hold(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Option<i64>> {
 /// [`Lock::People`] would deadlock.
 pub async fn let_go(conn: &Conn) -> QueryResult<()> {
     Statement::new("rollback to before_people").run(conn).await
+}
+
+/// Whom a change concerns, where it can neither merge nor split anyone.
+#[derive(Default)]
+pub struct Whom<'a> {
+    pub leads: Vec<PersonId>,
+    pub keys: Vec<&'a Key>,
+    pub wamids: Vec<&'a str>,
+    /// Locked as if they were keys, so that two leads cannot take one at once.
+    pub external_ids: Vec<&'a str>,
+}
+
+impl Whom<'_> {
+    /// Locks them until the transaction ends. Nobody is merged meanwhile.
+    pub async fn hold(self, conn: &Conn) -> QueryResult<()> {
+        let locking = statement!("lock_concerned")
+            .bind("leads", self.leads)
+            .bind("keys", self.keys)
+            .bind("wamids", self.wamids)
+            .bind("external_ids", self.external_ids);
+        in_order!(Lock::People.share_until_commit(conn), locking.run(conn)).map(drop)
+    }
 }

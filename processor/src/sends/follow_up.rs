@@ -23,7 +23,6 @@ use super::{Sender, queries};
 use crate::ingest::announce::payloads;
 use crate::ingest::{self, Locking, Mode};
 use crate::postgres::fault::Fault;
-use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, End, transaction};
 
 const AT_ONCE: i64 = 200;
@@ -85,11 +84,10 @@ impl Sender {
 
         let items: Vec<_> = ended.iter().filter_map(|send| self.message_of(send)).collect();
         if !items.is_empty() {
-            let locking = if news.is_empty() { Locking::Concerned } else { Locking::Everyone };
-            ingest::apply(conn, &Vec::from_iter(&items), &Mode { locking, ..self.mode.clone() }).await?;
+            let mode = Mode { locking: Locking::Concerned, ..self.mode.clone() };
+            ingest::apply(conn, &Vec::from_iter(&items), &mode).await?;
         }
         if !news.is_empty() {
-            Lock::People.hold_until_commit(conn).await?;
             let event = |shown: SendInfo| {
                 let party = news.iter().find(|send| send.id == shown.id)?.party.as_ref();
                 let about = Event {

@@ -15,6 +15,7 @@ use super::outbox::{self, Outgoing};
 use crate::people::lookup;
 use crate::people::rows::{LeadRow, Message};
 use crate::postgres::{Conn, in_order};
+use crate::people::person_locks::Whom;
 
 #[derive(Serialize)]
 struct Payload<'a> {
@@ -127,9 +128,17 @@ pub async fn write<'a>(
     Ok(told.map(|event| write_out(event, &messages, leads, telling)).collect::<Result<_, _>>()?)
 }
 
-/// For events that come from no webhook.
+/// For events that come from no webhook. It locks the people concerned.
 pub async fn announce(conn: &Conn, events: &[Event<'_>]) -> anyhow::Result<()> {
-    let messages = Messages::read(conn, events.iter().filter_map(|event| event.wamid).collect()).await?;
+    let wamids: Vec<_> = events.iter().filter_map(|event| event.wamid).collect();
+    let concerned = Whom {
+        leads: events.iter().filter_map(|event| event.lead_id).collect(),
+        keys: events.iter().filter_map(|event| event.party).collect(),
+        wamids: wamids.clone(),
+        ..Whom::default()
+    };
+    concerned.hold(conn).await?;
+    let messages = Messages::read(conn, wamids).await?;
     queue(conn, events, messages, &Audience::All).await
 }
 
