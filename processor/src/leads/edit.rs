@@ -13,6 +13,8 @@ use crate::people::rows::LeadRow;
 use crate::people::typed_numbers;
 use crate::postgres::Conn;
 use crate::refusal::Refused;
+use crate::people::person_locks::Whom;
+use crate::postgres::locks::{self, Lock};
 
 pub struct Edit {
     pub phone: Option<Phone>,
@@ -26,7 +28,14 @@ pub struct Edit {
 
 /// Returns the living lead that `id` stands for.
 pub async fn apply(conn: &Conn, id: PersonId, edit: &Edit, mode: &Mode) -> anyhow::Result<PersonId> {
-    decisions::lock(conn).await?;
+    if edit.phone.is_some() || edit.clears_name {
+        decisions::lock(conn).await?;
+    } else {
+        let external_ids = Vec::from_iter(edit.fields.external_id.as_deref());
+        Lock::Erasure.share_until_commit(conn).await?;
+        Whom { leads: vec![id], external_ids, ..Whom::default() }.hold(conn).await?;
+        locks::stop_waiting_for_rows(conn).await?;
+    }
     let lead = decisions::living(conn, id).await?;
     if let Some(phone) = &edit.phone {
         set_phone(conn, &lead, phone, edit.consented_again, mode).await?;

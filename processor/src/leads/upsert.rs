@@ -18,6 +18,8 @@ use crate::ingest::{Mode, apply, screen};
 use crate::people::lead_changes;
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, in_order};
+use crate::people::person_locks::Whom;
+use crate::ingest::Locking;
 
 pub const ERASED: &str = "this person was erased; add them only if they have consented again, through the API with consented_again";
 
@@ -45,14 +47,17 @@ pub async fn upsert_leads(
     mode: &Mode,
 ) -> anyhow::Result<Vec<Upserted>> {
     let keys: Vec<_> = leads.iter().map(|lead| Key::phone(&lead.phone)).collect();
-    let external_ids = leads.iter().filter_map(|lead| lead.fields.external_id.as_deref()).collect();
-    let ((), (), before, carriers) = in_order!(
-        Lock::Erasure.share_until_commit(conn),
-        Lock::People.hold_until_commit(conn),
-        crm::current_leads(conn, keys.iter().collect()),
-        crm::carriers(conn, external_ids),
-    )?;
-    let erased = screen::erased_among(conn, &keys, mode).await?;
+        let external_ids: Vec<_> = leads.iter().filter_map(|lead| lead.fields.external_id.as_deref()).collect();
+    Lock::Erasure.share_until_commit(conn).await?;
+    match mode.locking {
+        Locking::Everyone => Lock::People.hold_until_commit(conn).await?,
+        Locking::Concerned => {
+            let keys = keys.iter().collect();
+            Whom { keys, external_ids: external_ids.clone(), ..Whom::default() }.hold(conn).await?;
+        }
+    }
+    let (before, carriers) = in_order!(crm::current_leads(conn, keys.iter().collect()), crm::carriers(conn, external_ids))?;
+let erased = screen::erased_among(conn, &keys, mode).await?;
     let conflict = |lead: &CrmLead, key: &Key| {
         let current = before.get(key);
         if current.is_none() && erased.contains(key) && !lead.consented_again {

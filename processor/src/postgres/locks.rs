@@ -26,7 +26,7 @@ pub enum Lock {
     /// Shared by every ingest; held alone to erase, so that nothing in flight can miss the erasure.
     Erasure = 2,
     /// Shared by those who lock single people. Held alone for a merge or a split, whose members are only known
-    /// after reading, and for a CRM's changes.
+    /// after reading, as when a phone is corrected.
     People = 3,
     CatchUp = 4,
     /// Held, outside any transaction, by whoever changes the archive's files.
@@ -71,7 +71,7 @@ pub async fn until_free<T>(
     let started = Instant::now();
     loop {
         match attempt().await {
-            Err(error) if Fault::of(&error).is_some_and(|fault| fault.is_lock_wait()) => {
+            Err(error) if Fault::of(&error).is_some_and(|fault| fault.is_lock_wait() || fault.is_deadlock()) => {
                 if started.elapsed() > patience {
                     return Err(error.context("another transaction has locked a lead that this needs"));
                 }

@@ -17,6 +17,7 @@ use crate::people::typed_numbers;
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};
+use crate::ingest::{Locking, Mode};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -62,7 +63,7 @@ pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse,
     })?;
     let lead = CrmLead { phone, fields, consented_again: input.consented_again };
 
-    let mode = state.quiet.clone().with_events();
+    let mode = Mode { locking: Locking::Concerned, ..state.quiet.clone().with_events() };
     let mut results = state
         .write(async |conn| upsert::upsert_leads(conn, &[&lead], Source::Api, Overwrite::Always, &mode).await)
         .await?;
