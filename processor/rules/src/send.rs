@@ -32,7 +32,7 @@ impl State {
 }
 
 /// A send as the API and the events show it.
-#[derive(Default, diesel::Queryable, Serialize, ToSchema)]
+#[derive(Clone, Default, diesel::Queryable, Serialize, ToSchema)]
 #[schema(as = Send)]
 pub struct SendInfo {
     pub id: String,

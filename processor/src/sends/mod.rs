@@ -8,6 +8,7 @@ mod cache;
 mod call;
 mod calls;
 mod follow_up;
+pub mod intake;
 pub mod queries;
 pub mod rates;
 mod request;

@@ -1,5 +1,7 @@
 //! Sends, as callers and ingest see them. `calls.rs` has the processors' side.
 
+use std::collections::HashMap;
+
 use bustia_rules::digest::Digest;
 use bustia_rules::party::{Key, PersonId};
 use bustia_rules::send::{Address, SendInfo, State};
@@ -15,7 +17,7 @@ use crate::people::leads::KeyRow;
 use crate::postgres::Conn;
 use crate::postgres::schema::{send_rows, sends};
 use crate::postgres::statement::statement;
-use crate::postgres::wake::{self, WAKE_CHANNEL};
+use crate::postgres::wake;
 
 pub struct NewSend<'a> {
     pub id: &'a str,
@@ -47,15 +49,15 @@ pub async fn add(mut conn: &Conn, send: &NewSend<'_>) -> QueryResult<()> {
         .bind("shown_content", masked.as_ref().map(Value::to_string))
         .bind("is_bulk", send.is_bulk)
         .bind("is_paid", send.is_paid)
-        .bind("expires_at", send.expires_at)
-        .bind("channel", WAKE_CHANNEL);
+        .bind("expires_at", send.expires_at);
     adding.execute(&mut conn).await.map(drop)
 }
 
-pub async fn request_digest(mut conn: &Conn, id: &str) -> QueryResult<Option<Vec<u8>>> {
-    let digest =
-        send_rows::table.find(id).select(send_rows::request_digest).get_result::<Option<Vec<u8>>>(&mut conn);
-    Ok(digest.await.optional()?.flatten())
+/// By id, for those that have a request.
+pub async fn request_digests(mut conn: &Conn, ids: Vec<&str>) -> QueryResult<HashMap<String, Vec<u8>>> {
+    use send_rows::{id, request_digest, table};
+    let requested = table.filter(id.eq_any(ids)).filter(request_digest.is_not_null());
+    Ok(requested.select((id, request_digest.assume_not_null())).load(&mut conn).await?.into_iter().collect())
 }
 
 pub async fn shown(mut conn: &Conn, ids: Vec<&str>) -> QueryResult<Vec<SendInfo>> {

@@ -2,16 +2,17 @@
 
 use bustia_rules::digest::Digest;
 use bustia_rules::party::{Key, PersonId};
-use bustia_rules::send::{Address, CALLBACK_MEMBER, MAX_CALLBACK_CHARS};
+use bustia_rules::send::{Address, CALLBACK_MEMBER, MAX_CALLBACK_CHARS, SendInfo};
 use bustia_whatsapp::json::Lenient;
 use chrono::{DateTime, TimeDelta, Utc};
+use futures_util::future::join_all;
 use serde_json::Value;
 
 use super::queries::{self, NewSend};
 use crate::ingest::{Mode, screen};
 use crate::people::conversations::{self, Conversation};
 use crate::people::lookup;
-use crate::postgres::Conn;
+use crate::postgres::{Conn, in_order, wake};
 use crate::postgres::locks::Lock;
 use crate::refusal::Refused;
 
@@ -38,27 +39,37 @@ struct Resolved {
     keys: Vec<Key>,
 }
 
-impl Request {
-    /// Runs in the caller's transaction. A repeat succeeds whatever has become of the recipient or the expiry since.
-    pub async fn queue(&self, conn: &Conn, mode: &Mode) -> anyhow::Result<()> {
-        let mut stored = queries::request_digest(conn, &self.id).await?;
-        if stored.is_none() {
-            self.add(conn, mode).await?;
-            // Another request with this key may have been just ahead.
-            stored = queries::request_digest(conn, &self.id).await?;
+/// Queues each, and says how it stands or why it is refused. Runs in the caller's transaction. A repeat succeeds
+/// whatever has become of the recipient or the expiry since.
+pub async fn queue_all(conn: &Conn, requests: &[Request], mode: &Mode) -> anyhow::Result<Vec<Result<SendInfo, Refused>>> {
+    let ids = || requests.iter().map(|request| request.id.as_str()).collect();
+    let ((), repeats) = in_order!(Lock::Erasure.share_until_commit(conn), queries::request_digests(conn, ids()))?;
+    let add = async |request: &Request| {
+        if repeats.contains_key(&request.id) {
+            return Ok(Ok(()));
         }
-        let is_same = stored.is_some_and(|stored| stored == self.digest().0);
-        anyhow::ensure!(
-            is_same,
-            Refused::Conflict("that Idempotency-Key was used for another recipient, number or content")
-        );
-        Ok(())
-    }
+        match request.add(conn, mode).await {
+            Ok(()) => Ok(Ok(())),
+            Err(error) => error.downcast::<Refused>().map(Err),
+        }
+    };
+    let added = join_all(requests.iter().map(add)).await.into_iter().collect::<anyhow::Result<Vec<_>>>()?;
 
+    // Another request with one of these keys may have been just ahead.
+    let (digests, shown, ()) = in_order!(queries::request_digests(conn, ids()), queries::shown(conn, ids()), wake::processors(conn))?;
+    let answer = |(request, added): (&Request, Result<(), Refused>)| {
+        added?;
+        let is_same = digests.get(&request.id).is_some_and(|stored| *stored == request.digest().0);
+        let send = shown.iter().find(|send| is_same && send.id == request.id);
+        send.cloned().ok_or(Refused::Conflict("that Idempotency-Key was used for another recipient, number or content"))
+    };
+    Ok(requests.iter().zip(added).map(answer).collect())
+}
+
+impl Request {
     async fn add(&self, conn: &Conn, mode: &Mode) -> anyhow::Result<()> {
         check_content(&self.content).map_err(Refused::Unusable)?;
-        Lock::Erasure.share_until_commit(conn).await?;
-        let Resolved { address, lead, keys } = self.to.resolve(conn, mode).await?;
+let Resolved { address, lead, keys } = self.to.resolve(conn, mode).await?;
         let phone_number_id = match (&self.phone_number_id, lead) {
             (Some(given), _) => Some(given.clone()),
             (None, Some(lead)) => self.number_for(conn, lead).await?,

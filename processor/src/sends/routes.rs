@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::queries;
+use super::{intake, queries};
 use super::request::{Request, To};
 use crate::graph::Graph;
 use crate::graph::settings::parse_id;
@@ -86,8 +86,7 @@ pub async fn create(state: web::Data<State>, http: HttpRequest, body: Body) -> R
         is_bulk: input.bulk,
         expires_at: input.expires_at,
     };
-    state.write(async |conn| request.queue(conn, &state.quiet).await).await?;
-    Ok(HttpResponse::Accepted().json(shown(&state, &request.id).await?))
+    Ok(HttpResponse::Accepted().json(intake::queue(state, request).await?))
 }
 
 /// See how a send stands

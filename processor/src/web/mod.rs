@@ -16,6 +16,7 @@ use crate::postgres::connect::Database;
 use crate::postgres::{Conn, End, locks, transaction};
 use crate::privacy::routes::Turns;
 use crate::settings::Settings;
+use crate::sends::intake::Intake;
 
 pub struct State {
     pub database: Database,
@@ -27,6 +28,7 @@ pub struct State {
     pub graph: Option<Graph>,
     pub quiet: Mode,
     pub privacy: Turns,
+pub sends: Intake,
 }
 
 impl State {
@@ -34,6 +36,7 @@ impl State {
         let quiet = settings.quiet_mode()?;
         Ok(Self {
             privacy: Turns::default(),
+sends: Intake::default(),
             database: journal.database.clone(),
             nats: journal.nats.clone(),
             journal,

@@ -18,6 +18,7 @@ use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};
 use crate::ingest::{Locking, Mode};
+use bustia_rules::typed_phone::Home;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -112,7 +113,11 @@ async fn by_key(state: &State, key: &Key) -> Result<web::Json<Lead>, Problem> {
 
 pub async fn read_phone(state: &State, typed: &str, region: Option<&str>) -> Result<Phone, Problem> {
     let region = region.map(typed_phone::parse_region).transpose().map_err(Problem::Unusable)?;
-    let read = typed_numbers::read(&*state.database.pooled().await?, typed, region).await?;
+    // Only bare digits depend on what is stored.
+    let read = match Home::of(&[]).read(typed, region) {
+        Ok(phone) if typed.starts_with('+') => Ok(phone),
+        _ => typed_numbers::read(&*state.database.pooled().await?, typed, region).await?,
+    };
     read.map_err(|cause| Problem::Unusable(cause.to_string()))
 }
 

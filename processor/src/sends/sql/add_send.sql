@@ -9,19 +9,16 @@ with previous as (select order_key, created_at from unnest($keys) theirs (key), 
                  where id = any(array(select id from bustia.send_rows
                                       where not $is_bulk and order_key = (select order_key from previous)
                                         and (state = 'queued' or holds_until is not null) and is_bulk and id <> $id
-                                      for update skip locked))),
-     added as (
-         insert into bustia.send_rows as stored
-             (id, state, request_digest, lead_id, recipient, party, order_key, phone_number_id, content, is_bulk, is_paid, expires_at,
-              shown_content, created_at)
-         values ($id, 'queued', $digest, $lead_id, $recipient, $party, coalesce((select order_key from previous), $party),
-                 $phone_number_id, $content::jsonb, $is_bulk, $is_paid, $expires_at, $shown_content::jsonb,
-                 greatest(clock_timestamp(), (select created_at + interval '1 microsecond' from previous)))
-         -- A send that a restore forgot gets its request back, and keeps its state.
-         on conflict (id) do update
-         set (request_digest, lead_id, recipient, party, phone_number_id, content, shown_content, needs_follow_up)
-           = (excluded.request_digest, excluded.lead_id, excluded.recipient, excluded.party, excluded.phone_number_id, excluded.content,
-              excluded.shown_content, true)
-         where stored.request_digest is null)
--- Commits that notify take turns, and processors are already looking while a campaign is queued, and for a while after.
-select pg_notify($channel, '') where not $is_bulk or not exists (select from bustia.send_rows where state = 'queued')
+                                      for update skip locked)))
+insert into bustia.send_rows as stored
+    (id, state, request_digest, lead_id, recipient, party, order_key, phone_number_id, content, is_bulk, is_paid, expires_at,
+     shown_content, created_at)
+values ($id, 'queued', $digest, $lead_id, $recipient, $party, coalesce((select order_key from previous), $party),
+        $phone_number_id, $content::jsonb, $is_bulk, $is_paid, $expires_at, $shown_content::jsonb,
+        greatest(clock_timestamp(), (select created_at + interval '1 microsecond' from previous)))
+-- A send that a restore forgot gets its request back, and keeps its state.
+on conflict (id) do update
+set (request_digest, lead_id, recipient, party, phone_number_id, content, shown_content, needs_follow_up)
+  = (excluded.request_digest, excluded.lead_id, excluded.recipient, excluded.party, excluded.phone_number_id, excluded.content,
+     excluded.shown_content, true)
+where stored.request_digest is null
