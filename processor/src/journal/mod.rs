@@ -11,6 +11,7 @@ pub mod facts;
 pub mod gate;
 pub mod job;
 pub mod ownership;
+mod shared_run;
 mod shipping;
 pub mod snapshot;
 pub mod state;
@@ -30,20 +31,16 @@ use self::state::State;
 use crate::nats::Nats;
 use crate::postgres::connect::Database;
 use crate::postgres::{in_order, migrations};
+use self::shared_run::SharedRun;
 
 #[derive(Clone)]
 pub struct Journal {
     pub database: Database,
     pub nats: Nats,
     pub archive: Option<JournalArchive>,
-    /// When this process last began to ship, and how that ended. Callers who waited meanwhile share the next run.
-    last_run: Arc<Mutex<Option<Run>>>,
-    has_met_rival: Arc<AtomicBool>,
-}
-
-struct Run {
-    began_at: Instant,
-    outcome: Result<State, Unshipped>,
+        admitting: SharedRun,
+    shipping: SharedRun,
+has_met_rival: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -63,12 +60,13 @@ pub enum Unshipped {
 
 impl Journal {
     pub fn new(database: Database, nats: Nats, archive: Option<JournalArchive>) -> Self {
-        Self { database, nats, archive, last_run: Arc::default(), has_met_rival: Arc::default() }
+        Self { database, nats, archive, admitting: SharedRun::default(), shipping: SharedRun::default(), has_met_rival: Arc::default() }
     }
 
     /// Comes before a decision. One that is made on a database which has lost others could undo them.
     pub async fn admit(&self) -> Result<State, Unshipped> {
-        let state = self.state().await?;
+        let journal = self.clone();
+        let state = self.admitting.of(async move { journal.state().await }).await?;
         if state.has_journal {
             return Ok(state);
         }
@@ -81,24 +79,11 @@ impl Journal {
 
     /// Ships every fact that was committed before this call.
     pub async fn ship(&self) -> Result<State, Unshipped> {
-        let asked_at = Instant::now();
-        let mut last_run = self.last_run.clone().lock_owned().await;
-        if let Some(run) = last_run.as_ref().filter(|run| run.began_at > asked_at) {
-            return run.outcome.clone();
-        }
-
-        // A task of its own, so that a caller who goes away leaves no transaction open.
-        let journal = self.clone();
-        let running = tokio::spawn(async move {
-            let began_at = Instant::now();
-            let outcome = journal.ship_all().await;
-            *last_run = Some(Run { began_at, outcome: outcome.clone() });
-            outcome
-        });
-        running.await.map_err(anyhow::Error::from)?
+                let journal = self.clone();
+        self.shipping.of(async move { journal.ship_all().await }).await
     }
 
-    /// Asks NATS whether the log still serves this database, and whether either has lost entries.
+/// Asks NATS whether the log still serves this database, and whether either has lost entries.
     pub async fn compare(&self) -> Result<State, Unshipped> {
         let journal = self.clone();
         let comparing =
