@@ -96,7 +96,7 @@ impl Segment {
     }
 
     pub(super) fn encode(&self) -> anyhow::Result<Vec<u8>> {
-        let mut lines = BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
+        let mut lines = BufWriter::new(GzEncoder::new(Vec::new(), Compression::new(2)));
         let header = Header { format: FORMAT.into(), version: VERSION, stream: self.stream.clone() };
         serde_json::to_writer(&mut lines, &header)?;
         for entry in &self.entries {

@@ -20,8 +20,10 @@ pub const HOUR: Span = Span { title: "Last hour", step: TimeDelta::minutes(1), b
 pub const DAY: Span = Span { title: "Last day", step: TimeDelta::minutes(30), bars: 48 };
 
 impl Span {
-    pub fn start(self, now: DateTime<Utc>) -> DateTime<Utc> {
-        now.duration_trunc(self.step).unwrap_or(now) - self.step * (self.bars - 1)
+    /// The last bar ends with this minute, so the bars cover the whole span.
+    fn start(self, now: DateTime<Utc>) -> DateTime<Utc> {
+        let minute = TimeDelta::minutes(1);
+        now.duration_trunc(minute).unwrap_or(now) + minute - self.step * self.bars
     }
 
     pub fn chart(self, now: DateTime<Utc>, messages: &[Messages], leads: &[InMinute]) -> Markup {

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 
 use bustia_rules::delivery_status::DeliveryStatus::{self, Delivered, Failed, Read, Sent};
 use bustia_rules::meta_error;
-use bustia_whatsapp::error::MetaError;
 use maud::{Markup, html};
-use serde_json::Value;
 
 use super::last_day::Messages;
 use super::layout::count;
@@ -44,18 +42,15 @@ pub fn funnel(messages: &[Messages]) -> Markup {
 pub fn failures(messages: &[Messages]) -> Markup {
     let mut by_code = BTreeMap::new();
     for some in messages.iter().filter(|some| status_of(some) == Some(Failed)) {
-        by_code.entry(some.error_code).or_insert((0, &some.errors)).0 += some.tally.count.unsigned_abs();
+        by_code.entry(some.error_code).or_insert((0, &some.error_title)).0 += some.tally.count.unsigned_abs();
     }
     let mut rows = Vec::from_iter(by_code);
     rows.sort_by_key(|(_, (number, _))| Reverse(*number));
-    let reason = |errors: &Option<String>| {
-        Some(MetaError::read(serde_json::from_str::<Value>(errors.as_ref()?).ok()?.get(0)?).reason)
-    };
     html! {
         section.card #failures {
             h2 { "Failures in the last day" }
             @if rows.is_empty() { p.muted { "None." } }
-            ul.rows { @for (code, (number, errors)) in rows { li { div { (failure(code, reason(errors).as_deref())) } strong { (count(number)) } } } }
+            ul.rows { @for (code, (number, title)) in rows { li { div { (failure(code, title.as_deref())) } strong { (count(number)) } } } }
         }
     }
 }

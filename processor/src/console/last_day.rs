@@ -1,4 +1,4 @@
-//! The last day's traffic, by Meta's time, for the console.
+//! The last day's traffic, by Meta's time, for the console. Triggers count the messages as they change.
 
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
@@ -6,11 +6,8 @@ use diesel::sql_types::{BigInt, Timestamptz};
 use diesel_async::RunQueryDsl;
 
 use crate::postgres::Conn;
-use crate::postgres::schema::message_rows;
+use crate::postgres::schema::message_counts;
 use crate::postgres::statement::statement;
-
-/// No more rows are read, so that the page stays quick on a busy day.
-pub const MOST_COUNTED: i64 = 200_000;
 
 #[derive(QueryableByName)]
 pub struct InMinute {
@@ -21,21 +18,25 @@ pub struct InMinute {
 }
 
 #[derive(QueryableByName)]
-#[diesel(table_name = message_rows)]
+#[diesel(table_name = message_counts)]
 pub struct Messages {
     #[diesel(embed)]
     pub tally: InMinute,
     pub direction: String,
     pub status: Option<String>,
     pub error_code: Option<i32>,
-    /// Of one of them, as JSON.
-    pub errors: Option<String>,
+    pub error_title: Option<String>,
 }
 
 pub async fn messages(mut conn: &Conn, since: DateTime<Utc>) -> QueryResult<Vec<Messages>> {
-    statement!("last_day").bind("since", since).bind("limit", MOST_COUNTED).load(&mut conn).await
+    statement!("last_day").bind("since", since).load(&mut conn).await
 }
 
 pub async fn leads(mut conn: &Conn, since: DateTime<Utc>) -> QueryResult<Vec<InMinute>> {
-    statement!("leads_of_last_day").bind("since", since).bind("limit", MOST_COUNTED).load(&mut conn).await
+    statement!("leads_of_last_day").bind("since", since).load(&mut conn).await
+}
+
+/// Keeps the counts few. Of two processors that do it at once, the second finds the rows gone.
+pub async fn sum_up(mut conn: &Conn) -> QueryResult<usize> {
+    statement!("sum_counts").execute(&mut conn).await
 }

@@ -1,7 +1,7 @@
 //! `/`: is it working?
 
 use actix_web::{HttpResponse, web};
-use chrono::Utc;
+use chrono::{DurationRound, TimeDelta, Utc};
 use maud::{Markup, html};
 
 use super::layout::{self, relative, with_code};
@@ -9,6 +9,7 @@ use super::{Context, chart, delivery, last_day, notices, outgoing, stages};
 use crate::alarms::Severity;
 use crate::health::snapshot::{Reached, Snapshot, Sources};
 use crate::health::table::{self, Alarm};
+use crate::postgres::in_order;
 use crate::web::State;
 
 pub async fn page(state: web::Data<State>, context: web::Data<Context>) -> HttpResponse {
@@ -79,17 +80,12 @@ fn first_steps() -> Markup {
 
 async fn figures(state: &State) -> anyhow::Result<Markup> {
     let (conn, now) = (state.database.pooled().await?, Utc::now());
-    let since = chart::DAY.start(now);
-    let (messages, leads) = (last_day::messages(&conn, since).await?, last_day::leads(&conn, since).await?);
-    let is_cut = messages.iter().map(|some| some.tally.count).sum::<i64>() >= last_day::MOST_COUNTED;
-    let cut_at = messages.iter().map(|some| some.tally.minute).min().filter(|_| is_cut);
+    let since = (now - TimeDelta::days(1)).duration_trunc(TimeDelta::minutes(1))?;
+    let (messages, leads) = in_order!(last_day::messages(&conn, since), last_day::leads(&conn, since))?;
     Ok(html! {
-        @if let Some(at) = cut_at {
-            p #cut .card { "These figures count only the latest " (layout::count(last_day::MOST_COUNTED.unsigned_abs())) " messages, since " (layout::absolute(at)) "." }
-        }
-        div.pair #charts { (chart::HOUR.chart(now, &messages, &leads)) (chart::DAY.chart(now, &messages, &leads)) }
-        div.pair #delivery { (delivery::funnel(&messages)) (delivery::failures(&messages)) }
-        (notices::summary(&conn).await?)
-        (outgoing::queues(&conn).await?)
-    })
+    div.pair #charts { (chart::HOUR.chart(now, &messages, &leads)) (chart::DAY.chart(now, &messages, &leads)) }
+            div.pair #delivery { (delivery::funnel(&messages)) (delivery::failures(&messages)) }
+            (notices::summary(&conn).await?)
+            (outgoing::queues(&conn).await?)
+        })
 }

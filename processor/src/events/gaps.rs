@@ -16,7 +16,6 @@ pub struct Gaps {
     /// When the committed sequences were first seen to reach each end.
     recent_ends: VecDeque<(Instant, i64)>,
     given_up_below: i64,
-    is_waiting: bool,
 }
 
 impl Gaps {
@@ -35,7 +34,6 @@ impl Gaps {
             self.given_up_below = end;
         }
         let first_gap = progress.gaps(&(self.given_up_below.max(1)..end)).first().map(|gap| gap.start);
-        self.is_waiting = first_gap.is_some();
         first_gap.unwrap_or(end)
     }
 }

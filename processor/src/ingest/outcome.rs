@@ -135,7 +135,10 @@ impl<'a> Written<'a> {
 
     pub fn conversation_changes<'b>(&'b self, items: &[&'b Item]) -> Changes<'b> {
         let inserted = self.rows.iter().filter(|row| row.effect.is_some_and(|effect| effect.inserted));
-        Changes { new_messages: inserted.map(|row| row.message).collect(), touched: self.touched_conversations(items) }
+        Changes {
+            new_messages: inserted.map(|row| row.message).collect(),
+            touched: self.touched_conversations(items),
+        }
     }
 
     /// Those in which a stored message may have a new place, or a call was made.
@@ -149,13 +152,14 @@ impl<'a> Written<'a> {
             let Some(row) = self.index_of(&message.wamid).and_then(|index| self.rows.get(index)) else {
                 continue;
             };
-                        let has_moved = row.effect.is_some_and(|effect| effect.moved && !effect.inserted);
+            let has_moved = row.effect.is_some_and(|effect| effect.moved && !effect.inserted);
             if let Some(phone_number_id) = row.phone_number_id.as_deref().filter(|_| has_moved) {
                 // It may have been under another of the item's keys, which a split gave to another lead.
-                touched.extend(row.party.iter().chain(&item.keys).map(|key| Touched { key, phone_number_id }));
+                touched
+                    .extend(row.party.iter().chain(&item.keys).map(|key| Touched { key, phone_number_id }));
             }
         }
-touched.sort_unstable();
+        touched.sort_unstable();
         touched.dedup();
         touched
     }

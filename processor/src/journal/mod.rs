@@ -20,27 +20,24 @@ pub mod tables;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Instant;
-
-use tokio::sync::Mutex;
 
 use self::archive::JournalArchive;
 use self::ownership::TurnedAway;
+use self::shared_run::SharedRun;
 use self::shipping::Errand;
 use self::state::State;
 use crate::nats::Nats;
 use crate::postgres::connect::Database;
 use crate::postgres::{in_order, migrations};
-use self::shared_run::SharedRun;
 
 #[derive(Clone)]
 pub struct Journal {
     pub database: Database,
     pub nats: Nats,
     pub archive: Option<JournalArchive>,
-        admitting: SharedRun,
+    admitting: SharedRun,
     shipping: SharedRun,
-has_met_rival: Arc<AtomicBool>,
+    has_met_rival: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -60,7 +57,14 @@ pub enum Unshipped {
 
 impl Journal {
     pub fn new(database: Database, nats: Nats, archive: Option<JournalArchive>) -> Self {
-        Self { database, nats, archive, admitting: SharedRun::default(), shipping: SharedRun::default(), has_met_rival: Arc::default() }
+        Self {
+            database,
+            nats,
+            archive,
+            admitting: SharedRun::default(),
+            shipping: SharedRun::default(),
+            has_met_rival: Arc::default(),
+        }
     }
 
     /// Comes before a decision. One that is made on a database which has lost others could undo them.
@@ -79,11 +83,11 @@ impl Journal {
 
     /// Ships every fact that was committed before this call.
     pub async fn ship(&self) -> Result<State, Unshipped> {
-                let journal = self.clone();
+        let journal = self.clone();
         self.shipping.of(async move { journal.ship_all().await }).await
     }
 
-/// Asks NATS whether the log still serves this database, and whether either has lost entries.
+    /// Asks NATS whether the log still serves this database, and whether either has lost entries.
     pub async fn compare(&self) -> Result<State, Unshipped> {
         let journal = self.clone();
         let comparing =

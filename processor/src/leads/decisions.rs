@@ -10,13 +10,13 @@ use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 
 use crate::ingest::announce::{events, outbox, payloads};
+use crate::people::conversations::Changes;
 use crate::people::resolve::{self, Known};
 use crate::people::rows::LeadRow;
 use crate::people::{identities, lookup, merges};
 use crate::postgres::locks::{self, Lock};
 use crate::postgres::{Conn, in_order};
 use crate::refusal::Refused;
-use crate::people::conversations::Changes;
 
 /// What a split takes out of a lead.
 #[derive(Clone, Debug)]

@@ -9,12 +9,12 @@ use super::crm::{self, CrmFields, Overwrite};
 use super::upsert::ERASED;
 use super::{decisions, lead_edits};
 use crate::ingest::{Mode, screen};
+use crate::people::person_locks::Whom;
 use crate::people::rows::LeadRow;
 use crate::people::typed_numbers;
 use crate::postgres::Conn;
-use crate::refusal::Refused;
-use crate::people::person_locks::Whom;
 use crate::postgres::locks::{self, Lock};
+use crate::refusal::Refused;
 
 pub struct Edit {
     pub phone: Option<Phone>,

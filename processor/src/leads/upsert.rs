@@ -13,13 +13,13 @@ use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 
 use super::crm::{self, CrmFields, Overwrite};
+use crate::ingest::Locking;
 use crate::ingest::announce::payloads;
 use crate::ingest::{Mode, apply, screen};
 use crate::people::lead_changes;
+use crate::people::person_locks::Whom;
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, in_order};
-use crate::people::person_locks::Whom;
-use crate::ingest::Locking;
 
 pub const ERASED: &str = "this person was erased; add them only if they have consented again, through the API with consented_again";
 
@@ -47,7 +47,7 @@ pub async fn upsert_leads(
     mode: &Mode,
 ) -> anyhow::Result<Vec<Upserted>> {
     let keys: Vec<_> = leads.iter().map(|lead| Key::phone(&lead.phone)).collect();
-        let external_ids: Vec<_> = leads.iter().filter_map(|lead| lead.fields.external_id.as_deref()).collect();
+    let external_ids: Vec<_> = leads.iter().filter_map(|lead| lead.fields.external_id.as_deref()).collect();
     Lock::Erasure.share_until_commit(conn).await?;
     match mode.locking {
         Locking::Everyone => Lock::People.hold_until_commit(conn).await?,
@@ -56,8 +56,9 @@ pub async fn upsert_leads(
             Whom { keys, external_ids: external_ids.clone(), ..Whom::default() }.hold(conn).await?;
         }
     }
-    let (before, carriers) = in_order!(crm::current_leads(conn, keys.iter().collect()), crm::carriers(conn, external_ids))?;
-let erased = screen::erased_among(conn, &keys, mode).await?;
+    let (before, carriers) =
+        in_order!(crm::current_leads(conn, keys.iter().collect()), crm::carriers(conn, external_ids))?;
+    let erased = screen::erased_among(conn, &keys, mode).await?;
     let conflict = |lead: &CrmLead, key: &Key| {
         let current = before.get(key);
         if current.is_none() && erased.contains(key) && !lead.consented_again {

@@ -9,7 +9,7 @@ pub mod links;
 pub mod locking;
 pub mod lookup;
 pub mod merges;
-mod person_locks;
+pub mod person_locks;
 pub mod phone_sightings;
 pub mod resolve;
 pub mod rows;

@@ -108,7 +108,7 @@ impl Decided {
             pipeline::each(merged().map(|(survivor, absorbed)| merges::absorb(conn, survivor, absorbed))),
             leads::weigh_choices(conn, &choices),
             conversations::advance(conn, &changes.new_messages),
-conversations::refresh(conn, &changes.touched, regrouped),
+            conversations::refresh(conn, &changes.touched, regrouped),
         )?;
         for person in &mut self.people {
             person.opt_out_changed = weighed.get(&person.id).copied().unwrap_or(person.opt_out_changed);

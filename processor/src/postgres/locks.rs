@@ -71,7 +71,9 @@ pub async fn until_free<T>(
     let started = Instant::now();
     loop {
         match attempt().await {
-            Err(error) if Fault::of(&error).is_some_and(|fault| fault.is_lock_wait() || fault.is_deadlock()) => {
+            Err(error)
+                if Fault::of(&error).is_some_and(|fault| fault.is_lock_wait() || fault.is_deadlock()) =>
+            {
                 if started.elapsed() > patience {
                     return Err(error.context("another transaction has locked a lead that this needs"));
                 }

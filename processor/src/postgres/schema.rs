@@ -329,6 +329,18 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.message_counts (minute) {
+        minute -> Timestamptz,
+        direction -> Text,
+        status -> Nullable<Text>,
+        failed_minute -> Nullable<Timestamptz>,
+        error_code -> Nullable<Int4>,
+        error_title -> Nullable<Text>,
+        count -> Int8,
+    }
+}
+
+diesel::table! {
     bustia.message_rows (wamid) {
         occurred_at -> Timestamptz,
         stream_seq -> Nullable<Int8>,
@@ -603,6 +615,7 @@ diesel::allow_tables_to_appear_in_same_query!(
     media,
     media_trash,
     merges,
+    message_counts,
     message_rows,
     messages,
     meta_check,

@@ -53,7 +53,9 @@ async fn store_next_group(state: web::Data<State>) {
         Err(_) => {
             let alone = async |(request, answer): (&Request, oneshot::Sender<Answer>)| {
                 let stored = store(&state, std::slice::from_ref(request)).await;
-                answer.send(stored.and_then(|mut stored| stored.pop().unwrap_or(Err(Problem::Unavailable)))).ok();
+                answer
+                    .send(stored.and_then(|mut stored| stored.pop().unwrap_or(Err(Problem::Unavailable))))
+                    .ok();
             };
             futures_util::future::join_all(requests.iter().zip(answers).map(alone)).await;
         }

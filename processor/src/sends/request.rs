@@ -12,8 +12,8 @@ use super::queries::{self, NewSend};
 use crate::ingest::{Mode, screen};
 use crate::people::conversations::{self, Conversation};
 use crate::people::lookup;
-use crate::postgres::{Conn, in_order, wake};
 use crate::postgres::locks::Lock;
+use crate::postgres::{Conn, in_order, wake};
 use crate::refusal::Refused;
 
 /// As long as Meta itself keeps trying to deliver.
@@ -41,9 +41,14 @@ struct Resolved {
 
 /// Queues each, and says how it stands or why it is refused. Runs in the caller's transaction. A repeat succeeds
 /// whatever has become of the recipient or the expiry since.
-pub async fn queue_all(conn: &Conn, requests: &[Request], mode: &Mode) -> anyhow::Result<Vec<Result<SendInfo, Refused>>> {
+pub async fn queue_all(
+    conn: &Conn,
+    requests: &[Request],
+    mode: &Mode,
+) -> anyhow::Result<Vec<Result<SendInfo, Refused>>> {
     let ids = || requests.iter().map(|request| request.id.as_str()).collect();
-    let ((), repeats) = in_order!(Lock::Erasure.share_until_commit(conn), queries::request_digests(conn, ids()))?;
+    let ((), repeats) =
+        in_order!(Lock::Erasure.share_until_commit(conn), queries::request_digests(conn, ids()))?;
     let add = async |request: &Request| {
         if repeats.contains_key(&request.id) {
             return Ok(Ok(()));
@@ -56,12 +61,18 @@ pub async fn queue_all(conn: &Conn, requests: &[Request], mode: &Mode) -> anyhow
     let added = join_all(requests.iter().map(add)).await.into_iter().collect::<anyhow::Result<Vec<_>>>()?;
 
     // Another request with one of these keys may have been just ahead.
-    let (digests, shown, ()) = in_order!(queries::request_digests(conn, ids()), queries::shown(conn, ids()), wake::processors(conn))?;
+    let (digests, shown, ()) = in_order!(
+        queries::request_digests(conn, ids()),
+        queries::shown(conn, ids()),
+        wake::processors(conn)
+    )?;
     let answer = |(request, added): (&Request, Result<(), Refused>)| {
         added?;
         let is_same = digests.get(&request.id).is_some_and(|stored| *stored == request.digest().0);
         let send = shown.iter().find(|send| is_same && send.id == request.id);
-        send.cloned().ok_or(Refused::Conflict("that Idempotency-Key was used for another recipient, number or content"))
+        send.cloned().ok_or(Refused::Conflict(
+            "that Idempotency-Key was used for another recipient, number or content",
+        ))
     };
     Ok(requests.iter().zip(added).map(answer).collect())
 }
@@ -69,7 +80,7 @@ pub async fn queue_all(conn: &Conn, requests: &[Request], mode: &Mode) -> anyhow
 impl Request {
     async fn add(&self, conn: &Conn, mode: &Mode) -> anyhow::Result<()> {
         check_content(&self.content).map_err(Refused::Unusable)?;
-let Resolved { address, lead, keys } = self.to.resolve(conn, mode).await?;
+        let Resolved { address, lead, keys } = self.to.resolve(conn, mode).await?;
         let phone_number_id = match (&self.phone_number_id, lead) {
             (Some(given), _) => Some(given.clone()),
             (None, Some(lead)) => self.number_for(conn, lead).await?,

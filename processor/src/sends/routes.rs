@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::{intake, queries};
 use super::request::{Request, To};
+use super::{intake, queries};
 use crate::graph::Graph;
 use crate::graph::settings::parse_id;
 use crate::journal::ownership;

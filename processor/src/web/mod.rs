@@ -15,8 +15,8 @@ use crate::nats::Nats;
 use crate::postgres::connect::Database;
 use crate::postgres::{Conn, End, locks, transaction};
 use crate::privacy::routes::Turns;
-use crate::settings::Settings;
 use crate::sends::intake::Intake;
+use crate::settings::Settings;
 
 pub struct State {
     pub database: Database,
@@ -28,7 +28,7 @@ pub struct State {
     pub graph: Option<Graph>,
     pub quiet: Mode,
     pub privacy: Turns,
-pub sends: Intake,
+    pub sends: Intake,
 }
 
 impl State {
@@ -36,7 +36,7 @@ impl State {
         let quiet = settings.quiet_mode()?;
         Ok(Self {
             privacy: Turns::default(),
-sends: Intake::default(),
+            sends: Intake::default(),
             database: journal.database.clone(),
             nats: journal.nats.clone(),
             journal,

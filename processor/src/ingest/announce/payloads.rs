@@ -13,9 +13,9 @@ use serde_json::Value;
 use super::outbox::Audience;
 use super::outbox::{self, Outgoing};
 use crate::people::lookup;
+use crate::people::person_locks::Whom;
 use crate::people::rows::{LeadRow, Message};
 use crate::postgres::{Conn, in_order};
-use crate::people::person_locks::Whom;
 
 #[derive(Serialize)]
 struct Payload<'a> {

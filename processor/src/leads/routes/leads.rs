@@ -10,6 +10,7 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use crate::ingest::{Locking, Mode};
 use crate::leads::crm::{CrmFields, MAX_FIELD_CHARS, Overwrite};
 use crate::leads::upsert::{self, CrmLead, Upserted};
 use crate::people::lookup::{self, Lead};
@@ -17,7 +18,6 @@ use crate::people::typed_numbers;
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};
-use crate::ingest::{Locking, Mode};
 use bustia_rules::typed_phone::Home;
 
 #[derive(Deserialize, ToSchema)]
