@@ -16,6 +16,9 @@ use bustia_shared::{settings, shutdown};
 
 use self::server::config::{Command, Config};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     shutdown::exit_on_panic();
