@@ -13,8 +13,7 @@ pub async fn measure(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<(
     for (webhooks, memory) in
         [(&usual[..usual.len() / 4], report::REBUILD_MEMORY[0]), (usual, report::REBUILD_MEMORY[1])]
     {
-        let mut stack = migrated_stack(NatsKind::Recent).await?;
-        stack.set("BUSTIA_ARCHIVE", "archive");
+        let stack = migrated_stack(NatsKind::Recent).await?;
         backlog::publish(&stack, webhooks).await?;
         let archiving = stack.service(Role::Processor).await?;
         super::all_acked(&stack).await?;

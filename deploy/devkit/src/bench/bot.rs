@@ -7,6 +7,7 @@ use actix_web::{App, HttpResponse, HttpServer, web};
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 
+use super::cpu::Meter;
 use super::latency::p99_ms;
 use super::load::{self, Pace, Sent};
 use super::report::{self, Figures};
@@ -21,11 +22,20 @@ const SECONDS: usize = 10;
 type Heard = Mutex<Vec<(DateTime<Utc>, Bytes)>>;
 
 pub async fn measure(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<()> {
-    let (rate, _) = with_bot(NatsKind::Recent, &usual[..usual.len() / 4], Pace::ALL_AT_ONCE).await?;
-    figures.add(report::DELIVERED, rate);
+    let flood = &usual[..usual.len() / 2];
+    let floods = [
+        (report::DELIVERED, NatsKind::Recent, Pace::ALL_AT_ONCE),
+        (report::DELIVERED_SYNCED_WIDE, NatsKind::SyncAlways, Pace::WIDE_ALL_AT_ONCE),
+        (report::DELIVERED_SYNCED, NatsKind::SyncAlways, Pace::ALL_AT_ONCE),
+    ];
+    for (name, kind, pace) in floods {
+        let metered = Some(&mut *figures).filter(|_| name == report::DELIVERED_SYNCED_WIDE);
+        let (rate, _) = with_bot(kind, flood, pace, metered).await?;
+        figures.add(name, rate);
+    }
 
     let steady = &usual[..usual.len().min(RATE as usize * SECONDS)];
-    let (_, heard) = with_bot(NatsKind::SyncAlways, steady, Pace::PerSecond(RATE)).await?;
+    let (_, heard) = with_bot(NatsKind::SyncAlways, steady, Pace::PerSecond(RATE), None).await?;
     figures.add(report::TO_THE_BOT, p99_ms(heard.iter().filter_map(delay_of_message).collect()));
     Ok(())
 }
@@ -35,6 +45,7 @@ async fn with_bot(
     kind: NatsKind,
     webhooks: &[Bytes],
     pace: Pace,
+    metered: Option<&mut Figures>,
 ) -> anyhow::Result<(f64, Vec<(DateTime<Utc>, Bytes)>)> {
     let heard = web::Data::new(Heard::default());
     let data = heard.clone();
@@ -46,7 +57,8 @@ async fn with_bot(
 
     let stack = migrated_stack(kind).await?;
     stack.json(&["destinations", "add", "bot", &url]).await?;
-    let (gateway, _processor) = (stack.service(Role::Gateway).await?, stack.service(Role::Processor).await?);
+    let (gateway, processor) = (stack.service(Role::Gateway).await?, stack.service(Role::Processor).await?);
+    let meter = Meter::start(&stack, &gateway, &processor)?;
     let sent: Sent = load::send(gateway.port, webhooks, pace).await?;
     all_acked(&stack).await?;
     let database = stack.client().await?;
@@ -58,6 +70,9 @@ async fn with_bot(
     };
     tokio::time::timeout(Duration::from_secs(600), emptying).await??;
     let rate = sent.rate();
+    if let Some(figures) = metered {
+        meter.stop("with a bot, sync always", webhooks.len(), figures)?;
+    }
     handle.stop(false).await;
 
     let heard = std::mem::take(&mut *heard.lock().unwrap());

@@ -34,6 +34,7 @@ pub struct Sent {
 
 impl Pace {
     pub const ALL_AT_ONCE: Self = Self::Flood { connections: CONNECTIONS, limit: Duration::from_secs(600) };
+    pub const WIDE_ALL_AT_ONCE: Self = Self::Flood { connections: 256, limit: Duration::from_secs(600) };
     /// For the slow contenders, whose rate is steady long before the traffic ends.
     pub const SAMPLE: Self = Self::Flood { connections: CONNECTIONS, limit: Duration::from_secs(8) };
     /// Where each answer waits for a disk, it takes more connections to keep it busy.

@@ -2,8 +2,10 @@
 
 mod archive;
 mod backlog;
+mod bare;
 mod bot;
 mod chart;
+mod cpu;
 mod latency;
 mod load;
 mod peers;
@@ -44,7 +46,7 @@ enum Part {
     Committed,
     /// The direct handler and pywa
     Peers,
-    /// The gateway alone, then draining and replaying what it published
+    /// The gateway alone and a bare handler, then draining and replaying what it published
     Stages,
     /// Rebuilding a database from the archive alone
     Archive,
@@ -98,6 +100,7 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
 async fn migrated_stack(kind: NatsKind) -> anyhow::Result<Stack> {
     let mut stack = Stack::start_on(kind).await?;
     stack.set("BUSTIA_STREAM_MAX_BYTES", "3GiB");
+    stack.set("BUSTIA_ARCHIVE", "archive");
     stack.json(&["migrate"]).await?;
     Ok(stack)
 }

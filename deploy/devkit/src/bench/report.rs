@@ -3,6 +3,11 @@
 pub const COMMITTED_SYNCED: &str = "committed a second, sync always, 256 connections";
 pub const COMMITTED: &str = "committed a second";
 pub const DELIVERED: &str = "committed and delivered to a bot, webhooks a second";
+pub const DELIVERED_SYNCED: &str = "delivered to a bot, webhooks a second, sync always";
+pub const DELIVERED_SYNCED_WIDE: &str = "delivered to a bot, webhooks a second, sync always, 256 connections";
+pub const BARE: &str = "bare handler, answered a second";
+pub const QUEUED: &str = "sends queued through the API a second";
+pub const SENT: &str = "sent a second, Meta taking 200 ms";
 pub const DIRECT: &str = "direct handler, committed a second";
 pub const DIRECT_WIDE: &str = "direct handler, committed a second, 256 connections";
 pub const PYWA: &str = "pywa, answered a second";
@@ -27,7 +32,15 @@ pub const PROCESSOR_MEMORY: &str = "processor, peak MB";
 pub const LARGE_BODY_MEMORY: &str = "processor on 3 MB bodies, peak MB";
 
 /// A label, and the two figures whose ratio it is.
-const RATIOS: [(&str, &str, &str); 8] = [
+const RATIOS: [(&str, &str, &str); 12] = [
+    (
+        "delivered with sync always, 256 connections, to the direct handler",
+        DELIVERED_SYNCED_WIDE,
+        DIRECT_WIDE,
+    ),
+    ("delivered with sync always, to the direct handler", DELIVERED_SYNCED, DIRECT),
+    ("gateway alone, to the bare handler", GATEWAY, BARE),
+    ("sends queued, to sends made", QUEUED, SENT),
     ("committed with sync always, to the direct handler", COMMITTED_SYNCED, DIRECT_WIDE),
     ("committed, to the direct handler", COMMITTED, DIRECT),
     ("committed and delivered, to the direct handler", DELIVERED, DIRECT),
@@ -40,14 +53,14 @@ const RATIOS: [(&str, &str, &str); 8] = [
 
 /// Each figure's samples, sorted.
 #[derive(Default)]
-pub struct Figures(Vec<(&'static str, Vec<f64>)>);
+pub struct Figures(Vec<(String, Vec<f64>)>);
 
 impl Figures {
-    pub fn add(&mut self, name: &'static str, value: f64) {
+    pub fn add(&mut self, name: &str, value: f64) {
         eprintln!("{:>10}  {name}", rounded(value));
         match self.0.iter_mut().find(|(known, _)| *known == name) {
             Some((_, samples)) => samples.insert(samples.partition_point(|sample| *sample < value), value),
-            None => self.0.push((name, vec![value])),
+            None => self.0.push((name.into(), vec![value])),
         }
     }
 

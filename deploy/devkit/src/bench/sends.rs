@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::{StreamExt, TryStreamExt};
 
 use super::migrated_stack;
+use super::report;
 use super::report::Figures;
 use crate::caller::{self, Caller};
 use crate::graph::Graph;
@@ -24,8 +25,8 @@ struct Campaign {
 
 pub async fn measure(contacts: u32, figures: &mut Figures) -> anyhow::Result<()> {
     let open = campaign(contacts as usize * 2 / 5, 5000).await?;
-    figures.add("sends queued through the API a second", open.queued_a_second);
-    figures.add("sent a second, Meta taking 200 ms", open.sent_a_second);
+    figures.add(report::QUEUED, open.queued_a_second);
+    figures.add(report::SENT, open.sent_a_second);
     let limited = campaign(contacts as usize / 25, 200).await?;
     figures.add("sent a second, limited to 200", limited.sent_a_second);
     figures.add("most sent in any second, limited to 200", limited.peak as f64);

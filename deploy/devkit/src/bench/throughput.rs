@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::cpu::Meter;
 use super::load::{self, Pace};
 use super::report::{self, Figures};
 use super::{all_acked, migrated_stack};
@@ -11,9 +12,11 @@ use crate::stack::nats::NatsKind;
 pub async fn committed(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<()> {
     let stack = migrated_stack(NatsKind::Recent).await?;
     let (gateway, processor) = (stack.service(Role::Gateway).await?, stack.service(Role::Processor).await?);
+    let meter = Meter::start(&stack, &gateway, &processor)?;
     let sent = load::send(gateway.port, usual, Pace::ALL_AT_ONCE).await?;
     all_acked(&stack).await?;
     figures.add(report::COMMITTED, sent.rate());
+    meter.stop("committed", usual.len(), figures)?;
     figures.add(report::GATEWAY_MEMORY, gateway.peak_memory()?);
     figures.add(report::PROCESSOR_MEMORY, processor.peak_memory()?);
 

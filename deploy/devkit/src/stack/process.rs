@@ -40,6 +40,10 @@ impl Process {
         Ok(())
     }
 
+    pub fn id(&self) -> Option<u32> {
+        self.child.as_ref().map(Child::id)
+    }
+
     pub fn signal(&self, signal: Signal) {
         if let Some(child) = &self.child {
             nix::sys::signal::kill(Pid::from_raw(child.id() as i32), signal).ok();
