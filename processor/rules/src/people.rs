@@ -118,7 +118,8 @@ impl Group {
             holder.is_moved || (holder.identity.person, holder.identity.is_lead) != (Some(id), is_lead)
         };
         let is_any_moved = self.was_split || self.holders.iter().any(is_moved);
-        let is_newcomer = !self.was_split && self.holders.iter().all(|holder| holder.identity.person.is_none());
+        let is_newcomer =
+            !self.was_split && self.holders.iter().all(|holder| holder.identity.person.is_none());
         Person {
             id,
             is_lead,

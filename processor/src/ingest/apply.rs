@@ -51,6 +51,9 @@ pub(super) async fn under(
     )?;
     let mut written = Written::new(&batch, changed, new_member_statuses, new_notices);
 
+    if mode.repeats_events {
+        written.repeat_content();
+    }
     if batch.has_many_amendments() {
         connect::plan_afresh(conn).await?;
     }
@@ -66,6 +69,9 @@ pub(super) async fn under(
         locking::decide(conn, mode.locking, written.concerned(&screened.kept), &batch.sightings)
     )?;
     written.advanced(advanced.concat());
+    if mode.repeats_events {
+        written.repeat_statuses(&shown);
+    }
 
     // 4. Create, update and merge leads, bring their conversations up to date, and tell whoever asked.
     if !mode.emits_events && EventType::LeadUpdated.is_among(&policy.wanted_events) {

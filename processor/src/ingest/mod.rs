@@ -31,6 +31,9 @@ use crate::postgres::End;
 pub struct Mode {
     pub emits_events: bool,
     pub audience: Audience,
+    /// Also tell of a message or a status that is already stored. A destination may have been waiting for the event of
+    /// one webhook when a catch-up stores its message from an earlier copy, which had made no event.
+    pub repeats_events: bool,
     /// Also re-derive what was parsed from items that are already stored.
     pub rewrites: bool,
     pub end: End,
@@ -55,6 +58,7 @@ impl Mode {
         Self {
             emits_events: false,
             audience: Audience::All,
+            repeats_events: false,
             rewrites: false,
             end: End::Commit,
             locking: Locking::Everyone,

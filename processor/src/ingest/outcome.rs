@@ -11,6 +11,7 @@ use bustia_rules::people::Person;
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 
+use super::announce::payloads::Messages;
 use super::preview::RowChange;
 use super::screen::Screened;
 use super::sorted::SortedItems;
@@ -33,6 +34,9 @@ pub struct Row<'a> {
     /// None if the upsert found nothing to change.
     pub effect: Option<Effect>,
     pub status_advanced: bool,
+    /// These two are for `Mode::repeats_events`.
+    pub repeats_content: bool,
+    pub repeats_status: bool,
     /// As now stored, which an earlier copy may have told. Only for a row that changed.
     party: Option<Key>,
     phone_number_id: Option<String>,
@@ -90,6 +94,8 @@ impl<'a> Written<'a> {
                     message,
                     effect: None,
                     status_advanced: false,
+                    repeats_content: false,
+                    repeats_status: false,
                     party: None,
                     phone_number_id: None,
                 })
@@ -124,6 +130,18 @@ impl<'a> Written<'a> {
             if let Some(row) = self.row(&wamid) {
                 row.status_advanced = true;
             }
+        }
+    }
+
+    pub fn repeat_content(&mut self) {
+        self.rows.iter_mut().for_each(|row| row.repeats_content = row.message.is_live);
+    }
+
+    /// Only those that still stand, so that no status is told after a later one.
+    pub fn repeat_statuses(&mut self, stored: &Messages) {
+        for row in &mut self.rows {
+            let standing = stored.get(row.message.wamid()).and_then(|message| message.status.as_deref());
+            row.repeats_status = standing == row.message.status.map(DeliveryStatus::name);
         }
     }
 

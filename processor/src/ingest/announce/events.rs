@@ -113,12 +113,14 @@ pub fn about_member(at: Time, row: &MemberStatus) -> Event<'_> {
 }
 
 fn about_content<'a>(row: &Row<'a>) -> Option<Event<'a>> {
-    let (effect, content) = (row.effect?, row.message.content()?);
+    let content = row.message.content()?;
     let is_amendment = content.amends_another();
-    let is_news = effect.first_live || effect.mended || (effect.better_content && content.is_live());
+    let is_update =
+        row.effect.is_some_and(|effect| effect.mended || (effect.better_content && content.is_live()));
+    let is_first = row.effect.is_some_and(|effect| effect.first_live) || (row.repeats_content && !is_update);
     let kind = match content.direction {
-        _ if !is_news => return None,
-        _ if is_amendment || !effect.first_live => EventType::MessageUpdated,
+        _ if !is_first && !is_update => return None,
+        _ if is_amendment || !is_first => EventType::MessageUpdated,
         Direction::Inbound => EventType::MessageReceived,
         Direction::Outbound => EventType::MessageSent,
     };
@@ -133,7 +135,7 @@ fn about_content<'a>(row: &Row<'a>) -> Option<Event<'a>> {
 
 fn about_status<'a>(row: &Row<'a>) -> Option<Event<'a>> {
     // A status from history has no time, and so no event.
-    let status = row.message.status.filter(|_| row.status_advanced)?;
+    let status = row.message.status.filter(|_| row.status_advanced || row.repeats_status)?;
     let at = row.message.time_of(status)?;
     Some(Event {
         version: status as i16,
