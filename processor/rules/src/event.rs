@@ -1,5 +1,7 @@
 //! Outgoing events.
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::Value;
@@ -85,6 +87,9 @@ pub struct Event<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Particulars<'a> {
+    Update {
+ changed: BTreeSet<String>,
+ },
     Merge(Merge<'a>),
     Split(Split<'a>),
     OptOut(OptOut<'a>),

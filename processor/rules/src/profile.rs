@@ -22,6 +22,8 @@ pub struct Profile {
     pub address_book_name: Option<Dated<Option<String>>>,
     pub opt_out: Option<Dated<bool>>,
     pub ad: Option<Ad>,
+    /// Set only if it is another than the first.
+    pub later_ad: Option<Ad>,
     /// When they last called each business number, or accepted its call.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub calls: BTreeMap<String, Time>,
@@ -62,6 +64,12 @@ pub struct Ad {
     pub click: Option<String>,
 }
 
+impl Ad {
+    fn recency(&self) -> impl Ord {
+        (self.at, !self.lacks_click, &self.id, &self.click)
+    }
+}
+
 impl Source {
     /// Whether a lead from here is announced.
     pub fn is_news(self) -> bool {
@@ -97,7 +105,9 @@ impl Profile {
             }
         }
         self.first_contact = earliest(self.first_contact, other.first_contact);
-        self.ad = earliest(self.ad.take(), other.ad.clone());
+        let latest_ad = self.last_ad().into_iter().chain(other.last_ad()).max_by_key(|ad| ad.recency()).cloned();
+self.ad = earliest(self.ad.take(), other.ad.clone());
+self.later_ad = latest_ad.filter(|ad| Some(ad) != self.ad.as_ref());
         keep_greatest(&mut self.source, &other.source);
         keep_greatest(&mut self.last_inbound, &other.last_inbound);
         keep_greatest(&mut self.phone, &other.phone);
@@ -110,6 +120,10 @@ impl Profile {
             let latest = self.calls.entry(number.clone()).or_insert(*at);
             *latest = (*latest).max(*at);
         }
+    }
+
+    pub fn last_ad(&self) -> Option<&Ad> {
+        self.later_ad.as_ref().or(self.ad.as_ref())
     }
 
     pub fn is_opted_out(&self) -> bool {
@@ -138,8 +152,8 @@ impl Profile {
         demote(&mut self.username, now);
         demote(&mut self.address_book_name, now);
         demote(&mut self.opt_out, now);
-        let ad = self.ad.as_mut().map(|ad| &mut ad.at);
-        let times = [self.first_contact.as_mut(), self.last_inbound.as_mut(), ad].into_iter().flatten();
+        let ads = self.ad.iter_mut().chain(&mut self.later_ad).map(|ad| &mut ad.at);
+        let times = self.first_contact.iter_mut().chain(&mut self.last_inbound).chain(ads);
         times.chain(self.calls.values_mut()).filter(|at| at.is_future(now)).for_each(|at| *at = now);
     }
 
@@ -153,6 +167,7 @@ impl Profile {
             Some(Dated(*trust, redate(*at)?, value.clone()))
         }
         let first_contact = self.first_contact.and_then(&redate);
+let mut ads = self.ad.iter().chain(&self.later_ad).filter_map(|ad| Some(Ad { at: redate(ad.at)?, ..ad.clone() }));
         Self {
             first_contact,
             source: self.source.filter(|_| first_contact.is_some()),
@@ -162,7 +177,8 @@ impl Profile {
             username: fact(&self.username, &redate),
             address_book_name: fact(&self.address_book_name, &redate),
             opt_out: fact(&self.opt_out, &redate),
-            ad: self.ad.as_ref().and_then(|ad| Some(Ad { at: redate(ad.at)?, ..ad.clone() })),
+            ad: ads.next(),
+later_ad: ads.next(),
             calls: self
                 .calls
                 .iter()

@@ -59,7 +59,8 @@ fn data(kind: EventType) -> Value {
     let message = member("message", schema("Message"));
     let optional = |name: &str, of| json!({"type": "object", "properties": {name: schema(of)}});
     let parts = match kind {
-        LeadCreated | LeadUpdated => vec![lead],
+        LeadCreated => vec![lead],
+LeadUpdated => vec![lead, json!({"type": "object", "properties": {"changed": list_of(json!({"type": "string"}))}})],
         LeadMerged => vec![lead, schema("Merge")],
         LeadSplit => vec![lead, schema("Split")],
         LeadOptOutChanged => vec![maybe_lead, schema("OptOut")],
@@ -78,6 +79,10 @@ fn data(kind: EventType) -> Value {
 
 fn member(name: &str, schema: Value) -> Value {
     json!({"type": "object", "required": [name], "properties": {name: schema}})
+}
+
+fn list_of(item: Value) -> Value {
+ json!({"type": "array", "items": item})
 }
 
 fn schema(name: &str) -> Value {

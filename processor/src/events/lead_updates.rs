@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use bustia_rules::event::{Event, EventType};
+use bustia_rules::event::{Event, EventType, Particulars};
 use bustia_rules::time::Time;
 
 use crate::ingest::announce::payloads;
@@ -41,7 +41,7 @@ async fn announce_all(queue: &Queue) -> anyhow::Result<()> {
     while lead_changes::any(&conn).await? {
         transaction(&mut conn, End::Commit, async |conn| {
             in_order!(Lock::Erasure.share_until_commit(conn), Lock::People.share_until_commit(conn))?;
-            let event = |id| Event { lead_id: Some(id), ..Event::new(EventType::LeadUpdated, Time::now()) };
+            let event = |(id, changed)| Event { lead_id: Some(id), particulars: Some(Particulars::Update { changed }), ..Event::new(EventType::LeadUpdated, Time::now()) };
             let events: Vec<_> = lead_changes::take(conn, AT_ONCE).await?.into_iter().map(event).collect();
             payloads::announce(conn, &events).await
         })

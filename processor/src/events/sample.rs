@@ -70,6 +70,7 @@ fn particulars(kind: EventType) -> Option<Particulars<'static>> {
         }),
     };
     Some(match kind {
+        EventType::LeadUpdated => Particulars::Update { changed: ["status".into()].into() },
         EventType::LeadMerged => Particulars::Merge(Merge { merged_id: ID, merged_external_id: None }),
         EventType::LeadSplit => Particulars::Split(Split { split_id: ID, split_external_id: None }),
         EventType::LeadOptOutChanged => {

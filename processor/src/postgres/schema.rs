@@ -239,6 +239,7 @@ diesel::table! {
     bustia.lead_changes (id) {
         id -> Int8,
         lead_id -> Int8,
+        fields -> Array<Text>,
     }
 }
 
@@ -270,6 +271,9 @@ diesel::table! {
         revision -> Int8,
         opt_out_set_at -> Nullable<Timestamptz>,
         consented_at -> Nullable<Timestamptz>,
+        last_ad_id -> Nullable<Text>,
+        last_ctwa_clid -> Nullable<Text>,
+        last_ad_at -> Nullable<Timestamptz>,
     }
 }
 

@@ -173,8 +173,8 @@ impl Subject {
             address_book_name.eq(none),
             external_id.eq(none),
         );
-        let history =
-            (ad_id.eq(none), ctwa_clid.eq(none), last_inbound_at.eq(None::<Time>), created_at.eq(now));
+        let last_ad = (last_ad_id.eq(none), last_ctwa_clid.eq(none), last_ad_at.eq(None::<Time>));
+        let history = (ad_id.eq(none), ctwa_clid.eq(none), last_ad, last_inbound_at.eq(None::<Time>), created_at.eq(now));
         let state = (
             marketing_opt_out.eq(false),
             opt_out_set_at.eq(None::<Time>),
