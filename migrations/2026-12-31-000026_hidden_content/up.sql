@@ -1,3 +1,8 @@
+-- Both views below show it.
+alter table bustia.send_rows add author text;
+comment on column bustia.send_rows.author is 'Who asked for it: the name that the request gave, or else its token''s.';
+create index sends_by_wamid on bustia.send_rows (wamid) where wamid is not null;
+
 -- A rank of 55 or more is that of a message whose content was removed.
 create or replace view bustia.messages as
 select m.wamid,
@@ -44,7 +49,8 @@ select m.wamid,
        case when revoked.at is null and m.content_rank < 55 then m.payload end as payload,
        coalesce(m.received_at, m.occurred_at) as received_at,
        m.standby,
-       case when m.content_rank >= 55 then to_timestamp((m.payload ->> 'redacted_at')::bigint) end as redacted_at
+       case when m.content_rank >= 55 then to_timestamp((m.payload ->> 'redacted_at')::bigint) end as redacted_at,
+       case when m.content_rank >= 50 then (select author from bustia.send_rows where wamid = m.wamid limit 1) end as author
 from bustia.message_rows m
 left join bustia.identities holder
        on holder.key = m.party and m.occurred_at > holder.since and m.occurred_at <= holder.until and holder.is_lead
@@ -71,10 +77,12 @@ comment on column bustia.send_rows.shown_content is 'Set if the content holds a 
 create or replace view bustia.sends as
 select send.id, send.state, coalesce(named.merged_into, named.id, holder.person) as lead_id, send.recipient,
        send.phone_number_id, coalesce(send.shown_content, send.content) as content, send.wamid, send.error_code, send.reason,
-       send.created_at, send.expires_at, send.called_at
+       send.created_at, send.expires_at, send.called_at, send.author
 from bustia.send_rows send
 left join bustia.leads named on named.id = send.lead_id
 left join bustia.identities holder
        on holder.key = send.party and send.created_at > holder.since and send.created_at <= holder.until and holder.is_lead;
 
 comment on column bustia.sends.content is 'As it was given, but for a login code. Null for a send that a restore forgot.';
+comment on column bustia.messages.author is 'Who asked for it, if it was sent through Bustia.';
+comment on column bustia.sends.author is 'Who asked for it: the name that the request gave, or else its token''s.';

@@ -51,6 +51,8 @@ pub struct SendInfo {
     pub created_at: DateTime<Utc>,
     pub expires_at: Option<DateTime<Utc>>,
     pub called_at: Option<DateTime<Utc>>,
+    /// Who asked for it.
+    pub author: Option<String>,
 }
 
 /// It follows from the key alone, so a database that has forgotten a send still knows it by its key.

@@ -18,9 +18,13 @@ use crate::journal::Journal;
 use crate::postgres::connect::Database;
 use crate::web::problem::Problem;
 use crate::web::scope::Scope;
+use crate::web::request::TokenName;
 
 /// Lets a secret scanner know one, and spares the database a look-up for anything else.
 pub const NAMED_TOKEN_PREFIX: &str = "bustia_";
+
+/// What BUSTIA_API_TOKEN is called, as the author of a send.
+const MAIN_TOKEN_NAME: &str = "main";
 
 pub struct Access {
     pub token: MainToken,
@@ -62,17 +66,17 @@ impl KeyHolder {
     }
 
     /// Any one of `wanted` will do, and any token if there are none.
-    pub async fn check(self, access: &Access, wanted: &[Scope]) -> Result<(), Problem> {
-        let Self::Named(hash) = self else { return Ok(()) };
+    pub async fn check(self, access: &Access, wanted: &[Scope]) -> Result<TokenName, Problem> {
+        let Self::Named(hash) = self else { return Ok(TokenName(MAIN_TOKEN_NAME.into())) };
         // A restored database may not yet know that it was revoked.
         access.journal.admit().await?;
-        let granted = tokens::scopes_of(&*access.database.pooled().await?, &hash)
+        let token = tokens::find(&*access.database.pooled().await?, &hash)
             .await?
             .ok_or(Problem::Unauthorized)?;
-        let is_granted = |scope: &Scope| granted.iter().any(|name| name == scope.name());
+        let is_granted = |scope: &Scope| token.scopes.iter().any(|name| name == scope.name());
         match wanted.first() {
             Some(scope) if !wanted.iter().any(is_granted) => Err(Problem::Forbidden(*scope)),
-            _ => Ok(()),
+            _ => Ok(TokenName(token.name)),
         }
     }
 }

@@ -32,10 +32,10 @@ pub async fn all(mut conn: &Conn) -> QueryResult<Vec<Token>> {
     tokens::table.order(tokens::name).select(Token::as_select()).load(&mut conn).await
 }
 
-pub async fn scopes_of(mut conn: &Conn, hash: &Hash) -> QueryResult<Option<Vec<String>>> {
+pub async fn find(mut conn: &Conn, hash: &Hash) -> QueryResult<Option<Token>> {
     tokens::table
         .filter(tokens::hash.eq(hash.as_slice()))
-        .select(tokens::scopes)
+        .select(Token::as_select())
         .get_result(&mut conn)
         .await
         .optional()

@@ -12,6 +12,7 @@ use crate::access::{Access, KeyHolder, session};
 use crate::console;
 use crate::web::problem::Problem;
 use crate::web::scope::Scope;
+use actix_web::HttpMessage;
 
 const WRONG_TOKEN_DELAY: Duration = Duration::from_millis(250);
 
@@ -25,7 +26,7 @@ pub async fn admit(
     let wanted = scopes_for(request.method(), path);
     let admitted = match holder_of(&access, &request).await {
         _ if console::PUBLIC_PATHS.contains(&path) => Ok(()),
-        Some(holder) => holder.check(&access, wanted).await,
+        Some(holder) => holder.check(&access, wanted).await.map(|name| drop(request.extensions_mut().insert(name))),
         None => Err(Problem::Unauthorized),
     };
     let refusal = match admitted {

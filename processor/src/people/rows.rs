@@ -65,6 +65,8 @@ pub struct Message {
     pub errors: Option<Value>,
     pub pricing: Option<Value>,
     pub callback_data: Option<String>,
+    /// Who asked for it, if it was sent through Bustia.
+    pub author: Option<String>,
     pub edited_at: Option<DateTime<Utc>>,
     /// When its sender deleted it. It then has no body, payload or files.
     pub revoked_at: Option<DateTime<Utc>>,

@@ -408,6 +408,7 @@ diesel::table! {
         received_at -> Nullable<Timestamptz>,
         standby -> Nullable<Bool>,
         redacted_at -> Nullable<Timestamptz>,
+        author -> Nullable<Text>,
     }
 }
 
@@ -517,6 +518,7 @@ diesel::table! {
         told_state -> Nullable<Text>,
         is_paid -> Bool,
         refused_wamids -> Array<Text>,
+        author -> Nullable<Text>,
         shown_content -> Nullable<Jsonb>,
     }
 }
@@ -558,6 +560,7 @@ diesel::table! {
         created_at -> Nullable<Timestamptz>,
         expires_at -> Nullable<Timestamptz>,
         called_at -> Nullable<Timestamptz>,
+        author -> Nullable<Text>,
     }
 }
 

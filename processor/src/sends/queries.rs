@@ -28,6 +28,7 @@ pub struct NewSend<'a> {
     pub keys: Vec<Key>,
     pub phone_number_id: String,
     pub content: &'a Value,
+    pub author: &'a str,
     pub is_bulk: bool,
     pub is_paid: bool,
     pub expires_at: DateTime<Utc>,
@@ -47,6 +48,7 @@ pub async fn add(mut conn: &Conn, send: &NewSend<'_>) -> QueryResult<()> {
         .bind("phone_number_id", send.phone_number_id.as_str())
         .bind("content", send.content.to_string())
         .bind("shown_content", masked.as_ref().map(Value::to_string))
+        .bind("author", send.author)
         .bind("is_bulk", send.is_bulk)
         .bind("is_paid", send.is_paid)
         .bind("expires_at", send.expires_at);
@@ -78,6 +80,7 @@ pub async fn shown(mut conn: &Conn, ids: Vec<&str>) -> QueryResult<Vec<SendInfo>
         created_at.assume_not_null(),
         expires_at,
         called_at,
+        author,
     );
     table.filter(id.eq_any(ids)).order(created_at).select(columns).load(&mut conn).await
 }

@@ -18,9 +18,10 @@ use crate::leads::routes::leads;
 use crate::people::lookup;
 use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
-use crate::web::request::{Body, json, only, without_nul};
+use crate::web::request::{Body, TokenName, json, only, without_nul};
 
 const MAX_KEY_BYTES: usize = 255;
+const MAX_AUTHOR_CHARS: usize = 200;
 const MAX_GROUP_ID_BYTES: usize = 255;
 
 #[derive(Deserialize, ToSchema)]
@@ -43,6 +44,9 @@ pub struct SendInput {
     expires_at: Option<DateTime<Utc>>,
     /// Whether other sends overtake it. By default, true for a template.
     bulk: Option<bool>,
+    /// Who wrote it, such as an agent. By default, the name of the token.
+    #[schema(min_length = 1, max_length = 200)]
+    author: Option<String>,
 }
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -57,7 +61,7 @@ pub struct Reading {
 #[utoipa::path(post, path = "/v1/sends", operation_id = "send", tag = "sends", request_body = SendInput,
     params(("Idempotency-Key" = String, Header, description = "Names this send. Repeating it gives the first one", min_length = 1, max_length = 255)),
     responses((status = 202, description = "It is durable", body = SendInfo)))]
-pub async fn create(state: web::Data<State>, http: HttpRequest, body: Body) -> Result<HttpResponse, Problem> {
+pub async fn create(state: web::Data<State>, token: web::ReqData<TokenName>, http: HttpRequest, body: Body) -> Result<HttpResponse, Problem> {
     let input: SendInput = json(body)?;
     let key = http.headers().get("Idempotency-Key").filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len()));
     let key = key.ok_or(Problem::Malformed("give an Idempotency-Key header, of up to 255 bytes".into()))?;
@@ -78,7 +82,12 @@ pub async fn create(state: web::Data<State>, http: HttpRequest, body: Body) -> R
         _ => return Err(Problem::Unusable("give either lead_id or recipient".into())),
     };
     let number = input.phone_number_id.as_deref().map(parse_id).transpose();
+    let author = input.author.unwrap_or(token.into_inner().0);
+    if !(1..=MAX_AUTHOR_CHARS).contains(&author.chars().count()) {
+        return Err(Problem::Unusable(format!("author takes from 1 to {MAX_AUTHOR_CHARS} characters")));
+    }
     let request = Request {
+author,
         id: send::id_for(key.as_bytes()),
         to,
         phone_number_id: number.map_err(|cause| Problem::Unusable(format!("phone_number_id: {cause}")))?,

@@ -12,6 +12,10 @@ pub fn only(method: &'static str, path: &str) -> Resource {
         .default_service(web::to(move || async move { Err::<String, _>(Problem::WrongMethod(method)) }))
 }
 
+/// The name of the token that a request was let in with.
+#[derive(Clone)]
+pub struct TokenName(pub String);
+
 pub type Body = Result<web::Bytes, actix_web::Error>;
 
 /// Text is repaired as in a webhook, so that PostgreSQL can hold it.

@@ -12,13 +12,13 @@ with previous as (select order_key, created_at from unnest($keys) theirs (key), 
                                       for update skip locked)))
 insert into bustia.send_rows as stored
     (id, state, request_digest, lead_id, recipient, party, order_key, phone_number_id, content, is_bulk, is_paid, expires_at,
-     shown_content, created_at)
+     shown_content, author, created_at)
 values ($id, 'queued', $digest, $lead_id, $recipient, $party, coalesce((select order_key from previous), $party),
-        $phone_number_id, $content::jsonb, $is_bulk, $is_paid, $expires_at, $shown_content::jsonb,
+        $phone_number_id, $content::jsonb, $is_bulk, $is_paid, $expires_at, $shown_content::jsonb, $author,
         greatest(clock_timestamp(), (select created_at + interval '1 microsecond' from previous)))
 -- A send that a restore forgot gets its request back, and keeps its state.
 on conflict (id) do update
-set (request_digest, lead_id, recipient, party, phone_number_id, content, shown_content, needs_follow_up)
+set (request_digest, lead_id, recipient, party, phone_number_id, content, shown_content, author, needs_follow_up)
   = (excluded.request_digest, excluded.lead_id, excluded.recipient, excluded.party, excluded.phone_number_id, excluded.content,
-     excluded.shown_content, true)
+     excluded.shown_content, excluded.author, true)
 where stored.request_digest is null
