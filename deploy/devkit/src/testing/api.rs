@@ -3,6 +3,7 @@
 use reqwest::{RequestBuilder, Response};
 
 use super::prelude::*;
+use crate::meta::item::NUMBER_ID;
 
 pub struct Api(pub Service);
 
@@ -21,6 +22,11 @@ impl Api {
 
     pub async fn patch(&self, lead: &Value, body: Value) -> anyhow::Result<(u16, Value)> {
         answer(crate::http().patch(self.0.url(&format!("/v1/leads/{}", lead["id"]))).json(&body)).await
+    }
+
+    pub async fn hand_over(&self, lead: &Value, to: &str) -> anyhow::Result<(u16, Value)> {
+        let url = self.0.url(&format!("/v1/leads/{}/conversations/{NUMBER_ID}", lead["id"]));
+        answer(crate::http().patch(url).json(&serde_json::json!({"handled_by": to}))).await
     }
 
     /// Merges or splits.
