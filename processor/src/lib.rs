@@ -15,6 +15,7 @@ mod elapsed;
 mod events;
 mod files;
 mod graph;
+mod handover;
 mod health;
 mod history;
 mod http;

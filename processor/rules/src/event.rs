@@ -13,6 +13,7 @@ use crate::item::Item;
 use crate::party::{Key, PersonId};
 use crate::send::SendInfo;
 use crate::time::Time;
+use crate::conversation::Conversation;
 
 /// The one type of a destination that gets Meta's own webhooks.
 pub const FORWARDED: &str = "meta.webhook";
@@ -49,6 +50,8 @@ pub enum EventType {
     SendFailed,
     #[strum(serialize = "send.unknown")]
     SendUnknown,
+    #[strum(serialize = "conversation.updated")]
+    ConversationUpdated,
 }
 
 impl EventType {
@@ -105,6 +108,9 @@ pub enum Particulars<'a> {
     Send {
         send: Box<SendInfo>,
     },
+    Conversation {
+ conversation: Conversation,
+ },
     /// Its `lead` takes the place of the whole row.
     Erasure(Farewell),
 }

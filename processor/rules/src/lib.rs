@@ -5,6 +5,7 @@
 mod any_order;
 pub mod current_phone;
 pub mod decision;
+pub mod conversation;
 pub mod delivery_status;
 pub mod destination_health;
 pub mod digest;

@@ -29,7 +29,8 @@ fn routes(config: &mut web::ServiceConfig) {
     config
         .service(only("GET", "/openapi.json").get(openapi::document))
         .configure(leads::routes::register)
-        .configure(messages::register)
+        .configure(crate::handover::routes::register)
+.configure(messages::register)
         .configure(media::routes::register)
         .configure(sends::routes::register)
         .configure(privacy::routes::register)
@@ -51,7 +52,7 @@ pub async fn serve(site: Site, listener: TcpListener, shutdown: CancellationToke
             .app_data(access.clone())
             .app_data(console.clone())
             .app_data(web::PayloadConfig::new(MAX_BODY_BYTES))
-            .app_data(web::PathConfig::default().error_handler(|_, _| Problem::NotFound.into()))
+            .app_data(web::PathConfig::default().error_handler(|_, _| Problem::NotFound("there is no such lead: its id is a number").into()))
             .app_data(
                 web::QueryConfig::default()
                     .error_handler(|error, _| Problem::Malformed(error.to_string()).into()),
@@ -62,7 +63,7 @@ pub async fn serve(site: Site, listener: TcpListener, shutdown: CancellationToke
             .wrap(from_fn(console::errors::as_pages))
             .wrap(headers)
             .configure(routes)
-            .default_service(web::to(async || Err::<String, _>(Problem::NotFound)))
+            .default_service(web::to(async || Err::<String, _>(Problem::NO_ROUTE)))
     });
     let server = server.shutdown_signal(shutdown.cancelled_owned()).shutdown_timeout(DRAIN_SECONDS);
     Ok(server.listen(listener)?.run().await?)

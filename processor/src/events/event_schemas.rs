@@ -72,6 +72,7 @@ LeadUpdated => vec![lead, json!({"type": "object", "properties": {"changed": lis
         MessageStatusChanged => vec![maybe_lead, message, optional("member", "Member")],
         MediaStored | MediaFailed => vec![maybe_lead, message, member("media", schema("MediaInfo"))],
         SendFailed | SendUnknown => vec![maybe_lead, member("send", schema("Send"))],
+        ConversationUpdated => vec![lead, member("conversation", schema("Conversation"))],
         NoticeReceived => vec![maybe_lead, member("notice", schema("ReceivedNotice"))],
     };
     json!({"allOf": parts})

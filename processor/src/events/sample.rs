@@ -9,6 +9,7 @@ use bustia_rules::time::Time;
 use serde_json::{Value, json};
 
 use crate::people::rows::{LeadRow, Message};
+use bustia_rules::conversation::{BOT, Conversation};
 
 /// A status of a message that was never sent, so that no bot answers it.
 pub const WEBHOOK: &str = r#"{"object":"whatsapp_business_account","entry":[{"id":"0","changes":[{"field":"messages","value":{"messaging_product":"whatsapp","metadata":{"display_phone_number":"12025550100","phone_number_id":"0"},"statuses":[{"id":"wamid.sample","status":"sent","timestamp":"1767225600","recipient_id":"12025550123"}]}}]}]}"#;
@@ -50,6 +51,10 @@ pub fn event(kind: EventType, id: &str) -> Value {
     json!({"id": id, "type": kind.name(), "timestamp": now.to_rfc3339(), "test": true, "data": data})
 }
 
+fn conversation() -> Conversation {
+ Conversation { phone_number_id: "0".into(), handled_by: BOT.into(), ..Conversation::default() }
+}
+
 fn particulars(kind: EventType) -> Option<Particulars<'static>> {
     let media = |state: &str| Particulars::Media {
         media: MediaInfo {
@@ -80,6 +85,7 @@ fn particulars(kind: EventType) -> Option<Particulars<'static>> {
             lead: ErasedLead { id: ID, external_id: None },
             merged_ids: Vec::new(),
         }),
+        EventType::ConversationUpdated => Particulars::Conversation { conversation: conversation() },
         EventType::SendFailed => send(State::Failed),
         EventType::SendUnknown => send(State::Unknown),
         EventType::MediaStored => media("stored"),

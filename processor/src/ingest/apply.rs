@@ -9,7 +9,7 @@ use super::announce::{events, outbox};
 use super::outcome::{Outcome, Written};
 use super::policy::{self, Policy};
 use super::sorted::SortedItems;
-use super::tables::{group_statuses, media_offers, messages, notices, parking, send_statuses};
+use super::tables::{group_statuses, handovers, media_offers, messages, notices, parking, send_statuses};
 use super::{Mode, screen, status_guard, stops};
 use crate::people::{lead_changes, locking};
 use crate::postgres::locks::Lock;
@@ -80,10 +80,12 @@ pub(super) async fn under(
     let changes = written.conversation_changes(&screened.kept);
     let changed_leads = decided.write(conn, &batch.sightings, &changes, mode.rewrites).await?;
     let people = decided.people;
+    let handed_over = handovers::to_staff(conn, &written).await?;
     if !wanted_events.is_empty() {
         outbox::regroup(conn, events::regrouped(&people)).await?;
         let events = events::describe(&screened.kept, &written, &people, wanted_events);
         payloads::queue(conn, &events, shown, &mode.audience).await?;
+handovers::announce(conn, &handed_over).await?;
     }
 
     let is_forwarded = wanted_events.iter().any(|kind| kind == FORWARDED);

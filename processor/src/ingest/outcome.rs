@@ -133,6 +133,11 @@ impl<'a> Written<'a> {
         }
     }
 
+    /// The messages that have come live for the first time.
+    pub fn first_live(&self) -> impl Iterator<Item = &'a Merged<'a>> {
+        self.rows.iter().filter(|row| row.effect.is_some_and(|effect| effect.first_live)).map(|row| row.message)
+    }
+
     pub fn repeat_content(&mut self) {
         self.rows.iter_mut().for_each(|row| row.repeats_content = row.message.is_live);
     }

@@ -58,6 +58,7 @@ pub const ALL: &[Table] = &[
         ..table("message_rows", &["wamid"])
     },
     Table { only: "state <> 'pending'", local: &["claim"], ..table("media", &["wamid", "position"]) },
+    Table { loses_rows: true, ..table("handovers", &["party", "phone_number_id"]) },
     table("send_rows", &["id"]),
     Table { only: "raw is null", local: &["id"], ..table("dead_letter_rows", &["digest"]) },
     table("retried_letters", &["digest"]),

@@ -46,14 +46,14 @@ pub async fn download(
     which: web::Query<Which>,
 ) -> Result<HttpResponse, Problem> {
     let files = queries::of_messages(&*state.database.pooled().await?, vec![&without_nul(&wamid)]).await?;
-    let row = files.into_iter().nth(which.position.into()).ok_or(Problem::NotFound)?;
+    let row = files.into_iter().nth(which.position.into()).ok_or(Problem::NotFound("there is no such message, or it has no such file"))?;
     match row.state.as_str() {
         "stored" => {}
         "pending" => return Err(Problem::Conflict("the file is pending: it has yet to be copied from Meta")),
         _ => return Err(Problem::Gone(format!("the copy failed: {}", row.last_error.unwrap_or_default()))),
     }
     let storage = state.storage.as_ref().ok_or_else(|| anyhow::anyhow!("BUSTIA_MEDIA_STORE is not set"))?;
-    let file = storage.get(&row.path).await.map_err(anyhow::Error::from)?.ok_or(Problem::NotFound)?;
+    let file = storage.get(&row.path).await.map_err(anyhow::Error::from)?.ok_or(Problem::NotFound("there is no such message, or it has no such file"))?;
 
     let declared =
         row.mime_type.as_deref().and_then(|declared| declared.split(';').next()).unwrap_or_default().trim();

@@ -88,7 +88,7 @@ pub async fn read(
     wamid: web::Path<String>,
 ) -> Result<web::Json<MessageDetail>, Problem> {
     let conn = state.database.pooled().await?;
-    detail(&conn, &without_nul(&wamid)).await?.map(web::Json).ok_or(Problem::NotFound)
+    detail(&conn, &without_nul(&wamid)).await?.map(web::Json).ok_or(Problem::NO_MESSAGE)
 }
 
 async fn detail(conn: &Conn, wamid: &str) -> Result<Option<MessageDetail>, Problem> {

@@ -48,7 +48,7 @@ pub async fn list(
 ) -> Result<web::Json<MessagePage>, Problem> {
     let size = PageSize::new(paging.limit)?;
     let conn = state.database.pooled().await?;
-    let lead = lookup::living(&conn, *id).await?.ok_or(Problem::NotFound)?;
+    let lead = lookup::living(&conn, *id).await?.ok_or(Problem::NO_LEAD)?;
     let before = paging.cursor.as_ref().map(|cursor| &cursor.0);
     let number = paging.phone_number_id.as_deref().map(without_nul);
     let only = Only {

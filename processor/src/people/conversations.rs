@@ -1,27 +1,32 @@
 //! The table `conversations`. A new message moves its conversation forward. After anything that could move one back,
 //! such as a merge, the function `conversation_of` works it out afresh from the messages.
 
+pub use bustia_rules::conversation::Conversation;
 use bustia_rules::message::{Direction, Merged};
 use bustia_rules::party::{Key, PersonId};
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::postgres::Conn;
 use crate::postgres::schema::conversations;
 use crate::postgres::statement::statement;
+use crate::postgres::functions::handled_by;
 
-#[derive(Queryable, Selectable, Serialize, ToSchema)]
-pub struct Conversation {
-    /// The business number.
-    pub phone_number_id: String,
-    pub last_message_at: Option<DateTime<Utc>>,
-    pub last_wamid: Option<String>,
-    pub last_inbound_at: Option<DateTime<Utc>>,
-    /// When the 24-hour window for free-form replies from this number closes, or closed.
-    pub window_closes_at: Option<DateTime<Utc>>,
+/// The columns of a [`Conversation`].
+#[diesel::dsl::auto_type(no_type_alias)]
+fn shown() -> _ {
+    let handler: handled_by<conversations::lead_id, conversations::phone_number_id> =
+        handled_by(conversations::lead_id, conversations::phone_number_id);
+    (
+        conversations::phone_number_id,
+        conversations::last_message_at,
+        conversations::last_wamid,
+        conversations::last_inbound_at,
+        conversations::window_closes_at,
+        handler,
+    )
 }
 
 /// A place in the list of all conversations.
@@ -88,7 +93,11 @@ pub async fn refresh(
 pub async fn of_lead(mut conn: &Conn, id: PersonId) -> QueryResult<Vec<Conversation>> {
     use conversations::{last_message_at, lead_id, phone_number_id, table};
     let theirs = table.filter(lead_id.eq(id)).order((last_message_at.desc().nulls_last(), phone_number_id));
-    theirs.select(Conversation::as_select()).load(&mut conn).await
+    theirs.select(shown()).load(&mut conn).await
+}
+
+pub async fn find(conn: &Conn, id: PersonId, number: &str) -> QueryResult<Option<Conversation>> {
+    Ok(of_lead(conn, id).await?.into_iter().find(|conversation| conversation.phone_number_id == number))
 }
 
 /// Those that have a message and come after `place`, the latest first.
@@ -111,7 +120,7 @@ pub async fn latest(
             page.filter(last_message_at.le(place.at)).filter(last_message_at.lt(place.at).or(later_in_tie));
     }
     let page = page.order((last_message_at.desc(), lead_id.desc(), phone_number_id.desc())).limit(limit);
-    page.select(((last_message_at.assume_not_null(), lead_id, phone_number_id), Conversation::as_select()))
+    page.select(((last_message_at.assume_not_null(), lead_id, phone_number_id), shown()))
         .load(&mut conn)
         .await
 }

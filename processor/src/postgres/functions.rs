@@ -11,6 +11,8 @@ extern "SQL" {
     fn part_of_bytes(bytes: Nullable<Bytea>, from: Integer, count: Integer) -> Nullable<Bytea>;
     #[sql_name = "bustia.incarnation"]
     fn incarnation() -> Text;
+    #[sql_name = "bustia.handled_by"]
+    fn handled_by(lead: BigInt, number: Text) -> Text;
 
     fn clock_timestamp() -> Timestamptz;
     fn set_config(name: Text, value: Text, is_local: Bool) -> Text;

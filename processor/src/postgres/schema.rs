@@ -178,6 +178,16 @@ diesel::table! {
 }
 
 diesel::table! {
+    bustia.handovers (party, phone_number_id) {
+        party -> Text,
+        phone_number_id -> Text,
+        handled_by -> Text,
+        set_at -> Timestamptz,
+        lapses_at -> Nullable<Timestamptz>,
+    }
+}
+
+diesel::table! {
     bustia.identities (key, since) {
         key -> Text,
         since -> Timestamptz,
@@ -610,6 +620,7 @@ diesel::allow_tables_to_appear_in_same_query!(
     former_streams,
     group_status_rows,
     group_statuses,
+    handovers,
     identities,
     incidents,
     inherited_files,

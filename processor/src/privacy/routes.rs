@@ -99,18 +99,18 @@ pub async fn redact(state: web::Data<State>, wamid: web::Path<String>) -> Erased
 
 async fn holder_of(state: &State, phone: &str) -> Result<Name, Problem> {
     let read = typed_numbers::read_name(&*state.database.pooled().await?, phone, None).await?;
-    read.map(Name::Key).map_err(|_| Problem::NotFound)
+    read.map(Name::Key).map_err(|_| Problem::NotFound("nothing is held on that person"))
 }
 
 fn user(id: &str) -> Result<Name, Problem> {
-    parse_user_id(&without_nul(id)).map(Name::Key).map_err(|_| Problem::NotFound)
+    parse_user_id(&without_nul(id)).map(Name::Key).map_err(|_| Problem::NotFound("nothing is held on that person"))
 }
 
 async fn export(state: &State, name: Name) -> Exported {
     let turn = state.privacy.exports.clone().acquire_owned().await.map_err(anyhow::Error::from)?;
     let conn = state.database.connect(Purpose::Command).await?;
     let mut pieces = export::start(conn, &name, state.storage.clone(), Some(turn)).await?;
-    let first = pieces.recv().await.ok_or(Problem::NotFound)??;
+    let first = pieces.recv().await.ok_or(Problem::NotFound("nothing is held on that person"))??;
     let rest = stream::poll_fn(move |context| pieces.poll_recv(context));
     let text = stream::iter([Ok(first)]).chain(rest);
     Ok(HttpResponse::Ok().content_type("application/json").streaming(text.map_ok(web::Bytes::from)))

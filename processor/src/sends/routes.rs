@@ -130,7 +130,7 @@ pub async fn mark_read(
     let is_empty = body.as_ref().is_ok_and(|body| matches!(body.trim_ascii(), b"" | b"null"));
     let reading: Reading = if is_empty { Reading::default() } else { json(body)? };
     let conn = state.database.pooled().await?;
-    let message = lookup::message(&conn, &without_nul(&wamid)).await?.ok_or(Problem::NotFound)?;
+    let message = lookup::message(&conn, &without_nul(&wamid)).await?.ok_or(Problem::NO_MESSAGE)?;
     let number = message.phone_number_id.filter(|_| message.direction == Direction::Inbound.name());
     let (number, graph) =
         (number.ok_or(Problem::Conflict("that is not a message from a customer"))?, graph(&state)?);
@@ -154,7 +154,7 @@ fn graph(state: &State) -> Result<&Graph, Problem> {
 }
 
 async fn shown(state: &State, id: &str) -> Result<SendInfo, Problem> {
-    queries::shown(&*state.database.pooled().await?, vec![id]).await?.pop().ok_or(Problem::NotFound)
+    queries::shown(&*state.database.pooled().await?, vec![id]).await?.pop().ok_or(Problem::NotFound("there is no send with that id"))
 }
 
 pub fn register(config: &mut web::ServiceConfig) {

@@ -20,8 +20,8 @@ pub enum Problem {
     Forbidden(Scope),
     #[error("{0}")]
     Gone(String),
-    #[error("there is no such thing here")]
-    NotFound,
+    #[error("{0}")]
+    NotFound(&'static str),
     #[error("this path takes only {0}")]
     WrongMethod(&'static str),
     #[error("{0}")]
@@ -50,6 +50,12 @@ pub struct ProblemBody {
     detail: String,
 }
 
+impl Problem {
+    pub const NO_ROUTE: Self = Self::NotFound("there is no such route; /openapi.json lists them");
+    pub const NO_LEAD: Self = Self::NotFound("there is no such lead");
+    pub const NO_MESSAGE: Self = Self::NotFound("there is no message with that wamid");
+}
+
 impl ResponseError for Problem {
     fn status_code(&self) -> StatusCode {
         match self {
@@ -57,7 +63,7 @@ impl ResponseError for Problem {
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::Gone(_) => StatusCode::GONE,
-            Self::NotFound => StatusCode::NOT_FOUND,
+            Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::WrongMethod(_) => StatusCode::METHOD_NOT_ALLOWED,
             Self::Conflict(_) => StatusCode::CONFLICT,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
@@ -88,7 +94,8 @@ impl ResponseError for Problem {
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
         match error.downcast_ref() {
-            Some(Refused::NoSuchLead(_) | Refused::NoSuchMessage) => return Self::NotFound,
+            Some(Refused::NoSuchLead(_)) => return Self::NO_LEAD,
+Some(Refused::NoSuchMessage) => return Self::NO_MESSAGE,
             Some(cause @ Refused::NoSuchOther(_)) => return Self::Unusable(cause.to_string()),
             Some(Refused::Conflict(cause)) => return Self::Conflict(cause),
             Some(Refused::Unusable(cause)) => return Self::Unusable((*cause).into()),

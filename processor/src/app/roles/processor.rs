@@ -30,6 +30,7 @@ use crate::queue::Queue;
 use crate::sends::rates::Rates;
 use crate::sends::{self, Sender};
 use crate::settings::Settings;
+use crate::handover::lapse::Lapses;
 
 #[derive(clap::Args, Debug)]
 #[group(id = "process")]
@@ -108,6 +109,7 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
         has_retention: setup.retention.is_some(),
         rest: Default::default(),
     });
+    runner.add(Lapses(queue.clone()));
     events::job::register(&mut runner, &queue, &options.events, metrics, &shutdown)?;
     media::register(&mut runner, &queue, &options.media, graph, storage.clone(), metrics);
     if let Some(sender) = &sender {

@@ -1,6 +1,7 @@
 //! One file for each table that a webhook adds to.
 
 pub mod group_statuses;
+pub mod handovers;
 pub mod media_offers;
 pub mod messages;
 pub mod notices;

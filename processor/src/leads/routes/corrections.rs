@@ -130,5 +130,5 @@ pub async fn split(
 }
 
 async fn show(state: &State, id: PersonId) -> Result<web::Json<Lead>, Problem> {
-    lookup::lead(&*state.database.pooled().await?, id).await?.map(web::Json).ok_or(Problem::NotFound)
+    lookup::lead(&*state.database.pooled().await?, id).await?.map(web::Json).ok_or(Problem::NO_LEAD)
 }

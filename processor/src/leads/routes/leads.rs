@@ -83,7 +83,7 @@ pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse,
     responses((status = 200, description = "The living lead", body = Lead)))]
 pub async fn by_id(state: web::Data<State>, id: web::Path<PersonId>) -> Result<web::Json<Lead>, Problem> {
     let conn = state.database.pooled().await?;
-    lookup::lead(&conn, *id).await?.map(web::Json).ok_or(Problem::NotFound)
+    lookup::lead(&conn, *id).await?.map(web::Json).ok_or(Problem::NO_LEAD)
 }
 
 /// Look a lead up by phone, in any spelling
@@ -91,7 +91,7 @@ pub async fn by_id(state: web::Data<State>, id: web::Path<PersonId>) -> Result<w
     params(("phone" = String, Path, description = "With its country code", example = "34612345678")),
     responses((status = 200, description = "The living lead", body = Lead)))]
 pub async fn by_phone(state: web::Data<State>, typed: web::Path<String>) -> Result<web::Json<Lead>, Problem> {
-    by_key(&state, &typed_phone::key_of(&typed).map_err(|_| Problem::NotFound)?).await
+    by_key(&state, &typed_phone::key_of(&typed).map_err(|_| Problem::NO_LEAD)?).await
 }
 
 /// Look a lead up by business-scoped user id
@@ -107,8 +107,8 @@ pub async fn by_user_id(
 
 async fn by_key(state: &State, key: &Key) -> Result<web::Json<Lead>, Problem> {
     let conn = state.database.pooled().await?;
-    let person = lookup::holder(&conn, key).await?.ok_or(Problem::NotFound)?;
-    lookup::lead(&conn, person).await?.map(web::Json).ok_or(Problem::NotFound)
+    let person = lookup::holder(&conn, key).await?.ok_or(Problem::NO_LEAD)?;
+    lookup::lead(&conn, person).await?.map(web::Json).ok_or(Problem::NO_LEAD)
 }
 
 pub async fn read_phone(state: &State, typed: &str, region: Option<&str>) -> Result<Phone, Problem> {

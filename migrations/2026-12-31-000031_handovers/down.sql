@@ -1,0 +1,2 @@
+drop function bustia.handled_by;
+drop table bustia.handovers;
