@@ -38,6 +38,7 @@ mod sends;
 mod settings;
 #[cfg(test)]
 mod testing;
+mod turns;
 mod web;
 
 pub use crate::app::Cli;

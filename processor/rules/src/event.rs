@@ -52,6 +52,8 @@ pub enum EventType {
     SendUnknown,
     #[strum(serialize = "conversation.updated")]
     ConversationUpdated,
+    #[strum(serialize = "turn.ready")]
+    TurnReady,
 }
 
 impl EventType {
@@ -59,6 +61,11 @@ impl EventType {
 
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// What a destination gets if it names none. A turn repeats what other events have told, so it must be asked for.
+    pub fn usual() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|kind| *kind != Self::TurnReady)
     }
 
     pub fn shows_a_message(self) -> bool {
@@ -110,6 +117,12 @@ pub enum Particulars<'a> {
     },
     Conversation {
  conversation: Conversation,
+ },
+    /// The lists hold messages as the API shows them.
+    Turn {
+ conversation: Conversation,
+ messages: Value,
+ history: Value,
  },
     /// Its `lead` takes the place of the whole row.
     Erasure(Farewell),

@@ -13,6 +13,7 @@ use crate::postgres::locks::Lock;
 use crate::postgres::schema::destinations::{self, is_gone, name};
 use crate::postgres::schema::outbox;
 use crate::postgres::{Conn, End, transaction};
+use crate::postgres::schema::turn_messages;
 
 #[derive(Insertable, AsChangeset, Queryable, Selectable)]
 #[diesel(treat_none_as_null = true)]
@@ -24,6 +25,7 @@ pub struct Destination {
     pub previous_secret_until: Option<DateTime<Utc>>,
     pub types: Vec<String>,
     pub max_in_flight: i32,
+    pub quiet_for_ms: i32,
 }
 
 #[derive(Queryable, Serialize)]
@@ -117,6 +119,7 @@ pub async fn remove(conn: &mut Conn, unwanted: &str) -> QueryResult<Option<usize
         Lock::People.hold_until_commit(conn).await?;
 
         let existed = diesel::delete(destinations::table.find(unwanted)).execute(&mut conn).await? > 0;
+        diesel::delete(turn_messages::table.filter(turn_messages::destination.eq(unwanted))).execute(&mut conn).await?;
         let dropped =
             diesel::delete(outbox::table.filter(outbox::destination.eq(unwanted))).execute(&mut conn).await?;
         Ok(existed.then_some(dropped))

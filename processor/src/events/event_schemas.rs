@@ -73,6 +73,7 @@ LeadUpdated => vec![lead, json!({"type": "object", "properties": {"changed": lis
         MediaStored | MediaFailed => vec![maybe_lead, message, member("media", schema("MediaInfo"))],
         SendFailed | SendUnknown => vec![maybe_lead, member("send", schema("Send"))],
         ConversationUpdated => vec![lead, member("conversation", schema("Conversation"))],
+        TurnReady => vec![lead, member("conversation", schema("Conversation")), member("messages", list_of(schema("MessageDetail"))), member("history", list_of(schema("MessageDetail")))],
         NoticeReceived => vec![maybe_lead, member("notice", schema("ReceivedNotice"))],
     };
     json!({"allOf": parts})

@@ -36,6 +36,7 @@ pub fn register(
     queue: &Queue,
     settings: &EventSettings,
     metrics: &mut Registry,
+    wants_turns: Arc<AtomicBool>,
     shutdown: &CancellationToken,
 ) -> anyhow::Result<()> {
     let outcomes = ["delivered", "failed", "exhausted"];
@@ -54,6 +55,7 @@ pub fn register(
     let all = Destinations {
         courier,
         wants_lead_updates: Arc::default(),
+wants_turns,
         running: HashMap::new(),
         tasks: TaskTracker::new(),
         shutdown: shutdown.clone(),
@@ -72,6 +74,7 @@ pub fn register(
 struct Destinations {
     courier: Courier,
     wants_lead_updates: Arc<AtomicBool>,
+    wants_turns: Arc<AtomicBool>,
     /// What stops each task, by its destination's name.
     running: HashMap<String, CancellationToken>,
     tasks: TaskTracker,
@@ -92,6 +95,9 @@ impl Job for Destinations {
             if EventType::LeadUpdated.is_among(&destination.types) {
                 self.wants_lead_updates.store(true, Ordering::Relaxed);
             }
+            if EventType::TurnReady.is_among(&destination.types) {
+ self.wants_turns.store(true, Ordering::Relaxed);
+ }
             if !self.running.contains_key(&destination.name) {
                 self.start(destination.name);
             }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::people::rows::{LeadRow, Message};
 use bustia_rules::conversation::{BOT, Conversation};
+use crate::people::rows::MessageDetail;
 
 /// A status of a message that was never sent, so that no bot answers it.
 pub const WEBHOOK: &str = r#"{"object":"whatsapp_business_account","entry":[{"id":"0","changes":[{"field":"messages","value":{"messaging_product":"whatsapp","metadata":{"display_phone_number":"12025550100","phone_number_id":"0"},"statuses":[{"id":"wamid.sample","status":"sent","timestamp":"1767225600","recipient_id":"12025550123"}]}}]}]}"#;
@@ -44,6 +45,11 @@ pub fn event(kind: EventType, id: &str) -> Value {
     let mut data = serde_json::Map::from_iter([("lead".into(), json!(lead))]);
     if kind.shows_a_message() {
         data.insert("message".into(), json!(message));
+    }
+    if kind == EventType::TurnReady {
+        data.insert("conversation".into(), json!(conversation()));
+        data.insert("messages".into(), json!([MessageDetail::without_files(message)]));
+        data.insert("history".into(), json!([]));
     }
     if let Value::Object(members) = json!(particulars(kind)) {
         data.extend(members);

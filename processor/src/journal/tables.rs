@@ -59,6 +59,7 @@ pub const ALL: &[Table] = &[
     },
     Table { only: "state <> 'pending'", local: &["claim"], ..table("media", &["wamid", "position"]) },
     Table { loses_rows: true, ..table("handovers", &["party", "phone_number_id"]) },
+    Table { loses_rows: true, ..table("turn_messages", &["wamid", "destination"]) },
     table("send_rows", &["id"]),
     Table { only: "raw is null", local: &["id"], ..table("dead_letter_rows", &["digest"]) },
     table("retried_letters", &["digest"]),

@@ -22,6 +22,7 @@ use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};
 use crate::{ingest, media};
+use crate::people::rows::MessageDetail;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -38,15 +39,6 @@ pub struct SentMessage {
     phone_number_id: Option<String>,
     /// Now, if absent.
     sent_at: Option<DateTime<Utc>>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct MessageDetail {
-    #[serde(flatten)]
-    message: Message,
-    /// The first of `files`.
-    media: Option<MediaInfo>,
-    files: Vec<MediaInfo>,
 }
 
 /// Record a message that you sent
@@ -92,19 +84,7 @@ pub async fn read(
 }
 
 async fn detail(conn: &Conn, wamid: &str) -> Result<Option<MessageDetail>, Problem> {
-    Ok(with_media(conn, Vec::from_iter(lookup::message(conn, wamid).await?)).await?.pop())
-}
-
-pub async fn with_media(conn: &Conn, messages: Vec<Message>) -> Result<Vec<MessageDetail>, Problem> {
-    let files =
-        media::queries::of_messages(conn, messages.iter().map(|message| message.wamid.as_str()).collect())
-            .await?;
-    let detail = |message: Message| {
-        let files: Vec<MediaInfo> =
-            files.iter().filter(|row| row.wamid == message.wamid).cloned().map(Into::into).collect();
-        MessageDetail { media: files.first().cloned(), files, message }
-    };
-    Ok(messages.into_iter().map(detail).collect())
+    Ok(media::queries::with_files(conn, Vec::from_iter(lookup::message(conn, wamid).await?)).await?.pop())
 }
 
 impl SentMessage {

@@ -6,12 +6,13 @@ use bustia_rules::time::Time;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::detail::{self, MessageDetail};
 use crate::people::lookup::{self, MessagePosition, Only};
 use crate::web::State;
 use crate::web::paging::{Cursor, PageSize, Position, storable};
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
+use crate::people::rows::MessageDetail;
+use crate::media::queries::with_files;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -58,7 +59,7 @@ pub async fn list(
     };
     let mut messages = lookup::timeline(&conn, Some(lead.id), None, before, only, size.with_spare()).await?;
     let next_cursor = size.cut(&mut messages, MessagePosition::of);
-    Ok(web::Json(MessagePage { messages: detail::with_media(&conn, messages).await?, next_cursor }))
+    Ok(web::Json(MessagePage { messages: with_files(&conn, messages).await?, next_cursor }))
 }
 
 impl Position for MessagePosition {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::postgres::schema::{leads, messages};
+use bustia_rules::event::MediaInfo;
 
 #[derive(Clone, Default, Queryable, Selectable, Serialize, ToSchema)]
 #[diesel(table_name = leads)]
@@ -77,4 +78,19 @@ pub struct Message {
     /// It came while Meta's agent or another partner held the thread. A bot should not answer it.
     #[diesel(select_expression = messages::standby.assume_not_null())]
     pub standby: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct MessageDetail {
+    #[serde(flatten)]
+    pub message: Message,
+    /// The first of `files`.
+    pub media: Option<MediaInfo>,
+    pub files: Vec<MediaInfo>,
+}
+
+impl MessageDetail {
+    pub fn without_files(message: Message) -> Self {
+        Self { message, media: None, files: Vec::new() }
+    }
 }

@@ -99,6 +99,7 @@ diesel::table! {
         heard -> Int8multirange,
         owner -> Nullable<Int8>,
         owned_until -> Nullable<Timestamptz>,
+        quiet_for_ms -> Int4,
     }
 }
 
@@ -601,6 +602,14 @@ diesel::table! {
     }
 }
 
+diesel::table! {
+    bustia.turn_messages (wamid, destination) {
+        destination -> Text,
+        wamid -> Text,
+        noted_at -> Timestamptz,
+    }
+}
+
 diesel::allow_tables_to_appear_in_same_query!(
     acknowledgements,
     activities,
@@ -649,4 +658,5 @@ diesel::allow_tables_to_appear_in_same_query!(
     stream_progress,
     tokens,
     traffic,
+    turn_messages,
 );

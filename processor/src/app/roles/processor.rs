@@ -31,6 +31,7 @@ use crate::sends::rates::Rates;
 use crate::sends::{self, Sender};
 use crate::settings::Settings;
 use crate::handover::lapse::Lapses;
+use crate::turns::Turns;
 
 #[derive(clap::Args, Debug)]
 #[group(id = "process")]
@@ -110,7 +111,9 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
         rest: Default::default(),
     });
     runner.add(Lapses(queue.clone()));
-    events::job::register(&mut runner, &queue, &options.events, metrics, &shutdown)?;
+    let turns = Turns { queue: queue.clone(), is_wanted: Arc::default() };
+events::job::register(&mut runner, &queue, &options.events, metrics, turns.is_wanted.clone(), &shutdown)?;
+runner.add(turns);
     media::register(&mut runner, &queue, &options.media, graph, storage.clone(), metrics);
     if let Some(sender) = &sender {
         runner.wait_for(queue.run(sender, &shutdown));

@@ -9,3 +9,4 @@ pub mod parking;
 pub mod progress;
 pub mod send_statuses;
 pub mod traffic;
+pub mod turn_messages;

@@ -29,6 +29,7 @@ with held (key, since, until) as (select * from unnest($key, $since, $until)),
                returning 1),
      conversations as (delete from bustia.conversations where lead_id = any($lead_ids) returning 1),
      handovers as (delete from bustia.handovers using held where party = key and set_at > since and set_at <= until),
+     turns as (delete from bustia.turn_messages where wamid = any(array(select wamid from messages))),
      -- The periods of a key must cover all time, so theirs is blanked and not deleted.
      blanked as (update bustia.identities i set profile = '{}', is_lead = false, person = $erased
                  from held where i.key = held.key and i.since < held.until and i.until > held.since returning 1)

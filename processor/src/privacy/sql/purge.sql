@@ -11,6 +11,7 @@ with horizon as (select horizon as at from bustia.installation),
                     content_rank = 0, content_digest = 0, is_live = false, occurred_at = later_status
                 from old where m.wamid = old.wamid and later_status is not null),
      deleted as (delete from bustia.message_rows where wamid = any(array(select wamid from old where later_status is null))),
+     turns as (delete from bustia.turn_messages where wamid = any(array(select wamid from old))),
      members as (delete from bustia.group_status_rows where wamid = any(array(select wamid from old))),
      files as (delete from bustia.media where wamid = any(array(select wamid from old)) returning path, attempts),
      trashed as (insert into bustia.media_trash select path, attempts > 0 from files on conflict do nothing),

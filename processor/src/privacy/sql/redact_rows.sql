@@ -19,9 +19,19 @@ with naming_them as materialized (select id from bustia.outbox, unnest($wamid) t
                                                       else value end)
                     from jsonb_each(payload::jsonb -> 'data')))::text
                 where id = any(array(select id from naming_them)) and type like 'message.%' returning 1),
+     turns as (update bustia.outbox
+               set payload = jsonb_set(payload::jsonb, '{data}', (payload::jsonb -> 'data') || (
+                   select jsonb_object_agg(list, (
+                       select coalesce(jsonb_agg(case when message ->> 'wamid' = any($wamid)
+                                                      then message || jsonb_build_object('body', null, 'payload', null, 'media', null,
+                                                                                         'files', '[]'::jsonb, 'redacted_at', $at)
+                                                      else message end order by place), '[]')
+                       from jsonb_array_elements(payload::jsonb -> 'data' -> list) with ordinality told (message, place)))
+                   from unnest(array['messages', 'history']) list))::text
+               where id = any(array(select id from naming_them)) and type = 'turn.ready' returning 1),
      other_events as (delete from bustia.outbox
                       where id = any(array(select id from naming_them)) and (type like 'media.%' or type like 'send.%') returning 1)
 select 'messages' as place, count(*) as rows from messages
 union all select 'media', count(*) from media
 union all select 'sends', count(*) from sends
-union all select 'pending_events', (select count(*) from events) + (select count(*) from other_events)
+union all select 'pending_events', (select count(*) from events) + (select count(*) from turns) + (select count(*) from other_events)

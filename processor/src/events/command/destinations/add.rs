@@ -17,6 +17,7 @@ use crate::events::{MOST_IN_FLIGHT, signing};
 use crate::postgres::Conn;
 
 const USUAL_IN_FLIGHT: i32 = 32;
+const USUAL_QUIET_MS: i32 = 3000;
 
 secret_setting!(
     SigningSecret,
@@ -31,7 +32,7 @@ pub struct Options {
     name: String,
     #[arg(value_parser = crate::http::parse_url)]
     url: url::Url,
-    /// The event types that it wants, comma-separated [default: those it has, else all]
+    /// The event types that it wants, comma-separated [default: those it has, else all but turn.ready]
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(EventType::ALL.iter().map(|kind| kind.name())))]
     types: Vec<String>,
     /// What it is sent [default: what it was, else events]
@@ -40,6 +41,10 @@ pub struct Options {
     /// The most requests that it gets at once, from all processors [default: what it was, else 32]
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=i64::from(MOST_IN_FLIGHT)))]
     max_in_flight: Option<u16>,
+
+    /// How long a person must be quiet before it gets their turn.ready [default: what it was, else 3s]
+    #[arg(long, value_name = "TIME", value_parser = parse_quiet_ms)]
+    quiet_for: Option<i32>,
     #[command(flatten)]
     signing: Signing,
 }
@@ -71,10 +76,12 @@ pub async fn run(options: &Options, conn: &mut Conn, output: Output) -> anyhow::
         previous_secret_until: None,
         types: Vec::new(),
         max_in_flight: USUAL_IN_FLIGHT,
+quiet_for_ms: USUAL_QUIET_MS,
     });
     destination.url = options.url.to_string();
     destination.types = options.types_for(&destination)?;
     destination.max_in_flight = options.max_in_flight.map_or(destination.max_in_flight, i32::from);
+    destination.quiet_for_ms = options.quiet_for.unwrap_or(destination.quiet_for_ms);
     if let Some(secret) = given {
         options.signing.replace(&mut destination, secret);
     }
@@ -113,6 +120,11 @@ pub async fn rotate(
     )
 }
 
+fn parse_quiet_ms(text: &str) -> Result<i32, String> {
+    let quiet = humantime::parse_duration(text).ok().filter(|quiet| *quiet <= crate::turns::LONGEST_WAIT);
+    quiet.map(|quiet| quiet.as_millis() as i32).ok_or("give a time of up to 30s, such as 3s or 500ms".into())
+}
+
 impl Options {
     fn types_for(&self, destination: &Destination) -> anyhow::Result<Vec<String>> {
         let was_meta = destination.is_forwarded_to();
@@ -124,7 +136,7 @@ impl Options {
         } else if !self.types.is_empty() {
             Ok(self.types.clone())
         } else if was_meta || destination.types.is_empty() {
-            Ok(EventType::ALL.iter().map(|kind| kind.name().into()).collect())
+            Ok(EventType::usual().map(|kind| kind.name().into()).collect())
         } else {
             Ok(destination.types.clone())
         }

@@ -16,6 +16,7 @@ struct Listed {
     format: &'static str,
     types: Vec<String>,
     max_in_flight: i32,
+    quiet_for_ms: i32,
     state: &'static str,
     #[serde(flatten)]
     queued: Queued,
@@ -29,6 +30,7 @@ pub async fn run(conn: &Conn, output: Output) -> anyhow::Result<()> {
             format: format_of(&destination),
             state: health.state(chrono::Utc::now()),
             max_in_flight: destination.max_in_flight,
+quiet_for_ms: destination.quiet_for_ms,
             name: destination.name,
             types: destination.types,
             queued,

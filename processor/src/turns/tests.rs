@@ -1,0 +1,90 @@
+use crate::testing::*;
+
+const FOR_TURNS: [&str; 4] = ["--types", "turn.ready", "--quiet-for", "0s"];
+
+/// The bodies in that list of each turn.
+fn told(bot: &Receiver, list: &str) -> Value {
+    let bodies = |event: &Value| event["data"][list].as_array().unwrap().iter().map(|one| one["body"].clone()).collect();
+    bot.events().iter().map(bodies).collect::<Vec<Value>>().into()
+}
+
+async fn has_turns(bot: &Receiver, count: usize) -> Outcome {
+    wait::holds("a turn", async || Ok(bot.events().len() >= count)).await
+}
+
+/// No turn is due until `let_go`, however slow the machine.
+async fn hold(system: &System) -> Outcome {
+    system.sql("alter table bustia.turn_messages alter noted_at set default now() + interval '1 hour'").await.map(drop)
+}
+
+async fn let_go(system: &System) -> Outcome {
+    let due = "alter table bustia.turn_messages alter noted_at set default now(); update bustia.turn_messages set noted_at = now()";
+    system.sql(due).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_burst_is_one_turn_with_its_edits_and_the_next_has_it_and_a_queued_send_as_history() -> Outcome {
+    let (sender, person) = (Sender::start(&[]).await?, customer(1));
+    let (bot, other) = (sender.listener(&FOR_TURNS).await?, Receiver::start()?);
+    sender.json(&["destinations", "add", "crm", &other.url]).await?;
+    let (typo, regret) = (person.text("b", now() - 8, "a qestion"), person.text("c", now() - 7, "never mind"));
+    hold(&sender).await?;
+    sender.hear(&[typo.clone(), regret.clone(), person.text("a", now() - 9, "hello")]).await?;
+    let revoke = person.message("e", now() - 5, "revoke", json!({"original_message_id": regret.wamid()}));
+    sender.hear(&[person.edit("d", now() - 6, typo.wamid(), "a question"), revoke]).await?;
+    let_go(&sender).await?;
+    has_turns(&bot, 1).await?;
+
+    sender.graph.decide_by(|_| Fate::Refused(130_429));
+    let reply = json!({"recipient": "+34600000001", "content": caller::text("One moment"), "author": "desk"});
+    sender.caller.send("reply", &reply).await?;
+    sender.hear(&[typo, person.text("f", now(), "thanks")]).await?;
+    has_turns(&bot, 2).await?;
+    assert_eq!(told(&bot, "messages"), json!([["hello", "a question", null], ["thanks"]]));
+    assert_eq!(told(&bot, "history"), json!([[], ["hello", "a question", null, "One moment"]]));
+    let queued = &bot.events()[1]["data"]["history"][3];
+    assert_eq!((&queued["status"], &queued["author"]), (&json!("queued"), &json!("desk")));
+    assert!(!sender.event_types(&other).await?.iter().any(|kind| kind == "turn.ready"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn groups_standby_history_and_what_staff_handle_give_no_turn() -> Outcome {
+    let (system, person) = (System::start().await?, customer(1));
+    let (api, bot) = (Api::start(&system).await?, system.listener(&FOR_TURNS).await?);
+    let items = [
+        person.history(&[person.text("a", now() - 9, "old").with("from", "34600000001")]),
+        person.text("b", now() - 8, "in a group").with("group_id", "group"),
+        person.text("c", now() - 7, "on standby").on_standby(),
+        person.echo("d", now() - 6, "from staff"),
+        person.text("e", now() - 5, "to staff"),
+    ];
+    system.hear(&items).await?;
+    api.hand_over(&api.lead_of(&person).await?, "bot").await?;
+    system.hear(&[person.text("f", now(), "to the bot")]).await?;
+    has_turns(&bot, 1).await?;
+    assert_eq!(told(&bot, "messages"), json!([["to the bot"]]));
+    assert_eq!(told(&bot, "history"), json!([["old", "on standby", "from staff", "to staff"]]));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_turn_waits_for_its_file_keeps_its_id_and_loses_words_that_are_removed() -> Outcome {
+    let (sender, person) = (Sender::start(&[]).await?, customer(1));
+    let (bot, secret) = (sender.listener(&FOR_TURNS).await?, person.text("a", now() - 1, "a card number"));
+    bot.answer_with(500);
+    let file = sender.graph.document(&person, "77", now(), File::of("a receipt"));
+    sender.meta.deliver(packed(&[secret.clone(), file])).await?;
+    sender.shows("select count(last_error) from bustia.outbox", "1").await?;
+    let id = sender.sql("select event_id from bustia.outbox").await?;
+
+    let url = sender.api.0.url(&format!("/v1/messages/{}", escaped(secret.wamid())));
+    bustia_devkit::http().delete(url).bearer_auth(API_TOKEN).send().await?.error_for_status()?;
+    bot.answer_with(200);
+    sender.json(&["events", "retry"]).await?;
+    has_turns(&bot, 1).await?;
+    let turn = &bot.events()[0];
+    assert_eq!((text(&turn["id"]), told(&bot, "messages")), (id.as_str(), json!([[null, null]])));
+    assert_eq!(turn["data"]["messages"][1]["media"]["state"], "stored");
+    Ok(())
+}
