@@ -65,9 +65,9 @@ fn scopes_for(method: &Method, path: &str) -> &'static [Scope] {
         _ if !path.starts_with("/v1") => &[Scope::Console],
         // The console links to files.
         Method::GET if path.ends_with("/media") => &[Scope::Read, Scope::Console],
-        Method::GET if path.starts_with("/v1/sends/") => &[Scope::Read, Scope::Send],
+        Method::GET if path.starts_with("/v1/sends") => &[Scope::Read, Scope::Send],
         Method::GET => &[Scope::Read],
-        _ if path.starts_with("/v1/sends") || path.ends_with("/read") => &[Scope::Send],
+        _ if path.starts_with("/v1/sends") || path == "/v1/media" || path.ends_with("/read") => &[Scope::Send],
         Method::DELETE if path.starts_with("/v1/messages/") => &[Scope::Erase],
         _ if path.ends_with("/erase") => &[Scope::Erase],
         _ => &[Scope::Write],

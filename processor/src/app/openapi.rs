@@ -21,7 +21,7 @@ use crate::{media, privacy, sends};
          privacy::routes::export_phone, privacy::routes::erase_phone, privacy::routes::export_user,
          privacy::routes::erase_user, privacy::routes::redact,
          sends::routes::create, sends::routes::read, sends::routes::cancel, sends::routes::mark_read,
-          crate::handover::routes::change),
+          crate::handover::routes::change, media::upload::upload),
     components(schemas(ProblemBody, Farewell, Member, Merge, OptOut, ReceivedNotice, Split)),
     security(("token" = [])),
     modifiers(&Shared),
@@ -59,8 +59,8 @@ impl Modify for Shared {
         let missing = [("404", "Not found")];
         let writes = [
             ("409", "It contradicts what is stored"),
-            ("408", "The body did not arrive within 10 s"),
-            ("413", "The body is over 256 KiB"),
+            ("408", "The body did not arrive in time"),
+            ("413", "The body is too large"),
             ("422", "A value is unusable"),
         ];
         let (conflict, _) = writes.split_at(1);

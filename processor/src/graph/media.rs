@@ -8,6 +8,7 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use super::{Failure, Graph};
+use reqwest::multipart::{Form, Part};
 
 pub const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(240);
 const META_DOMAINS: [&str; 4] = ["facebook.com", "fbsbx.com", "fbcdn.net", "whatsapp.net"];
@@ -84,5 +85,29 @@ mod tests {
         ] {
             assert_eq!(may_see_token(&url.parse().unwrap(), &base), is_allowed, "{url}");
         }
+    }
+}
+
+pub struct Upload<'a> {
+    pub body: reqwest::Body,
+    pub length: Option<u64>,
+    pub name: String,
+    pub mime_type: &'a str,
+}
+
+impl Graph {
+    /// Returns the id to send it by.
+    pub async fn upload(&self, number: &str, file: Upload<'_>) -> Result<String, Failure> {
+        let part = match file.length {
+            Some(length) => Part::stream_with_length(file.body, length),
+            None => Part::stream(file.body),
+        };
+        let form = Form::new()
+            .text("messaging_product", "whatsapp")
+            .text("type", file.mime_type.to_owned())
+            .part("file", part.file_name(file.name).mime_str(file.mime_type)?);
+        let request = self.client.post(self.url(&[number, "media"])).timeout(UPLOAD_TIMEOUT).multipart(form);
+        let answer = self.call_once(request, number).await?;
+        answer.text("id").ok_or(Failure::NoAnswer("it has no id".into()))
     }
 }

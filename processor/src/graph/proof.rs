@@ -26,6 +26,14 @@ impl ProvingSecret {
 }
 
 impl Graph {
+    /// For a request that cannot be repeated. A read of the number first shows which proof Meta wants, if any.
+    pub(super) async fn call_once(&self, request: RequestBuilder, number: &str) -> Result<Value, Failure> {
+        self.get(&[number], &[("fields", "id")]).await.ok();
+        let (token, secret) = (self.token()?, self.proving_secret.get().clone());
+        let proof = secret.and_then(|secret| proof_of(&token, &secret)).map(|proof| (PARAMETER, proof));
+        call(request.query(proof.as_slice()), &token).await
+    }
+
     /// Makes a call with the Graph token.
     pub(super) async fn call_proving(&self, request: impl Fn() -> RequestBuilder) -> Result<Value, Failure> {
         let token = self.token()?;

@@ -10,6 +10,7 @@ mod settle;
 #[cfg(test)]
 mod tests;
 mod uncopied;
+pub mod upload;
 
 use std::time::Duration;
 

@@ -9,6 +9,7 @@ use super::queries;
 use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
 use crate::web::request::{only, without_nul};
+use crate::web::query::Query;
 
 /// A browser shows or plays these, and runs nothing in them. SVG is not among them.
 pub const SAFE_TYPES: [&str; 9] = [
@@ -43,7 +44,7 @@ pub struct Which {
 pub async fn download(
     state: web::Data<State>,
     wamid: web::Path<String>,
-    which: web::Query<Which>,
+    which: Query<Which>,
 ) -> Result<HttpResponse, Problem> {
     let files = queries::of_messages(&*state.database.pooled().await?, vec![&without_nul(&wamid)]).await?;
     let row = files.into_iter().nth(which.position.into()).ok_or(Problem::NotFound("there is no such message, or it has no such file"))?;
@@ -82,7 +83,7 @@ pub async fn download(
 }
 
 /// For the types that WhatsApp supports. General tables give rare spellings for its audio, such as `oga` and `mpga`.
-fn extension_of(mime_type: &str) -> &'static str {
+pub fn extension_of(mime_type: &str) -> &'static str {
     match mime_type.to_ascii_lowercase().as_str() {
         "image/jpeg" => "jpg",
         "image/png" => "png",
@@ -110,5 +111,5 @@ fn extension_of(mime_type: &str) -> &'static str {
 }
 
 pub fn register(config: &mut web::ServiceConfig) {
-    config.service(only("GET", "/v1/messages/{wamid}/media").get(download));
+    config.service(only("GET", "/v1/messages/{wamid}/media").get(download)).service(only("POST", "/v1/media").post(super::upload::upload));
 }

@@ -13,15 +13,16 @@ use crate::web::State;
 use crate::web::paging::{Cursor, PageSize, Position, storable};
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
+use crate::web::query::Query;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub struct Query {
+pub struct Filter {
     /// Only those with this business number.
     phone_number_id: Option<String>,
-    #[param(minimum = 1, maximum = 200, default = 50)]
-    limit: Option<u8>,
+    #[param(value_type = Option<u8>, minimum = 1, maximum = 200, default = 50)]
+    limit: Option<PageSize>,
     /// The `next_cursor` of the page before.
     #[param(value_type = Option<String>)]
     cursor: Option<Cursor<ConversationPosition>>,
@@ -46,13 +47,13 @@ pub struct ListedConversation {
 }
 
 /// List the conversations that have a message, the latest first
-#[utoipa::path(get, path = "/v1/conversations", operation_id = "listConversations", tag = "messages", params(Query),
+#[utoipa::path(get, path = "/v1/conversations", operation_id = "listConversations", tag = "messages", params(Filter),
     responses((status = 200, description = "One page", body = ConversationPage)))]
 pub async fn list(
     state: web::Data<State>,
-    query: web::Query<Query>,
+    query: Query<Filter>,
 ) -> Result<web::Json<ConversationPage>, Problem> {
-    let size = PageSize::new(query.limit)?;
+    let size = query.limit.unwrap_or_default();
     let after = query.cursor.as_ref().map(|cursor| &cursor.0);
     let number = query.phone_number_id.as_deref().map(without_nul);
 

@@ -13,6 +13,7 @@ use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 use crate::people::rows::MessageDetail;
 use crate::media::queries::with_files;
+use crate::web::query::Query;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -23,8 +24,8 @@ pub struct Paging {
     /// With false, leaves out edits, revokes and reactions. Their targets show them anyway.
     #[param(default = true)]
     amendments: Option<bool>,
-    #[param(minimum = 1, maximum = 200, default = 50)]
-    limit: Option<u8>,
+    #[param(value_type = Option<u8>, minimum = 1, maximum = 200, default = 50)]
+    limit: Option<PageSize>,
     /// The `next_cursor` of the page before.
     #[param(value_type = Option<String>)]
     cursor: Option<Cursor<MessagePosition>>,
@@ -45,9 +46,9 @@ pub struct MessagePage {
 pub async fn list(
     state: web::Data<State>,
     id: web::Path<PersonId>,
-    paging: web::Query<Paging>,
+    paging: Query<Paging>,
 ) -> Result<web::Json<MessagePage>, Problem> {
-    let size = PageSize::new(paging.limit)?;
+    let size = paging.limit.unwrap_or_default();
     let conn = state.database.pooled().await?;
     let lead = lookup::living(&conn, *id).await?.ok_or(Problem::NO_LEAD)?;
     let before = paging.cursor.as_ref().map(|cursor| &cursor.0);

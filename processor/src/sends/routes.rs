@@ -65,7 +65,7 @@ pub async fn create(state: web::Data<State>, token: web::ReqData<TokenName>, htt
     let input: SendInput = json(body)?;
     let key = http.headers().get("Idempotency-Key").filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len()));
     let key = key.ok_or(Problem::Malformed("give an Idempotency-Key header, of up to 255 bytes".into()))?;
-    graph(&state)?;
+    state.graph()?;
     let content = Value::from(input.content);
     let to = match (input.lead_id, input.recipient) {
         (None, Some(id)) if send::is_for_group(&content) && (1..=MAX_GROUP_ID_BYTES).contains(&id.len()) => {
@@ -133,7 +133,7 @@ pub async fn mark_read(
     let message = lookup::message(&conn, &without_nul(&wamid)).await?.ok_or(Problem::NO_MESSAGE)?;
     let number = message.phone_number_id.filter(|_| message.direction == Direction::Inbound.name());
     let (number, graph) =
-        (number.ok_or(Problem::Conflict("that is not a message from a customer"))?, graph(&state)?);
+        (number.ok_or(Problem::Conflict("that is not a message from a customer"))?, state.graph()?);
     let ownership = ownership::check_connection(state.nats.broker().await?, &state.database, &conn).await?;
     ownership.map_err(|_| {
         Problem::Conflict("the stream serves another database, so this one may not reach customers")
@@ -146,12 +146,6 @@ pub async fn mark_read(
     Ok(HttpResponse::NoContent().finish())
 }
 
-fn graph(state: &State) -> Result<&Graph, Problem> {
-    state
-        .graph
-        .as_ref()
-        .ok_or(Problem::Conflict("sending is off: set WHATSAPP_GRAPH_TOKEN for serve and the processors"))
-}
 
 async fn shown(state: &State, id: &str) -> Result<SendInfo, Problem> {
     queries::shown(&*state.database.pooled().await?, vec![id]).await?.pop().ok_or(Problem::NotFound("there is no send with that id"))

@@ -11,12 +11,13 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
 const DEADLINE: Duration = Duration::from_secs(10);
+const FOR_A_FILE: Duration = Duration::from_secs(240);
 
 pub async fn limit_body(
     mut request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> Result<ServiceResponse<impl MessageBody>, Error> {
-    let deadline = Instant::now() + DEADLINE;
+    let deadline = Instant::now() + if request.path() == "/v1/media" { FOR_A_FILE } else { DEADLINE };
     let in_time = stream::unfold(request.take_payload(), move |mut body| async move {
         let chunk =
             timeout_at(deadline, body.next()).await.unwrap_or(Some(Err(PayloadError::Incomplete(None))));

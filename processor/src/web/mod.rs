@@ -3,6 +3,7 @@
 pub mod deadline;
 pub mod paging;
 pub mod problem;
+pub mod query;
 pub mod request;
 pub mod scope;
 
@@ -17,6 +18,7 @@ use crate::postgres::{Conn, End, locks, transaction};
 use crate::privacy::routes::Turns;
 use crate::sends::intake::Intake;
 use crate::settings::Settings;
+use self::problem::Problem;
 
 pub struct State {
     pub database: Database,
@@ -45,6 +47,10 @@ impl State {
             graph: Graph::with_token(&settings.graph)?,
             quiet,
         })
+    }
+
+    pub fn graph(&self) -> Result<&Graph, Problem> {
+        self.graph.as_ref().ok_or(Problem::Conflict("sending is off: set WHATSAPP_GRAPH_TOKEN for serve and the processors"))
     }
 
     /// One transaction. While a CRM has the lead locked it is tried again, holding nothing in between.

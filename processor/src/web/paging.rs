@@ -10,17 +10,24 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::problem::Problem;
 
+#[derive(Clone, Copy)]
 pub struct PageSize(pub usize);
 
-impl PageSize {
-    pub fn new(limit: Option<u8>) -> Result<Self, Problem> {
-        match limit.unwrap_or(50) {
-            size @ 1..=200 => Ok(Self(size.into())),
-            _ => Err(Problem::Malformed("limit must be from 1 to 200".into())),
-        }
+impl Default for PageSize {
+    fn default() -> Self {
+        Self(50)
     }
+}
 
-    /// One more row than fits shows whether there is a next page.
+impl<'de> Deserialize<'de> for PageSize {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let size = String::deserialize(deserializer)?.parse().ok().filter(|size| (1..=200).contains(size));
+        size.map(Self).ok_or(D::Error::custom("it takes a number from 1 to 200"))
+    }
+}
+
+impl PageSize {
+/// One more row than fits shows whether there is a next page.
     pub fn with_spare(&self) -> i64 {
         self.0 as i64 + 1
     }

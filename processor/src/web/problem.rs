@@ -26,9 +26,9 @@ pub enum Problem {
     WrongMethod(&'static str),
     #[error("{0}")]
     Conflict(&'static str),
-    #[error("the body is over 256 KiB")]
-    TooLarge,
-    #[error("the body did not arrive whole within 10 s")]
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("the body did not arrive in time")]
     TooSlow,
     #[error("{0}")]
     Unusable(String),
@@ -67,7 +67,7 @@ impl ResponseError for Problem {
             Self::WrongMethod(_) => StatusCode::METHOD_NOT_ALLOWED,
             Self::Conflict(_) => StatusCode::CONFLICT,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Unusable(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Self::Meta(_) => StatusCode::BAD_GATEWAY,
             Self::Unavailable | Self::NotCurrent(_) | Self::Locked => StatusCode::SERVICE_UNAVAILABLE,

@@ -22,13 +22,12 @@ pub type Body = Result<web::Bytes, actix_web::Error>;
 pub fn json<T: DeserializeOwned>(body: Body) -> Result<T, Problem> {
     let body = body.map_err(|error| match error.as_error() {
         Some(PayloadError::Incomplete(_)) => Problem::TooSlow,
-        _ => Problem::TooLarge,
+        _ => Problem::TooLarge("the body is over 256 KiB".into()),
     })?;
     // Through a map, since serde would also take an array for a struct.
     let object = serde_json::from_str::<serde_json::Map<_, _>>(&bustia_whatsapp::repair(&body));
-    object
-        .and_then(|object| serde_json::from_value(object.into()))
-        .map_err(|error| Problem::Malformed(error.to_string()))
+    let object = serde_json::Value::from(object.map_err(|error| Problem::Malformed(format!("the body is not a JSON object: {error}")))?);
+    serde_path_to_error::deserialize(object).map_err(|error| Problem::Malformed(error.to_string()))
 }
 
 /// PostgreSQL cannot hold NUL, so ingest stores U+FFFD, and a search must ask for the same.

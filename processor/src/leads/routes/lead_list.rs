@@ -15,17 +15,18 @@ use crate::web::State;
 use crate::web::paging::{Cursor, PageSize, Position, storable};
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
+use crate::web::query::Query;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub struct Query {
+pub struct Filter {
     /// Gives the living lead for this id of yours, following a merge.
     external_id: Option<String>,
     /// Gives those changed at or after this time. To poll, pass the last `updated_at` that you were given.
     updated_since: Option<DateTime<Utc>>,
-    #[param(minimum = 1, maximum = 200, default = 50)]
-    limit: Option<u8>,
+    #[param(value_type = Option<u8>, minimum = 1, maximum = 200, default = 50)]
+    limit: Option<PageSize>,
     /// The `next_cursor` of the page before.
     #[param(value_type = Option<String>)]
     cursor: Option<Cursor<Change>>,
@@ -48,10 +49,10 @@ pub struct ListedLead {
 }
 
 /// List leads, the least recently changed first
-#[utoipa::path(get, path = "/v1/leads", operation_id = "listLeads", tag = "leads", params(Query),
+#[utoipa::path(get, path = "/v1/leads", operation_id = "listLeads", tag = "leads", params(Filter),
     responses((status = 200, description = "One page", body = LeadPage)))]
-pub async fn list(state: web::Data<State>, query: web::Query<Query>) -> Result<web::Json<LeadPage>, Problem> {
-    let size = PageSize::new(query.limit)?;
+pub async fn list(state: web::Data<State>, query: Query<Filter>) -> Result<web::Json<LeadPage>, Problem> {
+    let size = query.limit.unwrap_or_default();
     let last = match &query.cursor {
         Some(Cursor(last)) => last.clone(),
         None => {
