@@ -35,3 +35,4 @@ mod tenure;
 pub mod time;
 pub mod typed_phone;
 pub mod wamid;
+pub mod words;

@@ -23,6 +23,7 @@ use crate::history::command::{archive, replay, stream, take_over};
 use crate::privacy::command::{erase, export};
 use crate::settings::Settings;
 use crate::{access, dead_letters, import, leads, media, meta};
+use crate::sends;
 
 /// Turns WhatsApp webhooks from NATS JetStream into leads, messages and activities in PostgreSQL.
 ///
@@ -85,6 +86,9 @@ enum Command {
     /// See, retry or discard events that ran out of attempts
     #[command(subcommand)]
     Events(exhausted::Command),
+    /// List sends, or cancel those that are queued
+    #[command(subcommand)]
+    Sends(sends::command::Command),
     /// See or retry files that are not copied
     #[command(subcommand)]
     Media(media::command::Command),
@@ -109,7 +113,7 @@ impl Command {
                 | Tokens(_)
                 | Destinations(_)
                 | Events(_)
-                | Media(_)
+                | Sends(_) | Media(_)
         )
     }
 }
@@ -170,6 +174,7 @@ impl Cli {
             Some(Command::Destinations(command)) => destinations::run(command, settings, output).await,
             Some(Command::Tokens(command)) => access::command::run(command, settings, output).await,
             Some(Command::Events(command)) => exhausted::run(command, settings, output).await,
+            Some(Command::Sends(command)) => sends::command::run(command, settings, output).await,
             Some(Command::Media(command)) => media::command::run(command, settings, output).await,
             Some(Command::Export(options)) => export::run(options, settings, output).await,
             Some(Command::Erase(options)) => erase::run(options, settings, output).await,

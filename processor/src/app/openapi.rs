@@ -21,7 +21,7 @@ use crate::{media, privacy, sends};
          privacy::routes::export_phone, privacy::routes::erase_phone, privacy::routes::export_user,
          privacy::routes::erase_user, privacy::routes::redact,
          sends::routes::create, sends::routes::read, sends::routes::cancel, sends::routes::mark_read,
-          crate::handover::routes::change, media::upload::upload),
+          crate::handover::routes::change, media::upload::upload, crate::messages::list::list, sends::list::list),
     components(schemas(ProblemBody, Farewell, Member, Merge, OptOut, ReceivedNotice, Split)),
     security(("token" = [])),
     modifiers(&Shared),

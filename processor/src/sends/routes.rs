@@ -153,7 +153,7 @@ async fn shown(state: &State, id: &str) -> Result<SendInfo, Problem> {
 
 pub fn register(config: &mut web::ServiceConfig) {
     config
-        .service(only("POST", "/v1/sends").post(create))
+        .service(only("GET, POST", "/v1/sends").get(super::list::list).post(create))
         .service(only("GET", "/v1/sends/{id}").get(read))
         .service(only("POST", "/v1/sends/{id}/cancel").post(cancel))
         .service(only("POST", "/v1/messages/{wamid}/read").post(mark_read));
