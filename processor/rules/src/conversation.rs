@@ -1,8 +1,13 @@
 //! A lead's conversation with one business number, as the API and the events show it.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
+
+/// From a person's first message until their turn is told, however long they go on.
+pub const LONGEST_TURN: Duration = Duration::from_secs(30);
 
 pub const BOT: &str = "bot";
 pub const HUMAN: &str = "human";

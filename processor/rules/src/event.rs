@@ -8,12 +8,12 @@ use serde_json::Value;
 use strum::{IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
+use crate::conversation::Conversation;
 use crate::digest::Digest;
 use crate::item::Item;
 use crate::party::{Key, PersonId};
 use crate::send::SendInfo;
 use crate::time::Time;
-use crate::conversation::Conversation;
 
 /// The one type of a destination that gets Meta's own webhooks.
 pub const FORWARDED: &str = "meta.webhook";
@@ -98,8 +98,8 @@ pub struct Event<'a> {
 #[serde(untagged)]
 pub enum Particulars<'a> {
     Update {
- changed: BTreeSet<String>,
- },
+        changed: BTreeSet<String>,
+    },
     Merge(Merge<'a>),
     Split(Split<'a>),
     OptOut(OptOut<'a>),
@@ -116,14 +116,14 @@ pub enum Particulars<'a> {
         send: Box<SendInfo>,
     },
     Conversation {
- conversation: Conversation,
- },
+        conversation: Conversation,
+    },
     /// The lists hold messages as the API shows them.
     Turn {
- conversation: Conversation,
- messages: Value,
- history: Value,
- },
+        conversation: Conversation,
+        messages: Value,
+        history: Value,
+    },
     /// Its `lead` takes the place of the whole row.
     Erasure(Farewell),
 }

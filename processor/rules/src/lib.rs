@@ -3,9 +3,9 @@
 
 #[cfg(test)]
 mod any_order;
+pub mod conversation;
 pub mod current_phone;
 pub mod decision;
-pub mod conversation;
 pub mod delivery_status;
 pub mod destination_health;
 pub mod digest;

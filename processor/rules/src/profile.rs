@@ -105,9 +105,10 @@ impl Profile {
             }
         }
         self.first_contact = earliest(self.first_contact, other.first_contact);
-        let latest_ad = self.last_ad().into_iter().chain(other.last_ad()).max_by_key(|ad| ad.recency()).cloned();
-self.ad = earliest(self.ad.take(), other.ad.clone());
-self.later_ad = latest_ad.filter(|ad| Some(ad) != self.ad.as_ref());
+        let latest_ad =
+            self.last_ad().into_iter().chain(other.last_ad()).max_by_key(|ad| ad.recency()).cloned();
+        self.ad = earliest(self.ad.take(), other.ad.clone());
+        self.later_ad = latest_ad.filter(|ad| Some(ad) != self.ad.as_ref());
         keep_greatest(&mut self.source, &other.source);
         keep_greatest(&mut self.last_inbound, &other.last_inbound);
         keep_greatest(&mut self.phone, &other.phone);
@@ -167,7 +168,11 @@ self.later_ad = latest_ad.filter(|ad| Some(ad) != self.ad.as_ref());
             Some(Dated(*trust, redate(*at)?, value.clone()))
         }
         let first_contact = self.first_contact.and_then(&redate);
-let mut ads = self.ad.iter().chain(&self.later_ad).filter_map(|ad| Some(Ad { at: redate(ad.at)?, ..ad.clone() }));
+        let mut ads = self
+            .ad
+            .iter()
+            .chain(&self.later_ad)
+            .filter_map(|ad| Some(Ad { at: redate(ad.at)?, ..ad.clone() }));
         Self {
             first_contact,
             source: self.source.filter(|_| first_contact.is_some()),
@@ -178,7 +183,7 @@ let mut ads = self.ad.iter().chain(&self.later_ad).filter_map(|ad| Some(Ad { at:
             address_book_name: fact(&self.address_book_name, &redate),
             opt_out: fact(&self.opt_out, &redate),
             ad: ads.next(),
-later_ad: ads.next(),
+            later_ad: ads.next(),
             calls: self
                 .calls
                 .iter()

@@ -25,7 +25,8 @@ impl Words {
 fn any_case(letter: char) -> String {
     // A form of several letters, as SS for ß, would match each of them alone.
     let forms = [letter.to_lowercase().collect::<String>(), letter.to_uppercase().collect()];
-    let others: String = forms.into_iter().filter(|form| form.chars().count() == 1 && !form.starts_with(letter)).collect();
+    let others: String =
+        forms.into_iter().filter(|form| form.chars().count() == 1 && !form.starts_with(letter)).collect();
     match letter {
         'σ' | 'ς' | 'Σ' => "[σςΣ]".into(),
         // PostgreSQL cannot hold NUL, so ingest stores this in its place.

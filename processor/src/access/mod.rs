@@ -17,8 +17,8 @@ use self::tokens::Hash;
 use crate::journal::Journal;
 use crate::postgres::connect::Database;
 use crate::web::problem::Problem;
-use crate::web::scope::Scope;
 use crate::web::request::TokenName;
+use crate::web::scope::Scope;
 
 /// Lets a secret scanner know one, and spares the database a look-up for anything else.
 pub const NAMED_TOKEN_PREFIX: &str = "bustia_";
@@ -70,9 +70,8 @@ impl KeyHolder {
         let Self::Named(hash) = self else { return Ok(TokenName(MAIN_TOKEN_NAME.into())) };
         // A restored database may not yet know that it was revoked.
         access.journal.admit().await?;
-        let token = tokens::find(&*access.database.pooled().await?, &hash)
-            .await?
-            .ok_or(Problem::Unauthorized)?;
+        let token =
+            tokens::find(&*access.database.pooled().await?, &hash).await?.ok_or(Problem::Unauthorized)?;
         let is_granted = |scope: &Scope| token.scopes.iter().any(|name| name == scope.name());
         match wanted.first() {
             Some(scope) if !wanted.iter().any(is_granted) => Err(Problem::Forbidden(*scope)),

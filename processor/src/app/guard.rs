@@ -26,7 +26,9 @@ pub async fn admit(
     let wanted = scopes_for(request.method(), path);
     let admitted = match holder_of(&access, &request).await {
         _ if console::PUBLIC_PATHS.contains(&path) => Ok(()),
-        Some(holder) => holder.check(&access, wanted).await.map(|name| drop(request.extensions_mut().insert(name))),
+        Some(holder) => {
+            holder.check(&access, wanted).await.map(|name| drop(request.extensions_mut().insert(name)))
+        }
         None => Err(Problem::Unauthorized),
     };
     let refusal = match admitted {
@@ -67,7 +69,9 @@ fn scopes_for(method: &Method, path: &str) -> &'static [Scope] {
         Method::GET if path.ends_with("/media") => &[Scope::Read, Scope::Console],
         Method::GET if path.starts_with("/v1/sends") => &[Scope::Read, Scope::Send],
         Method::GET => &[Scope::Read],
-        _ if path.starts_with("/v1/sends") || path == "/v1/media" || path.ends_with("/read") => &[Scope::Send],
+        _ if path.starts_with("/v1/sends") || path == "/v1/media" || path.ends_with("/read") => {
+            &[Scope::Send]
+        }
         Method::DELETE if path.starts_with("/v1/messages/") => &[Scope::Erase],
         _ if path.ends_with("/erase") => &[Scope::Erase],
         _ => &[Scope::Write],

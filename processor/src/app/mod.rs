@@ -21,9 +21,9 @@ use crate::events::command::{destinations, exhausted};
 use crate::health::command::{acknowledge, status};
 use crate::history::command::{archive, replay, stream, take_over};
 use crate::privacy::command::{erase, export};
+use crate::sends;
 use crate::settings::Settings;
 use crate::{access, dead_letters, import, leads, media, meta};
-use crate::sends;
 
 /// Turns WhatsApp webhooks from NATS JetStream into leads, messages and activities in PostgreSQL.
 ///
@@ -113,7 +113,8 @@ impl Command {
                 | Tokens(_)
                 | Destinations(_)
                 | Events(_)
-                | Sends(_) | Media(_)
+                | Sends(_)
+                | Media(_)
         )
     }
 }

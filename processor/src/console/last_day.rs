@@ -36,7 +36,3 @@ pub async fn leads(mut conn: &Conn, since: DateTime<Utc>) -> QueryResult<Vec<InM
     statement!("leads_of_last_day").bind("since", since).load(&mut conn).await
 }
 
-/// Keeps the counts few. Of two processors that do it at once, the second finds the rows gone.
-pub async fn sum_up(mut conn: &Conn) -> QueryResult<usize> {
-    statement!("sum_counts").execute(&mut conn).await
-}

@@ -74,7 +74,7 @@ async fn admit(access: &Access, token: &str) -> Result<KeyHolder, &'static str> 
     const WRONG: &str = "That is not the token.";
     let holder = KeyHolder::of(access, token).ok_or(WRONG)?;
     match holder.check(access, &[Scope::Console]).await {
-        Ok(()) => Ok(holder),
+        Ok(_) => Ok(holder),
         Err(Problem::Unauthorized) => Err(WRONG),
         Err(Problem::Forbidden(_)) => Err("That token lacks the scope console."),
         Err(_) => Err("The database is unavailable, so only BUSTIA_API_TOKEN can sign in."),

@@ -5,7 +5,7 @@ mod dead_letters;
 mod delivery;
 pub mod errors;
 mod held;
-pub mod last_day;
+mod last_day;
 mod layout;
 pub mod login;
 mod lookup;

@@ -12,8 +12,8 @@ use crate::postgres::functions::clock_timestamp;
 use crate::postgres::locks::Lock;
 use crate::postgres::schema::destinations::{self, is_gone, name};
 use crate::postgres::schema::outbox;
-use crate::postgres::{Conn, End, transaction};
 use crate::postgres::schema::turn_messages;
+use crate::postgres::{Conn, End, transaction};
 
 #[derive(Insertable, AsChangeset, Queryable, Selectable)]
 #[diesel(treat_none_as_null = true)]
@@ -119,7 +119,9 @@ pub async fn remove(conn: &mut Conn, unwanted: &str) -> QueryResult<Option<usize
         Lock::People.hold_until_commit(conn).await?;
 
         let existed = diesel::delete(destinations::table.find(unwanted)).execute(&mut conn).await? > 0;
-        diesel::delete(turn_messages::table.filter(turn_messages::destination.eq(unwanted))).execute(&mut conn).await?;
+        diesel::delete(turn_messages::table.filter(turn_messages::destination.eq(unwanted)))
+            .execute(&mut conn)
+            .await?;
         let dropped =
             diesel::delete(outbox::table.filter(outbox::destination.eq(unwanted))).execute(&mut conn).await?;
         Ok(existed.then_some(dropped))

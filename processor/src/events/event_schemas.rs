@@ -60,7 +60,10 @@ fn data(kind: EventType) -> Value {
     let optional = |name: &str, of| json!({"type": "object", "properties": {name: schema(of)}});
     let parts = match kind {
         LeadCreated => vec![lead],
-LeadUpdated => vec![lead, json!({"type": "object", "properties": {"changed": list_of(json!({"type": "string"}))}})],
+        LeadUpdated => vec![
+            lead,
+            json!({"type": "object", "properties": {"changed": list_of(json!({"type": "string"}))}}),
+        ],
         LeadMerged => vec![lead, schema("Merge")],
         LeadSplit => vec![lead, schema("Split")],
         LeadOptOutChanged => vec![maybe_lead, schema("OptOut")],
@@ -73,7 +76,12 @@ LeadUpdated => vec![lead, json!({"type": "object", "properties": {"changed": lis
         MediaStored | MediaFailed => vec![maybe_lead, message, member("media", schema("MediaInfo"))],
         SendFailed | SendUnknown => vec![maybe_lead, member("send", schema("Send"))],
         ConversationUpdated => vec![lead, member("conversation", schema("Conversation"))],
-        TurnReady => vec![lead, member("conversation", schema("Conversation")), member("messages", list_of(schema("MessageDetail"))), member("history", list_of(schema("MessageDetail")))],
+        TurnReady => vec![
+            lead,
+            member("conversation", schema("Conversation")),
+            member("messages", list_of(schema("MessageDetail"))),
+            member("history", list_of(schema("MessageDetail"))),
+        ],
         NoticeReceived => vec![maybe_lead, member("notice", schema("ReceivedNotice"))],
     };
     json!({"allOf": parts})
@@ -84,7 +92,7 @@ fn member(name: &str, schema: Value) -> Value {
 }
 
 fn list_of(item: Value) -> Value {
- json!({"type": "array", "items": item})
+    json!({"type": "array", "items": item})
 }
 
 fn schema(name: &str) -> Value {

@@ -55,7 +55,7 @@ pub fn register(
     let all = Destinations {
         courier,
         wants_lead_updates: Arc::default(),
-wants_turns,
+        wants_turns,
         running: HashMap::new(),
         tasks: TaskTracker::new(),
         shutdown: shutdown.clone(),
@@ -96,8 +96,8 @@ impl Job for Destinations {
                 self.wants_lead_updates.store(true, Ordering::Relaxed);
             }
             if EventType::TurnReady.is_among(&destination.types) {
- self.wants_turns.store(true, Ordering::Relaxed);
- }
+                self.wants_turns.store(true, Ordering::Relaxed);
+            }
             if !self.running.contains_key(&destination.name) {
                 self.start(destination.name);
             }

@@ -41,7 +41,11 @@ async fn announce_all(queue: &Queue) -> anyhow::Result<()> {
     while lead_changes::any(&conn).await? {
         transaction(&mut conn, End::Commit, async |conn| {
             in_order!(Lock::Erasure.share_until_commit(conn), Lock::People.share_until_commit(conn))?;
-            let event = |(id, changed)| Event { lead_id: Some(id), particulars: Some(Particulars::Update { changed }), ..Event::new(EventType::LeadUpdated, Time::now()) };
+            let event = |(id, changed)| Event {
+                lead_id: Some(id),
+                particulars: Some(Particulars::Update { changed }),
+                ..Event::new(EventType::LeadUpdated, Time::now())
+            };
             let events: Vec<_> = lead_changes::take(conn, AT_ONCE).await?.into_iter().map(event).collect();
             payloads::announce(conn, &events).await
         })

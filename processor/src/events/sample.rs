@@ -8,9 +8,9 @@ use bustia_rules::send::{SendInfo, State};
 use bustia_rules::time::Time;
 use serde_json::{Value, json};
 
+use crate::people::rows::MessageDetail;
 use crate::people::rows::{LeadRow, Message};
 use bustia_rules::conversation::{BOT, Conversation};
-use crate::people::rows::MessageDetail;
 
 /// A status of a message that was never sent, so that no bot answers it.
 pub const WEBHOOK: &str = r#"{"object":"whatsapp_business_account","entry":[{"id":"0","changes":[{"field":"messages","value":{"messaging_product":"whatsapp","metadata":{"display_phone_number":"12025550100","phone_number_id":"0"},"statuses":[{"id":"wamid.sample","status":"sent","timestamp":"1767225600","recipient_id":"12025550123"}]}}]}]}"#;
@@ -58,7 +58,7 @@ pub fn event(kind: EventType, id: &str) -> Value {
 }
 
 fn conversation() -> Conversation {
- Conversation { phone_number_id: "0".into(), handled_by: BOT.into(), ..Conversation::default() }
+    Conversation { phone_number_id: "0".into(), handled_by: BOT.into(), ..Conversation::default() }
 }
 
 fn particulars(kind: EventType) -> Option<Particulars<'static>> {

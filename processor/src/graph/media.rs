@@ -88,6 +88,8 @@ mod tests {
     }
 }
 
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(300);
+
 pub struct Upload<'a> {
     pub body: reqwest::Body,
     pub length: Option<u64>,

@@ -35,7 +35,8 @@ impl Job for Lapses {
             transaction(&mut conn, End::Commit, async |mut conn| {
                 Lock::Erasure.share_until_commit(conn).await?;
                 Whom { keys: keys.iter().collect(), ..Whom::default() }.hold(conn).await?;
-                let handed = statement!("end_lapsed").column("keys", &keys, |key| key).load(&mut conn).await?;
+                let handed =
+                    statement!("end_lapsed").column("keys", &keys, |key| key).load(&mut conn).await?;
                 announce(conn, &handed).await
             })
             .await?;

@@ -45,16 +45,28 @@ pub async fn change(
     };
     let (id, number) = (path.0, without_nul(&path.1));
     let conversation = state.write(async |conn| hand_over(conn, id, &number, handled_by).await).await?;
-    conversation.map(web::Json).ok_or(Problem::NotFound("the lead has no conversation with that phone_number_id"))
+    conversation
+        .map(web::Json)
+        .ok_or(Problem::NotFound("the lead has no conversation with that phone_number_id"))
 }
 
-async fn hand_over(conn: &Conn, id: PersonId, number: &str, handled_by: &str) -> anyhow::Result<Option<Conversation>> {
+async fn hand_over(
+    conn: &Conn,
+    id: PersonId,
+    number: &str,
+    handled_by: &str,
+) -> anyhow::Result<Option<Conversation>> {
     Lock::Erasure.share_until_commit(conn).await?;
     Whom { leads: vec![id], ..Whom::default() }.hold(conn).await?;
     let lead_id = lookup::living(conn, id).await?.ok_or(Refused::NoSuchLead(id))?.id;
     let Some(before) = conversations::find(conn, lead_id, number).await? else { return Ok(None) };
 
-    statement!("hand_over").bind("lead", lead_id).bind("number", number).bind("handled_by", handled_by).run(conn).await?;
+    statement!("hand_over")
+        .bind("lead", lead_id)
+        .bind("number", number)
+        .bind("handled_by", handled_by)
+        .run(conn)
+        .await?;
     if before.handled_by != handled_by {
         handovers::announce(conn, &[Handed { lead_id, phone_number_id: number.into() }]).await?;
     }

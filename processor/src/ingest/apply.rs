@@ -9,7 +9,9 @@ use super::announce::{events, outbox};
 use super::outcome::{Outcome, Written};
 use super::policy::{self, Policy};
 use super::sorted::SortedItems;
-use super::tables::{group_statuses, handovers, media_offers, messages, notices, parking, send_statuses, turn_messages};
+use super::tables::{
+    group_statuses, handovers, media_offers, messages, notices, parking, send_statuses, turn_messages,
+};
 use super::{Mode, screen, status_guard, stops};
 use crate::people::{lead_changes, locking};
 use crate::postgres::locks::Lock;
@@ -85,7 +87,7 @@ pub(super) async fn under(
         outbox::regroup(conn, events::regrouped(&people)).await?;
         let events = events::describe(&screened.kept, &written, &people, wanted_events);
         payloads::queue(conn, &events, shown, &mode.audience).await?;
-handovers::announce(conn, &handed_over).await?;
+        handovers::announce(conn, &handed_over).await?;
     }
 
     // A catch-up finds these in the journal.

@@ -135,7 +135,10 @@ impl<'a> Written<'a> {
 
     /// The messages that have come live for the first time.
     pub fn first_live(&self) -> impl Iterator<Item = &'a Merged<'a>> {
-        self.rows.iter().filter(|row| row.effect.is_some_and(|effect| effect.first_live)).map(|row| row.message)
+        self.rows
+            .iter()
+            .filter(|row| row.effect.is_some_and(|effect| effect.first_live))
+            .map(|row| row.message)
     }
 
     pub fn repeat_content(&mut self) {

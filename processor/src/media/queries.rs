@@ -9,11 +9,11 @@ use diesel::dsl::{exists, now};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
+use crate::people::rows::{Message, MessageDetail};
 use crate::postgres::schema::{media, media_trash, messages};
 use crate::postgres::statement::statement;
 use crate::postgres::{Conn, wake};
 use crate::queue::claims::{Claim, DEPTH_COUNTED, Depth};
-use crate::people::rows::{Message, MessageDetail};
 
 /// A reason for giving up that raises no alarm, since the operator chose it.
 pub const TOO_LARGE: &str = "the file is over BUSTIA_MEDIA_MAX_BYTES";
@@ -159,7 +159,8 @@ pub async fn retry(mut conn: &Conn, wamids: Option<&[String]>) -> QueryResult<us
 pub async fn with_files(conn: &Conn, messages: Vec<Message>) -> QueryResult<Vec<MessageDetail>> {
     let files = of_messages(conn, messages.iter().map(|message| message.wamid.as_str()).collect()).await?;
     let detail = |message: Message| {
-        let files: Vec<MediaInfo> = files.iter().filter(|row| row.wamid == message.wamid).cloned().map(Into::into).collect();
+        let files: Vec<MediaInfo> =
+            files.iter().filter(|row| row.wamid == message.wamid).cloned().map(Into::into).collect();
         MessageDetail { media: files.first().cloned(), files, message }
     };
     Ok(messages.into_iter().map(detail).collect())

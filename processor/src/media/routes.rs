@@ -8,8 +8,8 @@ use actix_web::{HttpResponse, web};
 use super::queries;
 use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
-use crate::web::request::{only, without_nul};
 use crate::web::query::Query;
+use crate::web::request::{only, without_nul};
 
 /// A browser shows or plays these, and runs nothing in them. SVG is not among them.
 pub const SAFE_TYPES: [&str; 9] = [
@@ -47,14 +47,21 @@ pub async fn download(
     which: Query<Which>,
 ) -> Result<HttpResponse, Problem> {
     let files = queries::of_messages(&*state.database.pooled().await?, vec![&without_nul(&wamid)]).await?;
-    let row = files.into_iter().nth(which.position.into()).ok_or(Problem::NotFound("there is no such message, or it has no such file"))?;
+    let row = files
+        .into_iter()
+        .nth(which.position.into())
+        .ok_or(Problem::NotFound("there is no such message, or it has no such file"))?;
     match row.state.as_str() {
         "stored" => {}
         "pending" => return Err(Problem::Conflict("the file is pending: it has yet to be copied from Meta")),
         _ => return Err(Problem::Gone(format!("the copy failed: {}", row.last_error.unwrap_or_default()))),
     }
     let storage = state.storage.as_ref().ok_or_else(|| anyhow::anyhow!("BUSTIA_MEDIA_STORE is not set"))?;
-    let file = storage.get(&row.path).await.map_err(anyhow::Error::from)?.ok_or(Problem::NotFound("there is no such message, or it has no such file"))?;
+    let file = storage
+        .get(&row.path)
+        .await
+        .map_err(anyhow::Error::from)?
+        .ok_or(Problem::NotFound("there is no such message, or it has no such file"))?;
 
     let declared =
         row.mime_type.as_deref().and_then(|declared| declared.split(';').next()).unwrap_or_default().trim();
@@ -111,5 +118,7 @@ pub fn extension_of(mime_type: &str) -> &'static str {
 }
 
 pub fn register(config: &mut web::ServiceConfig) {
-    config.service(only("GET", "/v1/messages/{wamid}/media").get(download)).service(only("POST", "/v1/media").post(super::upload::upload));
+    config
+        .service(only("GET", "/v1/messages/{wamid}/media").get(download))
+        .service(only("POST", "/v1/media").post(super::upload::upload));
 }

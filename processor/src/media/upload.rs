@@ -46,18 +46,25 @@ pub async fn upload(
     body: web::Payload,
 ) -> Result<web::Json<Uploaded>, Problem> {
     let graph = state.graph()?;
-    let number = parse_id(&owner.phone_number_id).map_err(|cause| Problem::Unusable(format!("phone_number_id: {cause}")))?;
+    let number = parse_id(&owner.phone_number_id)
+        .map_err(|cause| Problem::Unusable(format!("phone_number_id: {cause}")))?;
     let mime_type = request.mime_type().ok().flatten().map(|mime| mime.essence_str().to_owned());
-    let mime_type = mime_type.filter(|given| !given.starts_with("multipart/") && !given.contains("form-urlencoded"));
-    let mime_type = mime_type.ok_or(Problem::Malformed("send the file as the body, with its own Content-Type, such as application/pdf".into()))?;
-    let length = request.headers().get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
+    let mime_type =
+        mime_type.filter(|given| !given.starts_with("multipart/") && !given.contains("form-urlencoded"));
+    let mime_type = mime_type.ok_or(Problem::Malformed(
+        "send the file as the body, with its own Content-Type, such as application/pdf".into(),
+    ))?;
+    let length =
+        request.headers().get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
     check_size(length.unwrap_or(0), &mime_type)?;
 
     // The request's body cannot leave this thread, so its chunks cross to the client through a channel.
     let (chunks, mut arriving) = mpsc::channel(2);
-    let body_for_meta = reqwest::Body::wrap_stream(stream::poll_fn(move |context| arriving.poll_recv(context)));
+    let body_for_meta =
+        reqwest::Body::wrap_stream(stream::poll_fn(move |context| arriving.poll_recv(context)));
     let name = format!("file.{}", extension_of(&mime_type));
-    let uploading = graph.upload(&number, Upload { body: body_for_meta, length, name, mime_type: &mime_type });
+    let uploading =
+        graph.upload(&number, Upload { body: body_for_meta, length, name, mime_type: &mime_type });
     let reading = async {
         let read = pass_on(body, &chunks, &mime_type).await;
         if read.is_err() {
@@ -72,7 +79,11 @@ pub async fn upload(
     Ok(web::Json(Uploaded { id: id.map_err(|failure| Problem::Meta(failure.to_string()))? }))
 }
 
-async fn pass_on(mut body: web::Payload, chunks: &mpsc::Sender<std::io::Result<web::Bytes>>, mime_type: &str) -> Result<(), Problem> {
+async fn pass_on(
+    mut body: web::Payload,
+    chunks: &mpsc::Sender<std::io::Result<web::Bytes>>,
+    mime_type: &str,
+) -> Result<(), Problem> {
     let mut size = 0;
     while let Some(chunk) = body.next().await {
         let chunk = chunk.map_err(|_| Problem::TooSlow)?;
@@ -94,5 +105,9 @@ fn check_size(size: u64, mime_type: &str) -> Result<(), Problem> {
         Some(("audio" | "video", _)) => ByteSize::mib(16),
         _ => ByteSize::mib(100),
     };
-    if size > limit.0 { Err(Problem::TooLarge(format!("Meta takes at most {limit} of {mime_type}"))) } else { Ok(()) }
+    if size > limit.0 {
+        Err(Problem::TooLarge(format!("Meta takes at most {limit} of {mime_type}")))
+    } else {
+        Ok(())
+    }
 }

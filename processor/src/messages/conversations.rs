@@ -12,8 +12,8 @@ use crate::postgres::in_order;
 use crate::web::State;
 use crate::web::paging::{Cursor, PageSize, Position, storable};
 use crate::web::problem::Problem;
-use crate::web::request::without_nul;
 use crate::web::query::Query;
+use crate::web::request::without_nul;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

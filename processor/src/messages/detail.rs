@@ -17,12 +17,12 @@ use utoipa::ToSchema;
 
 use crate::people::lookup;
 use crate::people::rows::Message;
+use crate::people::rows::MessageDetail;
 use crate::postgres::Conn;
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};
 use crate::{ingest, media};
-use crate::people::rows::MessageDetail;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -45,13 +45,22 @@ pub struct FoundMessages {
 /// List or search all messages, newest first
 #[utoipa::path(get, path = "/v1/messages", operation_id = "findMessages", tag = "messages", params(Filter),
     responses((status = 200, description = "One page", body = FoundMessages)))]
-pub async fn list(state: web::Data<State>, filter: Query<Filter>) -> Result<web::Json<FoundMessages>, Problem> {
-    let words = Words::parse(filter.q.as_deref().unwrap_or_default()).map_err(|cause| Problem::Malformed(format!("q: {cause}")))?;
+pub async fn list(
+    state: web::Data<State>,
+    filter: Query<Filter>,
+) -> Result<web::Json<FoundMessages>, Problem> {
+    let words = Words::parse(filter.q.as_deref().unwrap_or_default())
+        .map_err(|cause| Problem::Malformed(format!("q: {cause}")))?;
     let number = filter.phone_number_id.as_deref().map(without_nul);
-    let search = Search { since: filter.since.map(|since| since.0), phone_number_id: number.as_deref(), words };
-    let (conn, from) = (state.database.pooled().await?, filter.cursor.as_ref().map(|cursor| cursor.0.clone()));
+    let search =
+        Search { since: filter.since.map(|since| since.0), phone_number_id: number.as_deref(), words };
+    let (conn, from) =
+        (state.database.pooled().await?, filter.cursor.as_ref().map(|cursor| cursor.0.clone()));
     let found = search.run(&conn, from, filter.limit.unwrap_or_default().0).await?;
-    Ok(web::Json(FoundMessages { messages: with_files(&conn, found.messages).await?, next_cursor: found.next.map(Cursor) }))
+    Ok(web::Json(FoundMessages {
+        messages: with_files(&conn, found.messages).await?,
+        next_cursor: found.next.map(Cursor),
+    }))
 }
 
 impl Position for SearchPosition {

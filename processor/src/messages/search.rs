@@ -41,14 +41,24 @@ pub struct Found {
 }
 
 impl Search<'_> {
-    pub async fn run(&self, mut conn: &Conn, from: Option<SearchPosition>, limit: usize) -> QueryResult<Found> {
+    pub async fn run(
+        &self,
+        mut conn: &Conn,
+        from: Option<SearchPosition>,
+        limit: usize,
+    ) -> QueryResult<Found> {
         let (started, since) = (Instant::now(), self.since.unwrap_or(Time::BEGINNING.utc()));
-        let mut next = Some(from.unwrap_or(SearchPosition { occurred_at: Time::END.utc(), wamid: String::new() }));
+        let mut next =
+            Some(from.unwrap_or(SearchPosition { occurred_at: Time::END.utc(), wamid: String::new() }));
         let mut wamids = Vec::new();
         // One more than fits shows whether there is a next page.
-        while let Some(start) = next.as_ref().filter(|_| wamids.len() <= limit && started.elapsed() < PATIENCE) {
-            let slicing = statement!("end_of_slice").bind("at", start.occurred_at).bind("wamid", start.wamid.clone());
-            let end: Option<SearchPosition> = slicing.bind("since", since).bind("size", SLICE).get_result(&mut conn).await.optional()?;
+        while let Some(start) =
+            next.as_ref().filter(|_| wamids.len() <= limit && started.elapsed() < PATIENCE)
+        {
+            let slicing =
+                statement!("end_of_slice").bind("at", start.occurred_at).bind("wamid", start.wamid.clone());
+            let end: Option<SearchPosition> =
+                slicing.bind("since", since).bind("size", SLICE).get_result(&mut conn).await.optional()?;
             let finding = statement!("search_slice")
                 .bind("at", start.occurred_at)
                 .bind("wamid", start.wamid.clone())
@@ -67,7 +77,9 @@ impl Search<'_> {
         let mut by_wamid = lookup::messages(conn, wamids.iter().map(String::as_str).collect()).await?;
         let messages: Vec<_> = wamids.iter().filter_map(|wamid| by_wamid.remove(wamid)).collect();
         if has_spare {
-            next = messages.last().map(|last| SearchPosition { occurred_at: last.occurred_at, wamid: last.wamid.clone() });
+            next = messages
+                .last()
+                .map(|last| SearchPosition { occurred_at: last.occurred_at, wamid: last.wamid.clone() });
         }
         Ok(Found { messages, next })
     }

@@ -6,7 +6,13 @@ async fn found(api: &Api, query: &str) -> anyhow::Result<String> {
     loop {
         let (status, page) = api.get(&format!("/v1/messages?{query}{cursor}")).await?;
         anyhow::ensure!(status == 200, "{page}");
-        bodies.extend(page["messages"].as_array().unwrap().iter().map(|one| one["body"].as_str().unwrap_or("-").to_owned()));
+        bodies.extend(
+            page["messages"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|one| one["body"].as_str().unwrap_or("-").to_owned()),
+        );
         let Some(next) = page["next_cursor"].as_str() else { return Ok(bodies.join("|")) };
         cursor = format!("&cursor={next}");
     }

@@ -6,14 +6,14 @@ use bustia_rules::time::Time;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::media::queries::with_files;
 use crate::people::lookup::{self, MessagePosition, Only};
+use crate::people::rows::MessageDetail;
 use crate::web::State;
 use crate::web::paging::{Cursor, PageSize, Position, storable};
 use crate::web::problem::Problem;
-use crate::web::request::without_nul;
-use crate::people::rows::MessageDetail;
-use crate::media::queries::with_files;
 use crate::web::query::Query;
+use crate::web::request::without_nul;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

@@ -10,9 +10,9 @@ use diesel_async::RunQueryDsl;
 use serde::{Deserialize, Serialize};
 
 use crate::postgres::Conn;
+use crate::postgres::functions::handled_by;
 use crate::postgres::schema::conversations;
 use crate::postgres::statement::statement;
-use crate::postgres::functions::handled_by;
 
 /// The columns of a [`Conversation`].
 #[diesel::dsl::auto_type(no_type_alias)]

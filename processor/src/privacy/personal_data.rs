@@ -174,7 +174,13 @@ impl Subject {
             external_id.eq(none),
         );
         let last_ad = (last_ad_id.eq(none), last_ctwa_clid.eq(none), last_ad_at.eq(None::<Time>));
-        let history = (ad_id.eq(none), ctwa_clid.eq(none), last_ad, last_inbound_at.eq(None::<Time>), created_at.eq(now));
+        let history = (
+            ad_id.eq(none),
+            ctwa_clid.eq(none),
+            last_ad,
+            last_inbound_at.eq(None::<Time>),
+            created_at.eq(now),
+        );
         let state = (
             marketing_opt_out.eq(false),
             opt_out_set_at.eq(None::<Time>),

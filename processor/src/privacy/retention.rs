@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::{media_trash, purge};
-use crate::console::last_day;
 use crate::files::Storage;
 use crate::ingest::tables::traffic;
 use crate::jobs::{Job, Next};
@@ -54,7 +53,7 @@ impl Housekeeper<'_> {
             );
         }
         traffic::forget_old(conn).await?;
-        last_day::sum_up(conn).await?;
+        
         self.setup.advance_horizon(conn).await?;
         Ok(())
     }

@@ -17,24 +17,6 @@ use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{only, without_nul};
 
-const EXPORTS_AT_ONCE: usize = 4;
-
-/// Requests wait here, where they hold no connection and keep no ingest waiting.
-pub struct Turns {
-    exports: Arc<Semaphore>,
-    in_database: Mutex<()>,
-    in_log: Mutex<()>,
-}
-
-impl Default for Turns {
-    fn default() -> Self {
-        Self {
-            exports: Semaphore::new(EXPORTS_AT_ONCE).into(),
-            in_database: Mutex::default(),
-            in_log: Mutex::default(),
-        }
-    }
-}
 
 type Exported = Result<HttpResponse, Problem>;
 type Erased = Result<web::Json<Report>, Problem>;
@@ -103,7 +85,9 @@ async fn holder_of(state: &State, phone: &str) -> Result<Name, Problem> {
 }
 
 fn user(id: &str) -> Result<Name, Problem> {
-    parse_user_id(&without_nul(id)).map(Name::Key).map_err(|_| Problem::NotFound("nothing is held on that person"))
+    parse_user_id(&without_nul(id))
+        .map(Name::Key)
+        .map_err(|_| Problem::NotFound("nothing is held on that person"))
 }
 
 async fn export(state: &State, name: Name) -> Exported {

@@ -52,8 +52,15 @@ pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyh
             let conn = open::to_inspect(settings).await?;
             let sends = list::latest(&conn, *state, callback_data.as_deref(), None, (*limit).into()).await?;
             let row = |send: &SendInfo| {
-                let [recipient, reason] = [&send.recipient, &send.reason].map(|text| text.clone().unwrap_or_default());
-                [send.id.clone(), send.state.clone(), send.created_at.format("%F %T").to_string(), recipient, reason]
+                let [recipient, reason] =
+                    [&send.recipient, &send.reason].map(|text| text.clone().unwrap_or_default());
+                [
+                    send.id.clone(),
+                    send.state.clone(),
+                    send.created_at.format("%F %T").to_string(),
+                    recipient,
+                    reason,
+                ]
             };
             output.show(&sends, || match sends.as_slice() {
                 [] => "No such sends.".into(),

@@ -27,18 +27,18 @@ impl Intake {
     }
 }
 
-pub async fn queue(state: web::Data<State>, request: Request) -> Answer {
+pub async fn queue(intake: web::Data<Intake>, state: web::Data<State>, request: Request) -> Answer {
     let (answer, answered) = oneshot::channel();
-    state.sends.waiting().push((request, answer));
+    intake.waiting().push((request, answer));
     // A task of its own, so that a caller who goes away takes nobody else's send along.
-    rt::spawn(store_next_group(state));
+    rt::spawn(store_next_group(intake, state));
     answered.await.unwrap_or(Err(Problem::Unavailable))
 }
 
-async fn store_next_group(state: web::Data<State>) {
-    let turn = state.sends.turn.lock().await;
+async fn store_next_group(intake: web::Data<Intake>, state: web::Data<State>) {
+    let turn = intake.turn.lock().await;
     let (requests, answers): (Vec<_>, Vec<_>) = {
-        let mut waiting = state.sends.waiting();
+        let mut waiting = intake.waiting();
         let count = waiting.len().min(LARGEST_GROUP);
         waiting.drain(..count).unzip()
     };

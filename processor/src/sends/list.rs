@@ -65,7 +65,8 @@ pub struct SendPage {
     responses((status = 200, description = "One page", body = SendPage)))]
 pub async fn list(state: web::Data<State>, filter: Query<Filter>) -> Result<web::Json<SendPage>, Problem> {
     let (size, conn) = (filter.limit.unwrap_or_default(), state.database.pooled().await?);
-    let (data, before) = (filter.callback_data.as_deref().map(without_nul), filter.cursor.as_ref().map(|cursor| &cursor.0));
+    let (data, before) =
+        (filter.callback_data.as_deref().map(without_nul), filter.cursor.as_ref().map(|cursor| &cursor.0));
     let mut sends = latest(&conn, filter.state, data.as_deref(), before, size.with_spare()).await?;
     let next_cursor = size.cut(&mut sends, |send| SendPosition { at: send.created_at, id: send.id.clone() });
     Ok(web::Json(SendPage { sends, next_cursor }))
@@ -84,7 +85,9 @@ pub async fn latest(
         page = page.filter(state.eq(<&str>::from(wanted)));
     }
     if let Some(data) = callback_data {
-        page = page.filter(sql::<Nullable<Bool>>(&format!("content ->> '{CALLBACK_MEMBER}' = ")).bind::<Text, _>(data));
+        page = page.filter(
+            sql::<Nullable<Bool>>(&format!("content ->> '{CALLBACK_MEMBER}' = ")).bind::<Text, _>(data),
+        );
     }
     if let Some(place) = before {
         page = page.filter(created_at.le(place.at)).filter(created_at.lt(place.at).or(id.lt(&place.id)));

@@ -97,7 +97,7 @@ impl Request {
             phone_number_id: phone_number_id
                 .ok_or(Refused::Unusable("there is no conversation to reply in, so give phone_number_id"))?,
             content: &self.content,
-author: &self.author,
+            author: &self.author,
             is_bulk: self.is_bulk.unwrap_or(self.content.at("type") == "template"),
             is_paid: self.needs_no_window(),
             expires_at: self.expires_at.map_or(latest_expiry, |given| given.min(latest_expiry)),

@@ -61,7 +61,12 @@ pub struct Reading {
 #[utoipa::path(post, path = "/v1/sends", operation_id = "send", tag = "sends", request_body = SendInput,
     params(("Idempotency-Key" = String, Header, description = "Names this send. Repeating it gives the first one", min_length = 1, max_length = 255)),
     responses((status = 202, description = "It is durable", body = SendInfo)))]
-pub async fn create(state: web::Data<State>, token: web::ReqData<TokenName>, http: HttpRequest, body: Body) -> Result<HttpResponse, Problem> {
+pub async fn create(
+    state: web::Data<State>,
+    intake: web::Data<intake::Intake>, token: web::ReqData<TokenName>,
+    http: HttpRequest,
+    body: Body,
+) -> Result<HttpResponse, Problem> {
     let input: SendInput = json(body)?;
     let key = http.headers().get("Idempotency-Key").filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len()));
     let key = key.ok_or(Problem::Malformed("give an Idempotency-Key header, of up to 255 bytes".into()))?;
@@ -87,7 +92,7 @@ pub async fn create(state: web::Data<State>, token: web::ReqData<TokenName>, htt
         return Err(Problem::Unusable(format!("author takes from 1 to {MAX_AUTHOR_CHARS} characters")));
     }
     let request = Request {
-author,
+        author,
         id: send::id_for(key.as_bytes()),
         to,
         phone_number_id: number.map_err(|cause| Problem::Unusable(format!("phone_number_id: {cause}")))?,
@@ -95,7 +100,7 @@ author,
         is_bulk: input.bulk,
         expires_at: input.expires_at,
     };
-    Ok(HttpResponse::Accepted().json(intake::queue(state, request).await?))
+    Ok(HttpResponse::Accepted().json(intake::queue(intake, state, request).await?))
 }
 
 /// See how a send stands
@@ -146,9 +151,11 @@ pub async fn mark_read(
     Ok(HttpResponse::NoContent().finish())
 }
 
-
 async fn shown(state: &State, id: &str) -> Result<SendInfo, Problem> {
-    queries::shown(&*state.database.pooled().await?, vec![id]).await?.pop().ok_or(Problem::NotFound("there is no send with that id"))
+    queries::shown(&*state.database.pooled().await?, vec![id])
+        .await?
+        .pop()
+        .ok_or(Problem::NotFound("there is no send with that id"))
 }
 
 pub fn register(config: &mut web::ServiceConfig) {

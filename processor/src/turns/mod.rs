@@ -22,9 +22,8 @@ use crate::postgres::locks::Lock;
 use crate::postgres::statement::statement;
 use crate::postgres::{Conn, End, transaction};
 use crate::queue::Queue;
+use bustia_rules::conversation::LONGEST_TURN;
 
-/// From a person's first message, however long they go on.
-pub const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// While something waits. A new message may be due before those that are known.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const AT_ONCE: i64 = 100;
@@ -64,17 +63,20 @@ impl Job for Turns {
         if waiting.is_empty() {
             return Ok(Next::AfterCommit(Duration::ZERO));
         }
-        let due: Vec<_> = waiting.iter().filter(|burst| burst.seconds_left.is_some_and(|left| left <= 0.0)).collect();
+        let due: Vec<_> =
+            waiting.iter().filter(|burst| burst.seconds_left.is_some_and(|left| left <= 0.0)).collect();
         if due.is_empty() || self.queue.gate.open().await?.is_none() {
             return Ok(Next::After(LOOK_EVERY));
         }
         transaction(&mut conn, End::Commit, async |conn| {
             Lock::Erasure.share_until_commit(conn).await?;
-            Whom { leads: due.iter().map(|burst| burst.lead_id).collect(), ..Whom::default() }.hold(conn).await?;
+            Whom { leads: due.iter().map(|burst| burst.lead_id).collect(), ..Whom::default() }
+                .hold(conn)
+                .await?;
             for burst in &due {
                 turn::make(conn, burst).await?;
             }
-            Ok(())
+            anyhow::Ok(())
         })
         .await?;
         Ok(Next::After(if due.len() == waiting.len() { Duration::ZERO } else { LOOK_EVERY }))
@@ -83,5 +85,9 @@ impl Job for Turns {
 
 /// Those that are due soonest.
 async fn bursts(mut conn: &Conn) -> QueryResult<Vec<Burst>> {
-    statement!("bursts").bind("longest_wait", LONGEST_WAIT.as_secs_f64()).bind("limit", AT_ONCE).load(&mut conn).await
+    statement!("bursts")
+        .bind("longest_wait", LONGEST_TURN.as_secs_f64())
+        .bind("limit", AT_ONCE)
+        .load(&mut conn)
+        .await
 }

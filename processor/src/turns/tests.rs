@@ -1,10 +1,15 @@
+use bustia_devkit::caller;
+use bustia_devkit::graph::{Fate, File};
+
 use crate::testing::*;
 
 const FOR_TURNS: [&str; 4] = ["--types", "turn.ready", "--quiet-for", "0s"];
 
 /// The bodies in that list of each turn.
 fn told(bot: &Receiver, list: &str) -> Value {
-    let bodies = |event: &Value| event["data"][list].as_array().unwrap().iter().map(|one| one["body"].clone()).collect();
+    let bodies = |event: &Value| {
+        event["data"][list].as_array().unwrap().iter().map(|one| one["body"].clone()).collect()
+    };
     bot.events().iter().map(bodies).collect::<Vec<Value>>().into()
 }
 
@@ -14,7 +19,10 @@ async fn has_turns(bot: &Receiver, count: usize) -> Outcome {
 
 /// No turn is due until `let_go`, however slow the machine.
 async fn hold(system: &System) -> Outcome {
-    system.sql("alter table bustia.turn_messages alter noted_at set default now() + interval '1 hour'").await.map(drop)
+    system
+        .sql("alter table bustia.turn_messages alter noted_at set default now() + interval '1 hour'")
+        .await
+        .map(drop)
 }
 
 async fn let_go(system: &System) -> Outcome {
@@ -27,7 +35,8 @@ async fn a_burst_is_one_turn_with_its_edits_and_the_next_has_it_and_a_queued_sen
     let (sender, person) = (Sender::start(&[]).await?, customer(1));
     let (bot, other) = (sender.listener(&FOR_TURNS).await?, Receiver::start()?);
     sender.json(&["destinations", "add", "crm", &other.url]).await?;
-    let (typo, regret) = (person.text("b", now() - 8, "a qestion"), person.text("c", now() - 7, "never mind"));
+    let (typo, regret) =
+        (person.text("b", now() - 8, "a qestion"), person.text("c", now() - 7, "never mind"));
     hold(&sender).await?;
     sender.hear(&[typo.clone(), regret.clone(), person.text("a", now() - 9, "hello")]).await?;
     let revoke = person.message("e", now() - 5, "revoke", json!({"original_message_id": regret.wamid()}));

@@ -7,7 +7,7 @@ use bustia_rules::message::Direction;
 use bustia_rules::party::{Party, PersonId};
 use bustia_rules::send::SendInfo;
 use bustia_rules::time::Time;
-use bustia_whatsapp::Recorded;
+use bustia_whatsapp::recorded::Recorded;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
@@ -15,9 +15,9 @@ use super::Burst;
 use crate::ingest::Audience;
 use crate::ingest::announce::payloads::{self, Messages};
 use crate::media::queries::with_files;
+use crate::people::conversations;
 use crate::people::lookup::{self, Only};
 use crate::people::rows::Message;
-use crate::people::conversations;
 use crate::postgres::Conn;
 use crate::postgres::schema::{send_rows, turn_messages};
 use crate::postgres::statement::statement;
@@ -37,9 +37,11 @@ pub async fn make(mut conn: &Conn, burst: &Burst) -> anyhow::Result<()> {
     let number = burst.phone_number_id.as_str();
     // After a merge or a split the burst is found again, under its new lead.
     let found = lookup::messages(conn, burst.wamids.iter().map(String::as_str).collect()).await?;
-    let mut messages: Vec<_> = found.into_values().filter(|message| message.lead_id == Some(burst.lead_id)).collect();
+    let mut messages: Vec<_> =
+        found.into_values().filter(|message| message.lead_id == Some(burst.lead_id)).collect();
     let own = table.filter(destination.eq(&burst.destination));
-    let noted = own.filter(wamid.eq_any(messages.iter().map(|message| message.wamid.clone()).collect::<Vec<_>>()));
+    let noted =
+        own.filter(wamid.eq_any(messages.iter().map(|message| message.wamid.clone()).collect::<Vec<_>>()));
     let taken: Vec<String> = diesel::delete(noted).returning(wamid).load(&mut conn).await?;
     messages.retain(|message| taken.contains(&message.wamid));
     messages.sort_by_key(place_of);
@@ -54,8 +56,13 @@ pub async fn make(mut conn: &Conn, burst: &Burst) -> anyhow::Result<()> {
         messages: serde_json::to_value(with_files(conn, messages).await?)?,
         history: serde_json::to_value(with_files(conn, history).await?)?,
     };
-    let event = Event { lead_id: Some(burst.lead_id), particulars: Some(turn), ..Event::new(EventType::TurnReady, Time::now()) };
-    payloads::queue(conn, &[event], Messages::default(), &Audience::Only(vec![burst.destination.clone()])).await
+    let event = Event {
+        lead_id: Some(burst.lead_id),
+        particulars: Some(turn),
+        ..Event::new(EventType::TurnReady, Time::now())
+    };
+    payloads::queue(conn, &[event], Messages::default(), &Audience::Only(vec![burst.destination.clone()]))
+        .await
 }
 
 /// All that was said apart from the turn and the next. That includes a reply which crossed the turn's messages.
@@ -75,7 +82,8 @@ async fn history(mut conn: &Conn, burst: &Burst, of_turn: &[String]) -> anyhow::
     });
     history.reverse();
 
-    let unsent = statement!("unsent").bind("lead", lead).bind("number", number).bind("limit", HISTORY_LENGTH as i64);
+    let unsent =
+        statement!("unsent").bind("lead", lead).bind("number", number).bind("limit", HISTORY_LENGTH as i64);
     let unsent: Vec<Unsent> = unsent.load(&mut conn).await?;
     for send in sends::queries::shown(conn, unsent.iter().map(|send| send.id.as_str()).collect()).await? {
         if history.iter().all(|message| Some(&message.wamid) != send.wamid.as_ref()) {

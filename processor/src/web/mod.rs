@@ -2,11 +2,13 @@
 
 pub mod deadline;
 pub mod paging;
+mod privacy_queues;
 pub mod problem;
 pub mod query;
 pub mod request;
 pub mod scope;
 
+use self::problem::Problem;
 use crate::archive::Archive;
 use crate::files::Storage;
 use crate::graph::Graph;
@@ -15,10 +17,8 @@ use crate::journal::Journal;
 use crate::nats::Nats;
 use crate::postgres::connect::Database;
 use crate::postgres::{Conn, End, locks, transaction};
-use crate::privacy::routes::Turns;
-use crate::sends::intake::Intake;
+use self::privacy_queues::PrivacyQueues;
 use crate::settings::Settings;
-use self::problem::Problem;
 
 pub struct State {
     pub database: Database,
@@ -29,16 +29,16 @@ pub struct State {
     /// None if sending is off.
     pub graph: Option<Graph>,
     pub quiet: Mode,
-    pub privacy: Turns,
-    pub sends: Intake,
+    pub privacy: PrivacyQueues,
+    
 }
 
 impl State {
     pub fn new(settings: &Settings, journal: Journal) -> anyhow::Result<Self> {
         let quiet = settings.quiet_mode()?;
         Ok(Self {
-            privacy: Turns::default(),
-            sends: Intake::default(),
+            privacy: PrivacyQueues::default(),
+            
             database: journal.database.clone(),
             nats: journal.nats.clone(),
             journal,
@@ -50,7 +50,9 @@ impl State {
     }
 
     pub fn graph(&self) -> Result<&Graph, Problem> {
-        self.graph.as_ref().ok_or(Problem::Conflict("sending is off: set WHATSAPP_GRAPH_TOKEN for serve and the processors"))
+        self.graph
+            .as_ref()
+            .ok_or(Problem::Conflict("sending is off: set WHATSAPP_GRAPH_TOKEN for serve and the processors"))
     }
 
     /// One transaction. While a CRM has the lead locked it is tried again, holding nothing in between.

@@ -27,7 +27,7 @@ impl<'de> Deserialize<'de> for PageSize {
 }
 
 impl PageSize {
-/// One more row than fits shows whether there is a next page.
+    /// One more row than fits shows whether there is a next page.
     pub fn with_spare(&self) -> i64 {
         self.0 as i64 + 1
     }

@@ -95,7 +95,7 @@ impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
         match error.downcast_ref() {
             Some(Refused::NoSuchLead(_)) => return Self::NO_LEAD,
-Some(Refused::NoSuchMessage) => return Self::NO_MESSAGE,
+            Some(Refused::NoSuchMessage) => return Self::NO_MESSAGE,
             Some(cause @ Refused::NoSuchOther(_)) => return Self::Unusable(cause.to_string()),
             Some(Refused::Conflict(cause)) => return Self::Conflict(cause),
             Some(Refused::Unusable(cause)) => return Self::Unusable((*cause).into()),

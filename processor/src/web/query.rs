@@ -19,8 +19,14 @@ impl<T: DeserializeOwned> FromRequest for Query<T> {
     type Future = Ready<Result<Self, Problem>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        let pairs = serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(request.query_string().as_bytes()));
-        ready(serde_path_to_error::deserialize(pairs).map(Self).map_err(|error| Problem::Malformed(error.to_string())))
+        let pairs = serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(
+            request.query_string().as_bytes(),
+        ));
+        ready(
+            serde_path_to_error::deserialize(pairs)
+                .map(Self)
+                .map_err(|error| Problem::Malformed(error.to_string())),
+        )
     }
 }
 
@@ -44,6 +50,7 @@ impl<'de> Deserialize<'de> for GivenTime {
             Some((time, offset)) => format!("{time}+{offset}").parse(),
             None => Err(error),
         });
-        time.map(|time| Self(storable(time))).map_err(|_| D::Error::custom("it takes a time such as 2026-06-01T09:30:00Z"))
+        time.map(|time| Self(storable(time)))
+            .map_err(|_| D::Error::custom("it takes a time such as 2026-06-01T09:30:00Z"))
     }
 }

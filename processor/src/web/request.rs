@@ -26,7 +26,9 @@ pub fn json<T: DeserializeOwned>(body: Body) -> Result<T, Problem> {
     })?;
     // Through a map, since serde would also take an array for a struct.
     let object = serde_json::from_str::<serde_json::Map<_, _>>(&bustia_whatsapp::repair(&body));
-    let object = serde_json::Value::from(object.map_err(|error| Problem::Malformed(format!("the body is not a JSON object: {error}")))?);
+    let object = serde_json::Value::from(
+        object.map_err(|error| Problem::Malformed(format!("the body is not a JSON object: {error}")))?,
+    );
     serde_path_to_error::deserialize(object).map_err(|error| Problem::Malformed(error.to_string()))
 }
 

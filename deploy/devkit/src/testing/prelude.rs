@@ -6,9 +6,9 @@ pub use serde_json::{Value, json};
 
 pub use super::api::{Api, escaped};
 pub use super::sender::said;
-pub use crate::meta::item::{Item, packed, resent, webhook};
+pub use crate::meta::item::{Item, NUMBER_ID, packed, resent, webhook};
 pub use crate::meta::person::{Person, now};
-use crate::receiver::Receiver;
+pub use crate::receiver::Receiver;
 pub use crate::stack::process::{Signal, tool};
 pub use crate::stack::{API_TOKEN, Installation, Role, Service};
 pub use crate::wait;

@@ -14,6 +14,7 @@ use crate::events;
 use crate::events::heard::RecordHeard;
 use crate::events::job::EventSettings;
 use crate::graph::Graph;
+use crate::handover::lapse::Lapses;
 use crate::health::snapshot::Sources;
 use crate::health::watch::WatchSettings;
 use crate::history::archivist::Archivist;
@@ -30,7 +31,6 @@ use crate::queue::Queue;
 use crate::sends::rates::Rates;
 use crate::sends::{self, Sender};
 use crate::settings::Settings;
-use crate::handover::lapse::Lapses;
 use crate::turns::Turns;
 
 #[derive(clap::Args, Debug)]
@@ -112,8 +112,8 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
     });
     runner.add(Lapses(queue.clone()));
     let turns = Turns { queue: queue.clone(), is_wanted: Arc::default() };
-events::job::register(&mut runner, &queue, &options.events, metrics, turns.is_wanted.clone(), &shutdown)?;
-runner.add(turns);
+    events::job::register(&mut runner, &queue, &options.events, metrics, turns.is_wanted.clone(), &shutdown)?;
+    runner.add(turns);
     media::register(&mut runner, &queue, &options.media, graph, storage.clone(), metrics);
     if let Some(sender) = &sender {
         runner.wait_for(queue.run(sender, &shutdown));

@@ -7,7 +7,7 @@ use diesel_async::RunQueryDsl;
 
 use crate::postgres::Conn;
 use crate::postgres::schema::traffic::{leads, messages, minute, statuses, table as traffic};
-use crate::postgres::statement::PreparedOnce;
+use crate::postgres::statement::{PreparedOnce, statement};
 
 const KEPT_FOR: TimeDelta = TimeDelta::days(2);
 
@@ -53,7 +53,9 @@ pub async fn totals(mut conn: &Conn) -> QueryResult<Counts> {
     Ok(rows.into_iter().fold(Counts::default(), std::ops::Add::add))
 }
 
+/// Also sums up the rows of `message_counts`. Of two processors that do so at once, the second finds them gone.
 pub async fn forget_old(mut conn: &Conn) -> QueryResult<usize> {
+    statement!("sum_counts").run(conn).await?;
     diesel::delete(traffic.filter(minute.lt(Utc::now() - KEPT_FOR))).execute(&mut conn).await
 }
 

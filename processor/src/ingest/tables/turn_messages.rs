@@ -10,7 +10,8 @@ use crate::postgres::wake::WAKE_CHANNEL;
 
 /// The caller has locked the people concerned, and has written their identities and handovers.
 pub async fn note(conn: &Conn, written: &Written<'_>) -> QueryResult<()> {
-    let wamids: Vec<_> = written.first_live().filter(|row| asks_for_an_answer(row)).map(Merged::wamid).collect();
+    let wamids: Vec<_> =
+        written.first_live().filter(|row| asks_for_an_answer(row)).map(Merged::wamid).collect();
     if wamids.is_empty() {
         return Ok(());
     }

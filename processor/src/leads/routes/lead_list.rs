@@ -14,8 +14,8 @@ use crate::postgres::{Conn, in_order, pipeline};
 use crate::web::State;
 use crate::web::paging::{Cursor, PageSize, Position, storable};
 use crate::web::problem::Problem;
+use crate::web::query::{GivenTime, Query};
 use crate::web::request::without_nul;
-use crate::web::query::Query;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -24,7 +24,8 @@ pub struct Filter {
     /// Gives the living lead for this id of yours, following a merge.
     external_id: Option<String>,
     /// Gives those changed at or after this time. To poll, pass the last `updated_at` that you were given.
-    updated_since: Option<DateTime<Utc>>,
+    #[param(value_type = Option<String>, format = DateTime)]
+    updated_since: Option<GivenTime>,
     #[param(value_type = Option<u8>, minimum = 1, maximum = 200, default = 50)]
     limit: Option<PageSize>,
     /// The `next_cursor` of the page before.
@@ -55,9 +56,11 @@ pub async fn list(state: web::Data<State>, query: Query<Filter>) -> Result<web::
     let size = query.limit.unwrap_or_default();
     let last = match &query.cursor {
         Some(Cursor(last)) => last.clone(),
-        None => {
-            Change { updated_at: query.updated_since.unwrap_or_default(), id: PersonId(i64::MIN) }.storable()
+        None => Change {
+            updated_at: query.updated_since.map(|since| since.0).unwrap_or_default(),
+            id: PersonId(i64::MIN),
         }
+        .storable(),
     };
 
     let conn = state.database.pooled().await?;

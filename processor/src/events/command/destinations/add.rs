@@ -15,6 +15,7 @@ use crate::cli::output::Output;
 use crate::events::destinations::{self, Destination};
 use crate::events::{MOST_IN_FLIGHT, signing};
 use crate::postgres::Conn;
+use bustia_rules::conversation::LONGEST_TURN;
 
 const USUAL_IN_FLIGHT: i32 = 32;
 const USUAL_QUIET_MS: i32 = 3000;
@@ -76,7 +77,7 @@ pub async fn run(options: &Options, conn: &mut Conn, output: Output) -> anyhow::
         previous_secret_until: None,
         types: Vec::new(),
         max_in_flight: USUAL_IN_FLIGHT,
-quiet_for_ms: USUAL_QUIET_MS,
+        quiet_for_ms: USUAL_QUIET_MS,
     });
     destination.url = options.url.to_string();
     destination.types = options.types_for(&destination)?;
@@ -121,7 +122,7 @@ pub async fn rotate(
 }
 
 fn parse_quiet_ms(text: &str) -> Result<i32, String> {
-    let quiet = humantime::parse_duration(text).ok().filter(|quiet| *quiet <= crate::turns::LONGEST_WAIT);
+    let quiet = humantime::parse_duration(text).ok().filter(|quiet| *quiet <= LONGEST_TURN);
     quiet.map(|quiet| quiet.as_millis() as i32).ok_or("give a time of up to 30s, such as 3s or 500ms".into())
 }
 

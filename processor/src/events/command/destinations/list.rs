@@ -30,7 +30,7 @@ pub async fn run(conn: &Conn, output: Output) -> anyhow::Result<()> {
             format: format_of(&destination),
             state: health.state(chrono::Utc::now()),
             max_in_flight: destination.max_in_flight,
-quiet_for_ms: destination.quiet_for_ms,
+            quiet_for_ms: destination.quiet_for_ms,
             name: destination.name,
             types: destination.types,
             queued,
