@@ -11,6 +11,8 @@ use crate::meta::person::Person;
 #[derive(Default)]
 pub struct File {
     pub bytes: Vec<u8>,
+    /// Set for one that was uploaded.
+    pub mime_type: Option<String>,
     /// How many downloads find their URL expired.
     pub expired: usize,
     /// How many downloads then get other bytes.
@@ -58,4 +60,31 @@ pub(super) async fn download(world: Shared, id: web::Path<String>, request: Http
     } else {
         HttpResponse::Ok().body(file.bytes.clone())
     }
+}
+
+pub(super) async fn upload(world: Shared, request: HttpRequest, body: web::Bytes) -> HttpResponse {
+    let file = file_in(&request, body).await;
+    let mut world = world.lock().unwrap();
+    super::respond(world.admit(&request).and_then(|()| {
+        let id = rand::random_range(1_u64 << 50..1 << 51).to_string();
+        world.files.insert(id.clone(), file.ok_or(100)?);
+        Ok(json!({"id": id}))
+    }))
+}
+
+async fn file_in(request: &HttpRequest, body: web::Bytes) -> Option<File> {
+    let boundary = multer::parse_boundary(request.headers().get("content-type")?.to_str().ok()?).ok()?;
+    let mut form = multer::Multipart::new(futures_util::stream::iter([std::io::Result::Ok(body)]), boundary);
+    let (mut product, mut file) = (None, None);
+    while let Some(field) = form.next_field().await.ok()? {
+        match field.name() {
+            Some("messaging_product") => product = field.text().await.ok(),
+            Some("file") => {
+                let mime_type = Some(field.content_type()?.to_string());
+                file = Some(File { mime_type, ..File::of(field.bytes().await.ok()?) });
+            }
+            _ => {}
+        }
+    }
+    file.filter(|_| product.as_deref() == Some("whatsapp"))
 }

@@ -2,3 +2,4 @@
 
 mod copying;
 mod no_store;
+mod upload;

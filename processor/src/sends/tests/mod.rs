@@ -6,3 +6,4 @@ mod pace;
 mod refusals;
 mod sending;
 mod templates;
+mod listing;
