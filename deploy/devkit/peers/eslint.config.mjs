@@ -4,6 +4,7 @@ import globals from "globals";
 
 export default [
   js.configs.recommended,
-  { files: ["deploy/**/*.js"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
+  { files: ["deploy/devkit/src/**/*.js"], languageOptions: { sourceType: "module", globals: globals.browser } },
+  { files: ["deploy/devkit/peers/*.js"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
   { files: ["processor/**/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
 ];

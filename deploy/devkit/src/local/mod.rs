@@ -1,6 +1,7 @@
 //! The system that `deploy/up` runs.
 
 mod demo;
+mod phone;
 pub mod send;
 pub mod up;
 

@@ -15,7 +15,7 @@ use crate::stack::{Role, Stack, ports};
 pub struct Options {
     #[command(flatten)]
     home: Home,
-    /// The gateway's port, if it is free. The console takes the next
+    /// The gateway's port, if it is free. The console and the phone page take the next two
     #[arg(long, default_value_t = 8080)]
     port: u16,
 }
@@ -29,9 +29,10 @@ pub async fn run(Options { home, port }: &Options) -> anyhow::Result<()> {
     let mut stack =
         Stack::start_in(dir.clone(), NatsKind::Installed, &home.secret("server-password")?).await?;
     stack.set("BUSTIA_ARCHIVE", dir.join("archive").display());
+    stack.set("BUSTIA_MEDIA_STORE", dir.join("media").display());
     // Lets a newcomer try any setting, such as BUSTIA_RETENTION=30d deploy/up.
     stack.env.extend(std::env::vars().filter(|(name, _)| name.starts_with("BUSTIA_")));
-    let graph = Graph::start()?;
+    let graph = std::sync::Arc::new(Graph::start()?);
     stack.set("WHATSAPP_GRAPH_URL", &graph.url);
     stack.set("WHATSAPP_GRAPH_TOKEN", GRAPH_TOKEN);
     let (app_secret, verify_token, api_token) =
@@ -39,13 +40,6 @@ pub async fn run(Options { home, port }: &Options) -> anyhow::Result<()> {
     stack.set("WHATSAPP_APP_SECRET_FILE", dir.join("app-secret").display());
     stack.set("WHATSAPP_VERIFY_TOKEN", &verify_token);
     stack.set("BUSTIA_API_TOKEN", &api_token);
-    let exports: Vec<_> = stack
-        .env
-        .iter()
-        .map(|(name, value)| format!("export {name}='{}'", value.replace('\'', r"'\''")))
-        .collect();
-    write_private(&home.path("env"), &exports.join("\n"))?;
-
     let mut services = [
         stack.launch(Role::Gateway, ports::preferring(*port))?,
         stack.launch(Role::Serve, ports::preferring(port.saturating_add(1)))?,
@@ -56,31 +50,42 @@ pub async fn run(Options { home, port }: &Options) -> anyhow::Result<()> {
     }
     let (webhook, console) = (services[0].url("/webhook"), services[1].url("/"));
     write_private(&home.path("webhook-url"), &webhook)?;
+    write_env(home, &stack, &services[1].url(""))?;
     let bot = Caller::of(&services[1]).with_token(&api_token);
-    demo::run(&stack, &Meta::new(vec![webhook.clone()], &app_secret), &graph, &bot).await?;
+    let meta = Meta::new(vec![webhook.clone()], &app_secret);
+    demo::run(&stack, &meta, &graph, &bot).await?;
+    let phone = super::phone::serve(ports::preferring(port.saturating_add(2)), meta, graph)?;
 
-    let here = std::env::current_dir()?;
-    let (data, bin) =
-        (home.data.display(), stack.binaries.strip_prefix(&here).unwrap_or(&stack.binaries).display());
+        let data = home.data.display();
     println!(
         "
+Phone          {phone} (chat there as a customer)
+Console        {console}
+Console token  {api_token}
 Webhook URL    {webhook}
 Verify token   {verify_token}
 App secret     {data}/app-secret (put your Meta app's there; no restart is needed)
-Console        {console}
-Console token  {api_token}
 Logs           {data}/logs/
 
 In another terminal, in this folder:
-  {bin}/bustia-devkit send --data {data} 'Is the shop open today?'
   source {data}/env
-  {bin}/bustia-processor status
+  bustia-processor status
   psql \"$DATABASE_URL\" -c 'table bustia.leads'
 
 Ctrl-C stops everything. The data stays in {data}/."
     );
-    loop {
+
+loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
         services.iter_mut().try_for_each(|service| service.ensure_running())?;
     }
+}
+
+/// For a shell to source: the settings, where the API is, and the programs.
+fn write_env(home: &Home, stack: &Stack, api_url: &str) -> std::io::Result<()> {
+    let quoted = |value: &str| format!("'{}'", value.replace('\'', r"'\''"));
+    let mut lines: Vec<_> = stack.env.iter().map(|(name, value)| format!("export {name}={}", quoted(value))).collect();
+    lines.push(format!("export BUSTIA_URL={api_url}"));
+    lines.push(format!("export PATH={}:\"$PATH\"", quoted(&stack.binaries.to_string_lossy())));
+    write_private(&home.path("env"), &lines.join("\n"))
 }
