@@ -22,6 +22,6 @@ async fn the_api_conforms_to_its_own_document() -> Outcome {
         command.args(["--header", &format!("Authorization: Bearer {API_TOKEN}")])
     })
     .await?;
-    assert!(report.contains("Tested: 24"), "{report}");
+    assert!(report.contains("Tested: 28"), "{report}");
     Ok(())
 }

@@ -18,14 +18,20 @@ pub struct Browser {
 
 impl Browser {
     pub async fn start(stack: &Stack) -> anyhow::Result<Self> {
+        Self::in_folder(&stack.dir).await
+    }
+
+    /// The folder must have `logs/`.
+    pub async fn in_folder(dir: &Path) -> anyhow::Result<Self> {
         let (port, mut driver) = (ports::free(), Command::new(programs::find("chromedriver")?));
-        driver.arg(format!("--port={port}")).env("TMPDIR", &stack.dir);
-        let driver = Process::spawn(driver, stack.dir.join("logs/chromedriver.log"), Signal::SIGTERM)?;
+        driver.arg(format!("--port={port}")).env("TMPDIR", dir);
+        let driver = Process::spawn(driver, dir.join("logs/chromedriver.log"), Signal::SIGTERM)?;
         ports::listening(port).await?;
 
         // Over a pipe, Chromium ends with its driver. It refuses to sandbox itself as root.
         let mut arguments =
             vec!["--headless", "--remote-debugging-pipe", "--disable-dev-shm-usage", "--no-proxy-server"];
+arguments.extend(["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]);
         arguments.extend(nix::unistd::Uid::effective().is_root().then_some("--no-sandbox"));
         let capabilities = [("goog:chromeOptions".to_owned(), json!({"args": arguments}))];
         let mut builder = ClientBuilder::new(HttpConnector::new());
@@ -75,7 +81,7 @@ impl Browser {
         Ok(())
     }
 
-    async fn resize(&self, width: u32, height: Value) -> Outcome {
+    pub async fn resize(&self, width: u32, height: Value) -> Outcome {
         let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
         Ok(self.client.issue_cmd(DevTools("Emulation.setDeviceMetricsOverride", metrics)).await.map(drop)?)
     }

@@ -47,6 +47,7 @@ mod site;
 mod statuses;
 mod stream;
 mod system;
+mod tutorial;
 mod typed_bot;
 mod up;
 mod upgrade;

@@ -12,12 +12,12 @@ use crate::system::*;
 
 const TYPES: &str = "import type { components } from './bustia.js'; type Schemas = components['schemas'];";
 
-/// Generates the types into the stack's folder, and compiles `code` to `main.js` beside them.
-async fn compile(stack: &Stack, api: &Api, code: &str) -> Outcome {
-    let (dir, project) = (&stack.dir, programs::checkout().join("deploy/devkit/tests/typescript"));
+/// Generates the types into the folder, and compiles `code` to `main.js` beside them.
+pub async fn compile(dir: &Path, document: &Value, code: &str) -> Outcome {
+    let project = programs::checkout().join("deploy/devkit/tests/typescript");
     std::os::unix::fs::symlink(project.join("node_modules"), dir.join("node_modules"))?;
     std::fs::copy(project.join("package.json"), dir.join("package.json"))?;
-    std::fs::write(dir.join("openapi.json"), api.get("/openapi.json").await?.1.to_string())?;
+    std::fs::write(dir.join("openapi.json"), document.to_string())?;
     std::fs::write(dir.join("main.ts"), code)?;
     node(dir, "openapi-typescript openapi.json -o bustia.d.ts").await?;
     node(dir, "tsc --strict --skipLibCheck --target es2022 --module nodenext main.ts").await
@@ -27,25 +27,6 @@ async fn node(dir: &Path, line: &str) -> Outcome {
     tool("node", |node| node.current_dir(dir).args(format!("node_modules/.bin/{line}").split(' ')))
         .await
         .map(drop)
-}
-
-#[tokio::test]
-async fn the_bot_in_the_docs_compiles_and_acts_on_an_event_under_a_rotated_secret() -> Outcome {
-    let (system, port) = (System::start().await?, ports::free());
-    let api = Api::start(&system).await?;
-    compile(&system, &api, &recipe("events.md", "A small bot", "ts")).await?;
-    let added = system.json(&["destinations", "add", "bot", &format!("http://127.0.0.1:{port}/")]).await?;
-    system.json(&["destinations", "rotate", "bot"]).await?;
-
-    let mut node = Command::new(programs::find("node")?);
-    node.arg(system.dir.join("main.js"))
-        .env("PORT", port.to_string())
-        .env("SIGNING_SECRET", text(&added["secret"]));
-    node.env("BUSTIA_URL", api.0.url("")).env("BUSTIA_TOKEN", API_TOKEN);
-    let _bot = Process::spawn(node, system.dir.join("logs/bot.log"), Signal::SIGTERM)?;
-    ports::listening(port).await?;
-    system.hear(&[customer(1).text("a", T, "What is the price?")]).await?;
-    system.shows("select status from bustia.leads", "interested").await
 }
 
 #[tokio::test]
@@ -75,10 +56,10 @@ async fn real_events_samples_and_the_one_in_the_docs_fit_their_types() -> Outcom
         system.json(&["destinations", "add", "samples", &samples.url, "--types", kind]).await?;
         system.json(&["destinations", "test", "samples"]).await?;
     }
-    assert_eq!(samples.events().len(), 15);
+    assert_eq!(samples.events().len(), 17);
     let printed = serde_json::from_str(&recipe("events.md", "An event", "json"))?;
     let events = json!([listener.events(), samples.events(), vec![printed]].concat());
     let sent =
         "const content: Schemas['SentMessage']['content'] = { type: 'text', text: { body: 'hello' } };";
-    compile(&system, &api, &format!("{TYPES}\n{sent}\nconst events: Schemas['Event'][] = {events:#};")).await
+    compile(&system.dir, &document, &format!("{TYPES}\n{sent}\nconst events: Schemas['Event'][] = {events:#};")).await
 }
