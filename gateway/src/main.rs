@@ -15,6 +15,7 @@ use std::process::ExitCode;
 use bustia_shared::{settings, shutdown};
 
 use self::server::config::{Command, Config};
+use clap::CommandFactory;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -22,7 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     shutdown::exit_on_panic();
-    let config: Config = settings::parse();
+    let config: Config = settings::parse(Config::command());
     config.log.install();
     let outcome = async {
         match config.command {

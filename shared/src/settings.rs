@@ -91,8 +91,8 @@ fn in_secrets_dir(variable: &str) -> Option<PathBuf> {
 }
 
 /// Parses the command line. A bad value is reported under its variable's name too, which clap omits.
-pub fn parse<T: clap::Parser>() -> T {
-    T::try_parse().unwrap_or_else(|error| {
+pub fn parse<T: clap::Parser>(command: clap::Command) -> T {
+    command.try_get_matches().and_then(|matches| T::from_arg_matches(&matches)).unwrap_or_else(|error| {
         let is_about_a_value = matches!(error.kind(), ErrorKind::ValueValidation | ErrorKind::InvalidValue);
         let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
         let long = flag.trim_start_matches('-').split(' ').next();

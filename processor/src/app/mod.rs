@@ -1,6 +1,7 @@
 //! The command line: the tree of subcommands. Each feature has its own `command`, with its options and its `run`.
 
 mod guard;
+mod help;
 mod journaling;
 mod migrate;
 mod openapi;
@@ -120,6 +121,10 @@ impl Command {
 }
 
 impl Cli {
+    pub fn command_line() -> clap::Command {
+ help::shortened(<Self as clap::CommandFactory>::command())
+ }
+
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         self.settings.log.install();
         // Boxed, since one future that holds every command is too deep for the compiler to lay out in another.

@@ -17,11 +17,14 @@ use crate::settings::Settings;
 pub enum Command {
     /// List them, newest first
     List {
+        /// The most to show
         #[arg(long, default_value_t = 50)]
         limit: u32,
     },
     /// Print one, with the item as Meta sent it
-    Show { id: i64 },
+    Show {
+ /// Its number, from `dead-letters list`
+ id: i64 },
     /// Run them through ingest again; those that are stored leave the list
     Retry(Selection),
     /// Drop them for good; a replay does not bring them back
@@ -31,6 +34,7 @@ pub enum Command {
 #[derive(clap::Args, Debug)]
 #[group(required = true, multiple = false)]
 pub struct Selection {
+    /// Their numbers, from `dead-letters list`
     #[arg(value_name = "ID")]
     ids: Vec<i64>,
     /// Every dead letter

@@ -11,8 +11,10 @@ use crate::settings::Settings;
 pub enum Command {
     /// List files, newest first
     List {
+        /// Only those in these states, comma-separated
         #[arg(long, value_delimiter = ',', default_value = "pending,failed", value_parser = ["pending", "stored", "failed"])]
         state: Vec<String>,
+        /// The most to show
         #[arg(long, default_value_t = 50)]
         limit: u32,
     },

@@ -15,6 +15,7 @@ pub enum Command {
     List {
         #[command(flatten)]
         only: Only,
+        /// The most to show
         #[arg(long, default_value_t = 50)]
         limit: u32,
     },

@@ -15,6 +15,7 @@ use crate::settings::Settings;
 pub enum Command {
     /// Say that you have seen what raised an alarm. It clears, until there is a new cause
     Ack {
+        /// The alarm's name, as `status` shows it
         #[arg(value_parser = acknowledgeable())]
         alarm: &'static Row,
     },

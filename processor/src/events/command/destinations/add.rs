@@ -30,7 +30,9 @@ secret_setting!(
 /// What is left out stays as it is, for a destination that exists.
 #[derive(clap::Args, Debug)]
 pub struct Options {
+    /// What to call it
     name: String,
+    /// Where its events are posted
     #[arg(value_parser = crate::http::parse_url)]
     url: url::Url,
     /// The event types that it wants, comma-separated [default: those it has, else all but turn.ready]

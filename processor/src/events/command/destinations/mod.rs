@@ -22,6 +22,7 @@ pub enum Command {
     Add(add::Options),
     /// Give one a new signing secret; the old one also signs for a while
     Rotate {
+ /// The destination's name
         name: String,
         #[command(flatten)]
         signing: add::Signing,
@@ -29,7 +30,9 @@ pub enum Command {
     /// Send one a sample, and show how it answers
     Test(sample::Options),
     /// Remove one, with its undelivered events
-    Remove { name: String },
+    Remove {
+ /// The destination's name
+ name: String },
 }
 
 pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyhow::Result<bool> {

@@ -22,6 +22,7 @@ secret_setting!(
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
+    /// The destination's name
     pub name: String,
     #[command(flatten)]
     app_secret: AppSecret,
