@@ -11,13 +11,13 @@ groups:
           summary: Meta's webhooks are being refused. Copy the app secret into WHATSAPP_APP_SECRET.
 
       - alert: BustiaAlarm
-        expr: max by (alarm) (bustia_alarm{alarm!~"wrong_secret|forged_signatures|meta_warning|inert_copy|policy_violation|template_paused|quality_drop"}) == 1
+        expr: max by (alarm) (bustia_alarm{alarm!~"wrong_secret|forged_signatures|meta_warning|inert_copy|sends_failing|policy_violation|template_paused|quality_drop"}) == 1
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.alarm }} is raised. Run bustia-processor status for the cause and the remedy."
 
       - alert: BustiaWarning
-        expr: max by (alarm) (bustia_alarm{alarm=~"forged_signatures|meta_warning|inert_copy|policy_violation|template_paused|quality_drop"}) == 1
+        expr: max by (alarm) (bustia_alarm{alarm=~"forged_signatures|meta_warning|inert_copy|sends_failing|policy_violation|template_paused|quality_drop"}) == 1
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.alarm }} is raised. Run bustia-processor status for the cause and the remedy."

@@ -8,6 +8,7 @@ use diesel_async::RunQueryDsl;
 use crate::postgres::Conn;
 use crate::postgres::schema::message_counts;
 use crate::postgres::statement::statement;
+use crate::postgres::schema::send_rows;
 
 #[derive(QueryableByName)]
 pub struct InMinute {
@@ -36,3 +37,16 @@ pub async fn leads(mut conn: &Conn, since: DateTime<Utc>) -> QueryResult<Vec<InM
     statement!("leads_of_last_day").bind("since", since).load(&mut conn).await
 }
 
+
+#[derive(QueryableByName)]
+#[diesel(table_name = send_rows)]
+pub struct RefusedSends {
+    pub error_code: Option<i32>,
+    pub reason: Option<String>,
+    #[diesel(sql_type = BigInt)]
+    pub count: i64,
+}
+
+pub async fn refused_sends(mut conn: &Conn, since: DateTime<Utc>) -> QueryResult<Vec<RefusedSends>> {
+    statement!("refused_sends").bind("since", since).load(&mut conn).await
+}

@@ -16,7 +16,8 @@ pub async fn page(state: web::Data<State>, context: web::Data<Context>) -> HttpR
     let sources = Sources { database: state.database.clone(), nats: state.nats.clone() };
     let expected = context.instances.borrow().clone();
     let (snapshot, figures) = tokio::join!(Snapshot::take(&sources, &expected), Reached::by(figures(&state)));
-    let alarms = table::raised(&snapshot, &context.thresholds);
+    let mut alarms = table::raised(&snapshot, &context.thresholds);
+alarms.extend(outgoing::warning(&snapshot, &alarms));
     let has_had_webhooks = snapshot.stream().is_some_and(|stream| stream.last_seq > 0);
     let is_new = !has_had_webhooks && snapshot.database.up().is_some_and(|database| !database.has_messages);
     let content = html! {
@@ -49,6 +50,9 @@ fn verdict(alarms: &[Alarm], snapshot: &Snapshot, is_new: bool) -> Markup {
                 @for alarm in others { section.card.alarm id=(alarm.name) { h2 { span.tag { "critical" } " " (alarm.title) } (explanation(alarm)) } }
             }
             None if is_new => section #verdict .verdict.waiting { h1 { "Ready, and waiting for the first webhook" } p { "Every stage is running." } },
+            None if !warnings.is_empty() => section #verdict .verdict.warning {
+                h1 { "Webhooks are being stored, but something needs a look" }
+            },
             None => section #verdict .verdict.well {
                 h1 { "Everything is working" }
                 p { "The last webhook was accepted " (relative(snapshot.last_accepted_at())) "." }
@@ -81,10 +85,10 @@ fn first_steps() -> Markup {
 async fn figures(state: &State) -> anyhow::Result<Markup> {
     let (conn, now) = (state.database.pooled().await?, Utc::now());
     let since = (now - TimeDelta::days(1)).duration_trunc(TimeDelta::minutes(1))?;
-    let (messages, leads) = in_order!(last_day::messages(&conn, since), last_day::leads(&conn, since))?;
+    let (messages, refused, leads) = in_order!(last_day::messages(&conn, since), last_day::refused_sends(&conn, since), last_day::leads(&conn, since))?;
     Ok(html! {
     div.pair #charts { (chart::HOUR.chart(now, &messages, &leads)) (chart::DAY.chart(now, &messages, &leads)) }
-            div.pair #delivery { (delivery::funnel(&messages)) (delivery::failures(&messages)) }
+            div.pair #delivery { (delivery::funnel(&messages)) (delivery::failures(&messages, &refused)) }
             (notices::summary(&conn).await?)
             (outgoing::queues(&conn).await?)
         })

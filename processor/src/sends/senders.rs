@@ -52,6 +52,18 @@ pub struct SendingState {
     pub looked_at: DateTime<Utc>,
     #[diesel(sql_type = sql_types::Json)]
     pub paused: Json<Vec<Paused>>,
+    #[diesel(sql_type = sql_types::Json)]
+    pub failing: Json<Vec<Failing>>,
+}
+
+/// A number most of whose recent sends have failed.
+#[derive(Deserialize, Serialize)]
+pub struct Failing {
+    pub phone_number_id: String,
+    pub ended: i64,
+    pub failed: i64,
+    /// The commonest.
+    pub reason: Option<String>,
 }
 
 #[derive(Deserialize, Serialize)]

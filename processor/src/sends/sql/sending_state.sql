@@ -6,4 +6,12 @@ select (select count(*) from (select from bustia.send_rows where state = 'queued
                                                    'needs_operator', needs_operator, 'only_paid', only_paid, 'since', troubled_since)), '[]')
         from bustia.senders sender
         where trouble is not null and (paused_until > now() or exists (
-            select from bustia.send_rows where state = 'queued' and phone_number_id = sender.phone_number_id and is_paid >= only_paid))) as paused
+            select from bustia.send_rows where state = 'queued' and phone_number_id = sender.phone_number_id and is_paid >= only_paid))) as paused,
+       -- Judged by the latest, so that the warning ends soon after the cause.
+       (select coalesce(json_agg(judged order by phone_number_id), '[]')
+        from (select phone_number_id, count(*) as ended, count(*) filter (where state = 'failed') as failed,
+                     mode() within group (order by reason) filter (where state = 'failed') as reason
+              from (select phone_number_id, state, reason from bustia.send_rows
+                    where created_at > now() - interval '1 hour' order by created_at desc limit 2000) latest
+              where state not in ('queued', 'cancelled') and phone_number_id is not null group by phone_number_id) judged
+        where failed >= 10 and failed * 2 > ended) as failing
