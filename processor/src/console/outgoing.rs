@@ -10,8 +10,25 @@ use crate::events::destinations;
 use crate::health::snapshot::DatabaseState;
 use crate::postgres::Conn;
 use crate::sends;
+use crate::alarms::Severity;
+use crate::health::snapshot::Snapshot;
+use crate::health::table::Alarm;
+
+/// Nobody is paged for a destination until its events are overdue, but the verdict must not say that all is well.
+pub fn warning(snapshot: &Snapshot, raised: &[Alarm]) -> Option<Alarm> {
+    let stalled = &snapshot.records()?.events.stalled_destinations;
+    let each: Vec<_> = stalled.iter().map(|one| one.describe(snapshot.taken_at)).collect();
+    (!each.is_empty() && raised.iter().all(|alarm| alarm.name != "events_waiting")).then(|| Alarm {
+        name: "destinations_stalled",
+        severity: Severity::Warning,
+        title: "Events are not being delivered",
+        detail: each.join(" "),
+        remedy: "Mend the destination, or its URL with `bustia-processor destinations add`. Its events are kept and retried.",
+    })
+}
 
 pub async fn queues(conn: &Conn) -> anyhow::Result<Markup> {
+    let stalled = crate::events::alarms::stalled(conn).await?;
     let (destinations, states) =
         (destinations::with_queues(conn).await?, sends::queries::of_last_day(conn).await?);
     Ok(html! {
@@ -21,9 +38,18 @@ pub async fn queues(conn: &Conn) -> anyhow::Result<Markup> {
                 table {
                     thead { tr { th { "Name" } th { "State" } th { "Waiting" } th { "Exhausted" } } }
                     tbody { @for (destination, health, queued) in &destinations {
-                        @let state = health.state(Utc::now());
+                        @let trouble = stalled.iter().find(|one| one.name == destination.name);
+                            @let state = match (health.state(Utc::now()), trouble) {
+                                ("up", Some(trouble)) => if trouble.last_error.is_some() { "failing" } else { "slow" },
+                                (state, _) => state,
+                            };
                         tr {
-                            td { (destination.name) } td.bad[state != "up"] { (state) }
+                            td {
+                                    (destination.name)
+                                    @if let Some(trouble) = trouble {
+                                        p.muted.small { "The oldest is from " (relative(Some(trouble.oldest))) ". " span.reason { (trouble.last_error.as_deref().unwrap_or("No answer yet")) } }
+                                    }
+                                } td.whole.bad[state != "up"] { (state) }
                             td { (count(queued.waiting.unsigned_abs())) } td { (count(queued.exhausted.unsigned_abs())) }
                         }
                     } }
