@@ -24,6 +24,7 @@ pub async fn admit(
     // Decoded as the router will see it, so that no other spelling of a path needs a lesser scope.
     let path = request.match_info().as_str();
     let wanted = scopes_for(request.method(), path);
+    let is_overview_by_session = path == "/" && !request.headers().contains_key(header::AUTHORIZATION);
     let admitted = match holder_of(&access, &request).await {
         _ if console::PUBLIC_PATHS.contains(&path) => Ok(()),
         Some(holder) => {
@@ -33,6 +34,11 @@ pub async fn admit(
     };
     let refusal = match admitted {
         Ok(()) => return Ok(next.call(request).await?.map_into_boxed_body()),
+        // Only the database knows whether a named token still stands. The overview is what says that it is down, and it
+        // shows nothing about a person.
+        Err(Problem::Unavailable | Problem::NotCurrent(_)) if is_overview_by_session => {
+            return Ok(next.call(request).await?.map_into_boxed_body());
+        }
         Err(Problem::Unauthorized) if request.method() == Method::GET && wanted == [Scope::Console] => {
             console::login::prompt(&request.uri().to_string(), None)
         }

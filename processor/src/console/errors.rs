@@ -26,5 +26,9 @@ pub async fn as_pages(
         .response()
         .error()
         .map_or_else(|| "this request cannot be answered".into(), ToString::to_string);
-    Ok(response.into_response(layout::error_page(status, &detail)))
+    let mut page = layout::error_page(status, &detail);
+    if status.is_server_error() {
+        page.headers_mut().insert(header::REFRESH, header::HeaderValue::from_static("5"));
+    }
+    Ok(response.into_response(page))
 }
