@@ -9,6 +9,9 @@ use crate::alarms::Raised::While;
 use crate::alarms::Severity::{Critical, Warning};
 use crate::alarms::{Now, Rule, sentence};
 use crate::elapsed::span;
+use itertools::{Itertools, MinMaxResult};
+use bustia_shared::roll_call::GatewayReport;
+use crate::alarms::first_few;
 
 /// Meta's retry may have gone to another gateway, and left this one no webhook with which to prove itself.
 const REFUSAL_SETTLES: Duration = Duration::from_secs(30);
@@ -25,7 +28,22 @@ fn wrong_secret(nats: &NatsState, _: &Now) -> Option<String> {
     let count: usize = nats.gateways.iter().map(|gateway| gateway.unresolved_mismatches).sum();
     let on_record = nats.refusals.as_ref().filter(|record| !record.is_explained_by(&nats.gateways));
     let count = count.max(on_record.map_or(0, |record| record.refusals.count));
-    (count >= WRONG_SECRET_THRESHOLD).then(|| format!("{count} signatures matched no app secret."))
+    let refusing = nats.gateways.iter().filter(|gateway| gateway.unresolved_mismatches > 0);
+    let each: String = refusing.map(refusals_of).collect();
+    (count >= WRONG_SECRET_THRESHOLD).then(|| format!("{count} signatures matched no app secret.{each}"))
+}
+
+/// With several secrets, the trouble may be only that an old one was left in the list.
+fn refusals_of(gateway: &GatewayReport) -> String {
+    let mut text = format!(" Gateway {} refused {}.", gateway.instance.name, gateway.unresolved_mismatches);
+    let matched = gateway.secrets.iter().filter(|secret| secret.last_match_at.is_some());
+    if let MinMaxResult::MinMax(silent, _) = matched.minmax_by_key(|secret| secret.last_match_at) {
+        text += &format!(
+            " Of its secrets, {} has been silent the longest. If that is an old one and the others match, remove it from WHATSAPP_APP_SECRET.",
+            silent.fingerprint
+        );
+    }
+    text
 }
 
 pub const NATS_DOWN: Rule<Snapshot> = Rule {
@@ -53,14 +71,15 @@ pub const GATEWAY_REFUSING: Rule<NatsState> = Rule {
 };
 
 fn gateway_refusing(nats: &NatsState, now: &Now) -> Option<String> {
-    nats.gateways.iter().find_map(|gateway| {
+    let each = nats.gateways.iter().filter_map(|gateway| {
         let refusing = gateway.refusing.as_ref()?;
         let stands =
             now.since(refusing.last_at) < REFUSAL_SETTLES || nats.last_accepted_at() < Some(refusing.last_at);
         stands.then(|| {
             format!("Gateway {} refused {}: {}.", gateway.instance.name, refusing.count, refusing.cause)
         })
-    })
+    });
+    first_few(each.collect())
 }
 
 pub const SILENCE: Rule<NatsState> = Rule {
@@ -86,6 +105,6 @@ pub const FORGED_SIGNATURES: Rule<NatsState> = Rule {
 };
 
 fn forged_signatures(nats: &NatsState, _: &Now) -> Option<String> {
-    let count: usize = nats.gateways.iter().map(|gateway| gateway.forgeries).sum();
-    (count > 0).then(|| format!("{count} were refused in the last ten minutes."))
+    let describe = |gateway: &GatewayReport| format!("{} were refused in the last ten minutes, by gateway {}.", gateway.forgeries, gateway.instance.name);
+    first_few(nats.gateways.iter().filter(|gateway| gateway.forgeries > 0).map(describe).collect())
 }

@@ -7,6 +7,7 @@ use crate::alarms::{Now, Rule, sentence};
 use crate::alarms::Severity::Warning;
 use crate::alarms::first_few;
 use super::senders::Failing;
+use super::senders::Paused;
 
 pub const RULES: &[Rule<SendingState>] = &[Rule {
     name: "sending_paused",
@@ -31,13 +32,14 @@ fn failing(sending: &SendingState, _: &Now) -> Option<String> {
 }
 
 fn paused(sending: &SendingState, now: &Now) -> Option<String> {
-    let paused =
-        sending.paused.0.iter().find(|paused| paused.needs_operator || now.is_overdue(paused.since))?;
-    let (number, reason) = (&paused.phone_number_id, &paused.reason);
-    Some(sentence(&match paused.only_paid {
-        true => format!("number {number} holds its paid messages, while replies still go: {reason}"),
-        false => format!("number {number} is paused: {reason}"),
-    }))
+    let describe = |Paused { phone_number_id: number, reason, only_paid, .. }: &Paused| {
+        sentence(&match only_paid {
+            true => format!("number {number} holds its paid messages, while replies still go: {reason}"),
+            false => format!("number {number} is paused: {reason}"),
+        })
+    };
+    let lasting = sending.paused.0.iter().filter(|paused| paused.needs_operator || now.is_overdue(paused.since));
+    first_few(lasting.map(describe).collect())
 }
 
 fn unattended(sending: &SendingState, now: &Now) -> Option<String> {

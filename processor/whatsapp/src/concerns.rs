@@ -128,12 +128,13 @@ fn words(notice: &AccountNotice) -> Vec<Word> {
             warning(Topic::Quality, json.text("message_template_id").unwrap_or(template), trouble)
         }
         ("phone_number_quality_update", "FLAGGED" | "DOWNGRADE" | "UNFLAGGED" | "UPGRADE") => {
+            let number = text("display_phone_number");
             let trouble = match event.as_str() {
-                "FLAGGED" => Some("A business number is flagged for low quality."),
-                "DOWNGRADE" => Some("A business number's messaging limit was lowered."),
+                "FLAGGED" => Some(format!("Business number {number} is flagged for low quality.")),
+                "DOWNGRADE" => Some(format!("The messaging limit of business number {number} was lowered.")),
                 _ => None,
             };
-            warning(Topic::Quality, text("display_phone_number"), trouble.map(str::to_owned))
+            warning(Topic::Quality, number, trouble)
         }
         _ => Vec::new(),
     }
