@@ -1,7 +1,7 @@
 //! What is held under some keys beside their messages, for the console's look-up.
 
-use bustia_rules::party::Key;
-use bustia_rules::time::Period;
+use bustia_rules::party::{Key, PersonId};
+use bustia_rules::time::{Period, Time};
 use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -9,8 +9,14 @@ use diesel_async::RunQueryDsl;
 use crate::people::identities::ERASED;
 use crate::people::leads::KeyRow;
 use crate::postgres::Conn;
-use crate::postgres::schema::{dead_letter_rows as letters, group_status_rows as members, notices};
+use crate::postgres::schema::{business_numbers, identities, leads, dead_letter_rows as letters, group_status_rows as members, notices};
 use crate::postgres::statement::statement;
+use bustia_rules::phone::Phone;
+use bustia_rules::words::Words;
+use diesel::dsl::sql;
+use diesel::sql_types::{Array, Bool, Bytea, Text};
+use crate::people::lookup::{self, WamidRow};
+use crate::people::rows::Message;
 
 /// Of each kind, for each key.
 pub const LATEST: i64 = 20;
@@ -19,8 +25,8 @@ pub const LATEST: i64 = 20;
 pub struct Traces {
     /// Each with its id, and its reason.
     pub dead_letters: Vec<(DateTime<Utc>, i64, String)>,
-    /// Each with its wamid, and the status.
-    pub group_statuses: Vec<(DateTime<Utc>, String, String)>,
+    /// Each with its wamid, the status, and Meta's JSON.
+    pub group_statuses: Vec<(DateTime<Utc>, String, String, String)>,
     /// Each with its field.
     pub notices: Vec<(DateTime<Utc>, String)>,
 }
@@ -28,6 +34,56 @@ pub struct Traces {
 pub async fn keys_in_use(mut conn: &Conn, keys: &[Key]) -> QueryResult<Vec<Key>> {
     let used = statement!("keys_in_use").column("keys", keys, |key| key).bind("erased", ERASED);
     Ok(used.load::<KeyRow>(&mut conn).await?.into_iter().map(|row| row.key).collect())
+}
+
+#[derive(Queryable)]
+pub struct Holder {
+    pub person: PersonId,
+    pub is_lead: bool,
+    pub since: Time,
+    pub until: Time,
+}
+
+/// Everyone who has had the key and was not erased, the latest first.
+pub async fn holders(mut conn: &Conn, of: &Key) -> QueryResult<Vec<Holder>> {
+    use identities::{is_lead, key, person, since, table, until};
+    let all = table.filter(key.eq(of)).filter(person.ne(ERASED)).order(since.desc());
+    all.select((person, is_lead, since, until)).load(&mut conn).await
+}
+
+pub async fn is_own_number(mut conn: &Conn, key: &Key) -> QueryResult<bool> {
+    let own: Vec<String> = business_numbers::table.select(business_numbers::phone).load(&mut conn).await?;
+    Ok(own.iter().filter_map(|digits| Phone::parse(digits)).any(|phone| Key::phone(&phone) == *key))
+}
+
+/// Those that hold a text, such as a wamid, each with its reason.
+pub async fn dead_letters_with(mut conn: &Conn, text: &str) -> QueryResult<Vec<(i64, String)>> {
+    let holds = |text: String| sql::<Bool>("position(").bind::<Bytea, _>(text.into_bytes()).sql(" in raw) > 0");
+    // Meta escapes its slashes.
+    let found = letters::table.filter(holds(text.into()).or(holds(text.replace('/', "\\/"))));
+    found.order(letters::id.desc()).limit(LATEST).select((letters::id, letters::reason)).load(&mut conn).await
+}
+
+/// The latest living leads whose names hold all the words.
+pub async fn leads_named(mut conn: &Conn, words: &Words) -> QueryResult<Vec<PersonId>> {
+    let named = sql::<Bool>("concat_ws(' ', name, username, address_book_name) ~ all(")
+        .bind::<Array<Text>, _>(words.patterns().collect::<Vec<_>>())
+        .sql(")");
+    let living = leads::table.filter(leads::merged_into.is_null()).filter(leads::erased_at.is_null());
+    living.filter(named).order(leads::id.desc()).limit(LATEST).select(leads::id).load(&mut conn).await
+}
+
+/// The wamid, the member and Meta's JSON, for each member of a group whom one of these messages did not reach.
+pub async fn failed_members(mut conn: &Conn, wamids: Vec<&str>) -> QueryResult<Vec<(String, Key, String)>> {
+    let failed = members::table.filter(members::wamid.eq_any(wamids)).filter(members::status.eq("failed"));
+    failed.order(members::member).select((members::wamid, members::member, members::payload)).load(&mut conn).await
+}
+
+/// The edits of these messages and the reactions to them, oldest first.
+pub async fn amendments(mut conn: &Conn, wamids: Vec<&str>) -> QueryResult<Vec<Message>> {
+    let found: Vec<WamidRow> = statement!("amendments").bind("wamids", wamids).load(&mut conn).await?;
+    let mut by_wamid = lookup::messages(conn, found.iter().map(|row| row.wamid.as_str()).collect()).await?;
+    Ok(found.iter().filter_map(|row| by_wamid.remove(&row.wamid)).collect())
 }
 
 /// The latest first.
@@ -50,8 +106,9 @@ pub async fn of(mut conn: &Conn, held: &[(Key, Period)]) -> QueryResult<Traces> 
             members::occurred_at,
             members::wamid,
             members::status,
+            members::payload,
         ));
-        all.group_statuses.extend(reached.load::<(_, _, _)>(&mut conn).await?);
+        all.group_statuses.extend(reached.load::<(_, _, _, _)>(&mut conn).await?);
 
         let told = notices::table
             .filter(notices::mentions.contains(vec![key]))

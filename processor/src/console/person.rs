@@ -10,11 +10,12 @@ use maud::{Markup, html};
 use super::layout::absolute;
 use super::search::Someone;
 use super::timeline::{self, Whose};
-use super::{merges, traces};
+use super::{held, merges, traces};
 use crate::people::identities;
 use crate::people::lookup::{self, Lead, MessagePosition};
 use crate::people::rows::LeadRow;
 use crate::postgres::Conn;
+use bustia_rules::conversation::HUMAN;
 
 pub async fn show(
     conn: &Conn,
@@ -26,16 +27,20 @@ pub async fn show(
         Someone::Stranger(key, person) => (*person, Some(key), None),
     };
     let identities = identities::of_people(conn, Vec::from_iter(person)).await?;
-    let mut held: Vec<_> =
+    let mut periods: Vec<_> =
         identities.iter().map(|identity| (identity.key.clone(), identity.period)).collect();
-    if let Some(key) = key.filter(|_| held.is_empty()) {
-        held.push((key.clone(), identities::open_period(conn, key).await?));
+    if let Some(key) = key.filter(|_| periods.is_empty()) {
+        periods.push((key.clone(), identities::open_period(conn, key).await?));
     }
     let timeline = timeline::page(conn, &Whose { person, key, query: &someone.query() }, before).await?;
     Ok(html! {
         @if let Some(lead) = &lead { (lead_card(lead, &identities)) (merges::card(conn, lead, &identities).await?) }
-        @if let Some(key) = key { (strangers_card(key, &identities)) }
-        (traces::cards(conn, lead.map(|lead| lead.row.id), &held).await?)
+        @if let Some(key) = key {
+            @if held::is_own_number(conn, key).await? { p.card #own { (address(key, &identities)) " is one of the business's own numbers, and not a customer." } }
+            @else { (strangers_card(key, &identities)) }
+        }
+        (former_holders(conn, &identities).await?)
+        (traces::cards(conn, lead.map(|lead| lead.row.id), &periods).await?)
         (timeline.unwrap_or_else(|| html! { p.card.muted { "No messages." } }))
     })
 }
@@ -43,7 +48,7 @@ pub async fn show(
 /// Their address and their name, for a list.
 pub async fn label(conn: &Conn, someone: &Someone) -> anyhow::Result<(String, String)> {
     Ok(match someone {
-        Someone::Stranger(key, _) => (address(key), "No lead".into()),
+        Someone::Stranger(key, person) => (address(key, &identities::of_people(conn, Vec::from_iter(*person)).await?), "No lead".into()),
         Someone::Lead(id) => {
             let lead = lookup::living(conn, *id).await?.unwrap_or_default();
             (
@@ -55,7 +60,7 @@ pub async fn label(conn: &Conn, someone: &Someone) -> anyhow::Result<(String, St
 }
 
 fn lead_card(Lead { row, conversations, .. }: &Lead, identities: &[Identity]) -> Markup {
-    let optional = [("Username", &row.username), ("CRM id", &row.external_id), ("First ad", &row.ad_id)];
+    let optional = [("Username", &row.username), ("CRM id", &row.external_id), ("First ad", &row.ad_id), ("Latest ad", &row.last_ad_id)];
     html! {
         section.card {
             h2 #lead { bdi { (title(row)) } " " span.tag { (row.status) } @if row.marketing_opt_out { " " span.tag.bad { "no marketing" } } }
@@ -66,7 +71,7 @@ fn lead_card(Lead { row, conversations, .. }: &Lead, identities: &[Identity]) ->
                 dt { "Reply window" }
                 dd {
                     @if conversations.is_empty() { "Never opened" }
-                    @for one in conversations { p { (window(one.window_closes_at)) ", on number " code { (one.phone_number_id) } } }
+                    @for one in conversations { p { (window(one.window_closes_at)) ", on number " code { (one.phone_number_id) } @if one.handled_by == HUMAN { " " span.tag { "with staff" } } } }
                 }
                 (identity_rows(identities))
             }
@@ -80,7 +85,7 @@ fn strangers_card(key: &Key, identities: &[Identity]) -> Markup {
     let name = profile.name.map(|name| name.2).or(profile.address_book_name.and_then(|name| name.2));
     html! {
         section.card {
-            h2 #lead { (address(key)) " " span.tag { "no lead" } @if let Some(Dated(.., true)) = profile.opt_out { " " span.tag.bad { "no marketing" } } }
+            h2 #lead { (address(key, identities)) " " span.tag { "no lead" } @if let Some(Dated(.., true)) = profile.opt_out { " " span.tag.bad { "no marketing" } } }
             p.muted { "No message from them is stored, and no CRM has added them." }
             dl.facts {
                 @if let Some(name) = name { dt { "Name" } dd { bdi { (name) } } }
@@ -93,12 +98,27 @@ fn strangers_card(key: &Key, identities: &[Identity]) -> Markup {
     }
 }
 
+async fn former_holders(conn: &Conn, identities: &[Identity]) -> anyhow::Result<Markup> {
+    let mut former = Vec::new();
+    for Identity { key, period, person, .. } in identities {
+        let is_former = |holder: &held::Holder| holder.is_lead && holder.until <= period.since && Some(holder.person) != *person;
+        former.extend(held::holders(conn, key).await?.into_iter().filter(is_former).map(|holder| (key, holder)));
+    }
+    Ok(html! {
+        @for (key, holder) in former {
+            p.card.former {
+                span { (address(key, identities)) " belonged to " a href={ "/lookup?q=lead:" (holder.person) } { "another lead" } " until " (absolute(holder.until.utc())) "." }
+            }
+        }
+    })
+}
+
 fn identity_rows(identities: &[Identity]) -> Markup {
     html! {
         @if !identities.is_empty() {
             dt { "Identities" }
             dd { @for Identity { key, period, .. } in identities { p {
-                code { (key.0) }
+                code { (address(key, identities)) }
                 @if period.until != Time::END { " retired; theirs until " (absolute(period.until.utc())) }
             } } }
         }
@@ -115,9 +135,11 @@ fn window(closes_at: Option<DateTime<Utc>>) -> Markup {
     }
 }
 
-fn address(key: &Key) -> String {
-    key.as_phone()
-        .map_or_else(|| key.user_id().unwrap_or_default().into(), |phone| format!("+{}", phone.digits()))
+/// A key drops a digit that some countries' numbers may or may not have, so the phone is shown as Meta last wrote it.
+pub fn address(key: &Key, identities: &[Identity]) -> String {
+    let mut written = identities.iter().filter_map(|identity| Some(identity.profile.phone.as_ref()?.2.clone()));
+    let phone = written.find(|phone| Key::phone(phone) == *key).or(key.as_phone());
+    phone.map_or_else(|| key.user_id().unwrap_or_default().into(), |phone| format!("+{}", phone.digits()))
 }
 
 fn title(lead: &LeadRow) -> &str {

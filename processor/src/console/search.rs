@@ -8,6 +8,8 @@ use super::held;
 use crate::leads::crm;
 use crate::people::lookup;
 use crate::postgres::Conn;
+use bustia_rules::time::Time;
+use diesel::QueryResult;
 
 const MOST_CHOICES: usize = 20;
 
@@ -40,10 +42,8 @@ pub async fn find(conn: &Conn, query: &str) -> anyhow::Result<Vec<Someone>> {
         all.extend(lookup::living(conn, id).await?.map(|lead| Someone::Lead(lead.id)));
     }
     for key in held::keys_in_use(conn, &keys_for(query)).await?.into_iter().take(MOST_CHOICES) {
-        let person = lookup::holder(conn, &key).await?;
-        let lead = if let Some(person) = person { lookup::living(conn, person).await? } else { None };
-        all.push(lead.map_or(Someone::Stranger(key, person), |lead| Someone::Lead(lead.id)));
-    }
+                all.push(holder_at(conn, key, Time::now()).await?);
+}
     let mut distinct = Vec::<Someone>::new();
     for someone in all {
         if !distinct.iter().any(|earlier| earlier.is(&someone)) {
@@ -53,6 +53,20 @@ pub async fn find(conn: &Conn, query: &str) -> anyhow::Result<Vec<Someone>> {
     Ok(distinct)
 }
 
+/// A number that has changed hands has had several.
+pub async fn holder_at(conn: &Conn, key: Key, at: Time) -> QueryResult<Someone> {
+    let holders = held::holders(conn, &key).await?;
+    Ok(match holders.into_iter().find(|holder| holder.since < at && at <= holder.until) {
+        Some(holder) if holder.is_lead => Someone::Lead(holder.person),
+        holder => Someone::Stranger(key, holder.map(|holder| holder.person)),
+    })
+}
+
+/// Takes off what comes along when something is pasted.
+pub fn tidied(typed: &str) -> &str {
+    typed.trim_matches(|c: char| c.is_whitespace() || "\"'`“”‘’«»,;".contains(c))
+}
+
 /// Whether a webhook that is yet to be processed could be about it.
 pub fn could_be_from_meta(query: &str) -> bool {
     query.starts_with("wamid.") || !keys_for(query).is_empty()
@@ -60,7 +74,13 @@ pub fn could_be_from_meta(query: &str) -> bool {
 
 /// A full number means itself. Bare digits may have their country code, or be a national number anywhere.
 fn keys_for(query: &str) -> Vec<Key> {
-    if let Some(id) = query.strip_prefix("user:").or(Some(query).filter(|query| is_user_id(query))) {
+    // A label, as in "Tel. 612345678".
+    let after_label = query.trim_start_matches(char::is_alphabetic).trim_start_matches(['.', ':']).strip_prefix(' ');
+    let query = after_label.filter(|rest| !rest.contains(char::is_alphabetic)).unwrap_or(query);
+    if let Some(id) = query.split_once('.').map(|(country, rest)| format!("{}.{rest}", country.to_uppercase())).filter(|id| is_user_id(id)) {
+        return vec![Key::user(&id)];
+    }
+    if let Some(id) = query.strip_prefix("user:") {
         return vec![Key::user(id)];
     }
     if let Some(phone) = query.strip_prefix("phone:").and_then(Phone::parse) {
