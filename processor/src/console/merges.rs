@@ -1,6 +1,6 @@
 //! The leads that were merged into one: when, on what evidence, and how to undo it.
 
-use bustia_rules::holders::Identity;
+use bustia_rules::holders::{Holding, Identity};
 use bustia_rules::link::{Evidence, Link};
 use bustia_rules::party::Key;
 use maud::{Markup, html};
@@ -10,6 +10,9 @@ use crate::people::links;
 use crate::people::lookup::{self, Lead};
 use crate::people::merges::{self, Entry};
 use crate::postgres::Conn;
+use bustia_rules::time::Time;
+use chrono::TimeDelta;
+use super::person::address;
 
 pub async fn card(conn: &Conn, lead: &Lead, identities: &[Identity]) -> anyhow::Result<Markup> {
     if lead.merged_ids.is_empty() {
@@ -31,7 +34,7 @@ pub async fn card(conn: &Conn, lead: &Lead, identities: &[Identity]) -> anyhow::
                         @if let Some(phone) = &row.phone { ", +" (phone) }
                         @if let Some(entry) = entry { ", on " (absolute(entry.merged_at)) } "."
                     }
-                    p.muted { (entry.and_then(|entry| evidence(entry, &links)).unwrap_or("The time and the evidence were not recorded.".into())) }
+                    p.muted { (entry.and_then(|entry| evidence(entry, &links, identities)).unwrap_or("The time and the evidence were not recorded.".into())) }
                     p { "To undo it: " code.command { "bustia-processor split " (lead.row.id) " --merged-id " (row.id) } }
                 }
             }
@@ -39,15 +42,22 @@ pub async fn card(conn: &Conn, lead: &Lead, identities: &[Identity]) -> anyhow::
     })
 }
 
-/// The strongest link between what the merged lead had and anything else.
-fn evidence(entry: &Entry, links: &[Link]) -> Option<String> {
-    let was_its = |key: &Key| entry.its_identities.0.iter().any(|held| held.key == *key);
-    let crossing = links
-        .iter()
-        .filter(|link| link.evidence.joins() && was_its(&link.own.key) != was_its(&link.other.key));
-    let link = crossing.min_by_key(|link| link.evidence)?;
-    let (one, other) = (&link.own.key.0, &link.other.key.0);
-    Some(match link.evidence {
+/// The link that made the merge: the first between what the two leads had then. What came later only confirms it.
+fn evidence(entry: &Entry, links: &[Link], identities: &[Identity]) -> Option<String> {
+    let joins = |side: &[Holding], link: &Link| {
+        let is_among = |key: &Key| side.iter().any(|held| held.key == *key);
+        is_among(&link.own.key) != is_among(&link.other.key)
+    };
+    let known_at = |link: &Link| if link.evidence.is_decided() { link.last_at } else { link.own.at.max(link.other.at) };
+    // Meta's clock can be ahead of this one.
+    let merged_at = Time::from(entry.merged_at + TimeDelta::minutes(1));
+    let candidates = links.iter().filter(|link| link.evidence.joins() && joins(&entry.its_identities.0, link));
+    // Undoing another merge writes links that hold the rest together, and those look like somebody's word.
+    let link = candidates.filter(|link| known_at(link) <= merged_at).min_by_key(|link| {
+        (link.evidence.is_decided(), !joins(&entry.survivors_identities.0, link), known_at(link), link.evidence)
+    })?;
+    let (one, other) = (address(&link.own.key, identities), address(&link.other.key, identities));
+Some(match link.evidence {
         Evidence::Merged => format!("Somebody said that {one} and {other} are one person."),
         Evidence::Corrected => format!("Somebody corrected a phone, which joined {one} and {other}."),
         Evidence::ChangedId | Evidence::NumberChange => {
