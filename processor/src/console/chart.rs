@@ -69,6 +69,12 @@ impl Span {
                         }
                     }
                 }
+                @if total > 0 {
+                    details.small.muted {
+                        summary { "Peak " (count(peak)) " in " (self.step.num_minutes()) " min" }
+                        dl.facts { @for (start, value) in bars.iter().rev().filter(|(_, value)| *value > 0) { dt { (start.format("%H:%M UTC")) } dd { (count(*value)) } } }
+                    }
+                }
             }
         }
     }

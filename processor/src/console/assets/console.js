@@ -27,6 +27,8 @@ function update(shown, fresh) {
     return;
   }
   for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    // The reader opens and closes details.
+    if (name === "open") continue;
     const value = fresh.getAttribute(name);
     if (value === null) shown.removeAttribute(name);
     else if (value !== shown.getAttribute(name)) shown.setAttribute(name, value);

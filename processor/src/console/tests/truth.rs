@@ -1,0 +1,134 @@
+//! What an operator or a support agent reads must be so.
+
+use bustia_devkit::caller;
+use bustia_devkit::graph::Fate;
+
+use crate::testing::*;
+
+async fn page(console: &Api, path: &str) -> anyhow::Result<String> {
+    Ok(console.fetch(path).await?.text().await?)
+}
+
+/// Waits until the page holds all the texts, and returns it.
+async fn shows(console: &Api, path: &str, texts: &[&str]) -> anyhow::Result<String> {
+    let look = async || {
+        let page = page(console, path).await?;
+        let missing: Vec<_> = texts.iter().filter(|text| !page.contains(**text)).collect();
+        anyhow::ensure!(missing.is_empty(), "{missing:?} not in {page}");
+        Ok(page)
+    };
+    wait::until(path, look).await
+}
+
+fn lookup(query: &str) -> String {
+    format!("/lookup?q={}", crate::console::layout::escaped(query))
+}
+
+#[tokio::test]
+async fn sends_that_fail_are_counted_with_their_reasons_and_raise_a_warning() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    sender.graph.decide_by(|_| Fate::Refused(132_015));
+    for number in 0..12 {
+        sender.notify(number, &number.to_string()).await?;
+    }
+    sender.caller.send("late", &caller::to("+34600000099", caller::text("hello"))).await?;
+    shows(&sender.api, "/", &["<code>132015</code>", "<strong>12</strong>", "<code>131047</code>", "13 of its latest 13 failed"]).await.map(drop)
+}
+
+#[tokio::test]
+async fn every_destination_that_is_stalled_is_named() -> Outcome {
+    let system = System::start().await?;
+    let (console, refusing) = (Api::start(&system).await?, Receiver::start()?);
+    refusing.answer_with(500);
+    let silent = std::net::TcpListener::bind("127.0.0.1:0")?;
+    for (name, url) in [("crm", &refusing.url), ("bot", &format!("http://{}/", silent.local_addr()?))] {
+        system.json(&["destinations", "add", name, url]).await?;
+    }
+    system.hear(&[customer(1).text("a", now(), "hello")]).await?;
+    let page = shows(&console, "/", &["2 waiting for crm", "answered 500", "2 waiting for bot"]).await?;
+    assert!(!page.contains(">up<"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_last_day_is_a_whole_day_and_a_failure_counts_when_it_happens() -> Outcome {
+    let (system, person) = (System::start().await?, customer(1));
+    let console = Api::start(&system).await?;
+    system.hear(&[person.text("a", now() - DAY + 900, "early"), person.status("b", now() - DAY - 7200, "sent")]).await?;
+    system.hear(&[person.status("b", now(), "failed"), person.status("c", now() - 3 * DAY, "failed")]).await?;
+    shows(&console, "/", &["Inbound: 1 in all", "Of the 1 outbound", "<code>131047</code>", "Peak 1 in 30 min"]).await?;
+
+    system.json(&["erase", "--phone", "+34600000001", "--yes"]).await?;
+    assert_eq!(system.sql("select coalesce(sum(count), 0) from bustia.message_counts where minute > now() - interval '1 day'").await?, "0");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_number_that_changed_hands_is_shown_as_it_is_now() -> Outcome {
+    let system = System::start().await?;
+    let (console, old, new) = (Api::start(&system).await?, customer(1).named("Former holder"), customer(2));
+    system.hear(&[old.text("a", now() - 91 * DAY, "their words"), old.moves_to("b", now() - 90 * DAY, &new)]).await?;
+    let status = customer(1).status("c", now(), "delivered");
+    system.hear(std::slice::from_ref(&status)).await?;
+    for query in [status.wamid(), "+34600000001"] {
+        let page = shows(&console, &lookup(query), &["no lead", "another lead", "delivered"]).await?;
+        assert!(!page.contains("Former holder") && !page.contains("their words"), "{page}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_merge_shows_the_evidence_that_caused_it() -> Outcome {
+    let system = System::start().await?;
+    let (console, old, new) = (Api::start(&system).await?, customer(1), customer(2));
+    system.hear(&[old.text("a", T, "one"), new.text("b", T + 20, "two")]).await?;
+    system.hear(&[old.moves_to("c", T + 10, &new)]).await?;
+    system.hear(&[new.with_user_id("ES.77").text("d", T + DAY, "three")]).await?;
+    shows(&console, &lookup("es.77"), &["Meta announced a change between +34600000001 and +34600000002"]).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_refused_message_leads_to_its_dead_letter_until_that_is_gone() -> Outcome {
+    let system = System::start().await?;
+    let console = Api::start(&system).await?;
+    system.sql("alter table bustia.message_rows add constraint polite check (body <> 'rude')").await?;
+    let refused = customer(2).text("b", T, "rude");
+    system.hear(&[customer(1).text("a", T, "rude")]).await?;
+    system.hear(std::slice::from_ref(&refused)).await?;
+    let id = system.sql("select max(id) from bustia.dead_letter_rows").await?;
+    let path = format!("/dead-letters?id={id}");
+    shows(&console, &lookup(&format!("\"{}\"", refused.wamid())), &[&path]).await?;
+
+    system.sql("alter table bustia.message_rows drop constraint polite").await?;
+    system.json(&["dead-letters", "retry", &id]).await?;
+    assert!(!shows(&console, &path, &["is gone"]).await?.contains("dead-letters discard"));
+    system.meta.deliver("not JSON".into()).await?;
+    shows(&console, "/dead-letters", &["no retry can store it"]).await.map(drop)
+}
+
+#[tokio::test]
+async fn people_are_found_by_name_by_words_and_by_what_was_pasted() -> Outcome {
+    let (system, person) = (System::start().await?, customer(1).named("Óptica Sol"));
+    let (console, first) = (Api::start(&system).await?, person.text("a", T, "first draft"));
+    let items = [
+        first.clone(),
+        person.edit("b", T + 1, first.wamid(), "second draft"),
+        person.edit("c", T + 2, first.wamid(), "order 48213"),
+        person.message("d", T + 3, "reaction", json!({"message_id": first.wamid(), "emoji": "👍"})),
+        Person::phone("5521999990000").status("e", T, "sent"),
+        Person::phone(bustia_devkit::meta::item::BUSINESS_PHONE).status("f", T, "sent"),
+        person.status("g", T, "failed").with("recipient_type", "group").with("recipient_id", "group").with("recipient_participant_id", "34600000001"),
+    ];
+    system.hear(&items).await?;
+    for (query, texts) in [
+        ("óptica", &["Leads with that name", "+34600000001"][..]),
+        ("ORDER 48213 ", &["Messages with those words", "Óptica Sol"]),
+        ("Tel. 600000001", &["first draft", "second draft", "👍 from <a", "<code>131047</code>"]),
+        (&person.wamid("g"), &["It did not reach", "<code>131047</code>"]),
+        ("+5521999990000", &["+5521999990000 <span"]),
+        ("+15550100000", &["own numbers"]),
+    ] {
+        shows(&console, &lookup(query), texts).await?;
+    }
+    Ok(())
+}
