@@ -3,6 +3,9 @@
 //! The core path is `consumer` (fetch, ack), then the crate `bustia-whatsapp` (parse), then `ingest` (one
 //! transaction), by the rules in the crate `bustia-rules`. `docs/architecture.md` has a map of the rest.
 
+// An optimised build lays out the nested futures of a command, which go deeper than the default allows.
+#![recursion_limit = "256"]
+
 mod access;
 mod alarms;
 mod app;

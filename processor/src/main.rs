@@ -1,7 +1,10 @@
+// An optimised build lays out the nested futures of a command, which go deeper than the default allows.
+#![recursion_limit = "256"]
+
 use std::process::ExitCode;
 
-use bustia_shared::{settings, shutdown};
 use bustia_processor::Cli;
+use bustia_shared::{settings, shutdown};
 
 /// Webhooks are parsed on one thread and freed on another, which the system's allocator does slowly.
 #[global_allocator]

@@ -15,7 +15,7 @@ use crate::web::scope::Scope;
 pub enum Command {
     /// Make one, and print it this once
     Add {
- /// What to call it. Its sends have this as their author
+        /// What to call it. Its sends have this as their author
         name: String,
         /// What it may do, comma-separated
         #[arg(long, required = true, value_delimiter = ',')]
@@ -25,8 +25,9 @@ pub enum Command {
     List,
     /// End one at once, with its console sessions
     Revoke {
- /// The name that it was added under
- name: String },
+        /// The name that it was added under
+        name: String,
+    },
 }
 
 pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyhow::Result<bool> {

@@ -68,11 +68,14 @@ mod tests {
     fn faults(command: &mut Command) -> Vec<String> {
         let (name, help) = (command.get_name().to_owned(), command.render_long_help().to_string());
         let unexplained = command.get_arguments().filter(|flag| flag.get_help().is_none());
-        let mut found: Vec<_> = unexplained.map(|flag| format!("{name}: {} has no text", flag.get_id())).collect();
+        let mut found: Vec<_> =
+            unexplained.map(|flag| format!("{name}: {} has no text", flag.get_id())).collect();
         if !help.contains("Example:") || help.contains("--database-url") {
             found.push(format!("{name}: {help}"));
         }
-        found.extend(command.get_subcommands_mut().filter(|command| command.get_name() != "help").flat_map(faults));
+        found.extend(
+            command.get_subcommands_mut().filter(|command| command.get_name() != "help").flat_map(faults),
+        );
         found
     }
 

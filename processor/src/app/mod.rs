@@ -122,8 +122,8 @@ impl Command {
 
 impl Cli {
     pub fn command_line() -> clap::Command {
- help::shortened(<Self as clap::CommandFactory>::command())
- }
+        help::shortened(<Self as clap::CommandFactory>::command())
+    }
 
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         self.settings.log.install();

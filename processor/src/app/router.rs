@@ -41,8 +41,9 @@ pub async fn serve(site: Site, listener: TcpListener, shutdown: CancellationToke
     let state = web::Data::new(site.state);
     let access = web::Data::new(site.access);
     let console = web::Data::new(site.console);
-        let intake = web::Data::new(sends::intake::Intake::default());
-    let server = HttpServer::new(move || {
+    let intake = web::Data::new(sends::intake::Intake::default());
+    let server =
+        HttpServer::new(move || {
             let headers = DefaultHeaders::new()
                 .add(("Content-Security-Policy", CONTENT_SECURITY_POLICY))
                 .add(("X-Content-Type-Options", "nosniff"))
@@ -50,7 +51,8 @@ pub async fn serve(site: Site, listener: TcpListener, shutdown: CancellationToke
                 .add(("Cache-Control", "no-store"));
             App::new()
                 .app_data(state.clone())
-                .app_data(access.clone()).app_data(intake.clone())
+                .app_data(access.clone())
+                .app_data(intake.clone())
                 .app_data(console.clone())
                 .app_data(web::PayloadConfig::new(MAX_BODY_BYTES))
                 .app_data(web::PathConfig::default().error_handler(|_, _| {

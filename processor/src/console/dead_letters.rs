@@ -7,8 +7,8 @@ use serde::de::IgnoredAny;
 
 use super::layout;
 use crate::dead_letters::queries::{self, Parked};
-use crate::postgres::Conn;
 use crate::health::snapshot::Reached;
+use crate::postgres::Conn;
 use crate::web::State;
 
 const PAGE_SIZE: usize = 20;
@@ -27,7 +27,11 @@ pub async fn page(state: web::Data<State>, which: web::Query<Which>) -> HttpResp
         Some(id) => Reached::by(one(&state, id)).await,
         None => Reached::by(several(&state, which.from.unwrap_or(i64::MAX))).await,
     };
-    layout::page("Dead letters", "/dead-letters", &html! { h1 { "Dead letters" } (layout::or_outage(letters)) })
+    layout::page(
+        "Dead letters",
+        "/dead-letters",
+        &html! { h1 { "Dead letters" } (layout::or_outage(letters)) },
+    )
 }
 
 async fn one(state: &State, id: i64) -> anyhow::Result<Markup> {
@@ -57,7 +61,8 @@ async fn several(state: &State, from: i64) -> anyhow::Result<Markup> {
 async fn card(conn: &Conn, letter: &Parked) -> anyhow::Result<Markup> {
     let (bytes, is_cut) = (queries::bytes(conn, letter.id, BYTES_SHOWN).await?, letter.bytes > BYTES_SHOWN);
     // A text that ends early is a fault only if it was not cut here.
-    let is_json = serde_json::from_str::<IgnoredAny>(&bustia_whatsapp::repair(&bytes)).map_or_else(|error| is_cut && error.is_eof(), |_| true);
+    let is_json = serde_json::from_str::<IgnoredAny>(&bustia_whatsapp::repair(&bytes))
+        .map_or_else(|error| is_cut && error.is_eof(), |_| true);
     Ok(html! {
         section.card {
             h2.reason { (letter.reason) }

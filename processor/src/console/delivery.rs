@@ -8,8 +8,8 @@ use bustia_rules::meta_error;
 use maud::{Markup, html};
 
 use super::last_day::Messages;
-use super::layout::count;
 use super::last_day::RefusedSends;
+use super::layout::count;
 
 /// A later status implies the earlier ones.
 pub fn funnel(messages: &[Messages]) -> Markup {
@@ -44,12 +44,14 @@ pub fn failures(messages: &[Messages], refused: &[RefusedSends]) -> Markup {
     let failed = messages.iter().filter(|some| status_of(some) == Some(Failed));
     let of_statuses = failed.map(|some| (some.error_code, &some.error_title, some.tally.count));
     let mut by_code = BTreeMap::new();
-    for (code, reason, number) in of_statuses.chain(refused.iter().map(|some| (some.error_code, &some.reason, some.count))) {
+    for (code, reason, number) in
+        of_statuses.chain(refused.iter().map(|some| (some.error_code, &some.reason, some.count)))
+    {
         // With no code, only the reason tells them apart.
         let kind = (code, reason.as_deref().filter(|_| code.is_none()));
         by_code.entry(kind).or_insert((0, reason)).0 += number.unsigned_abs();
     }
-let mut rows = Vec::from_iter(by_code);
+    let mut rows = Vec::from_iter(by_code);
     rows.sort_by_key(|(_, (number, _))| Reverse(*number));
     html! {
         section.card #failures {

@@ -8,15 +8,17 @@ use diesel_async::RunQueryDsl;
 
 use crate::people::identities::ERASED;
 use crate::people::leads::KeyRow;
+use crate::people::lookup::{self, WamidRow};
+use crate::people::rows::Message;
 use crate::postgres::Conn;
-use crate::postgres::schema::{business_numbers, identities, leads, dead_letter_rows as letters, group_status_rows as members, notices};
+use crate::postgres::schema::{
+    business_numbers, dead_letter_rows as letters, group_status_rows as members, identities, leads, notices,
+};
 use crate::postgres::statement::statement;
 use bustia_rules::phone::Phone;
 use bustia_rules::words::Words;
 use diesel::dsl::sql;
 use diesel::sql_types::{Array, Bool, Bytea, Text};
-use crate::people::lookup::{self, WamidRow};
-use crate::people::rows::Message;
 
 /// Of each kind, for each key.
 pub const LATEST: i64 = 20;
@@ -58,7 +60,8 @@ pub async fn is_own_number(mut conn: &Conn, key: &Key) -> QueryResult<bool> {
 
 /// Those that hold a text, such as a wamid, each with its reason.
 pub async fn dead_letters_with(mut conn: &Conn, text: &str) -> QueryResult<Vec<(i64, String)>> {
-    let holds = |text: String| sql::<Bool>("position(").bind::<Bytea, _>(text.into_bytes()).sql(" in raw) > 0");
+    let holds =
+        |text: String| sql::<Bool>("position(").bind::<Bytea, _>(text.into_bytes()).sql(" in raw) > 0");
     // Meta escapes its slashes.
     let found = letters::table.filter(holds(text.into()).or(holds(text.replace('/', "\\/"))));
     found.order(letters::id.desc()).limit(LATEST).select((letters::id, letters::reason)).load(&mut conn).await
@@ -76,7 +79,11 @@ pub async fn leads_named(mut conn: &Conn, words: &Words) -> QueryResult<Vec<Pers
 /// The wamid, the member and Meta's JSON, for each member of a group whom one of these messages did not reach.
 pub async fn failed_members(mut conn: &Conn, wamids: Vec<&str>) -> QueryResult<Vec<(String, Key, String)>> {
     let failed = members::table.filter(members::wamid.eq_any(wamids)).filter(members::status.eq("failed"));
-    failed.order(members::member).select((members::wamid, members::member, members::payload)).load(&mut conn).await
+    failed
+        .order(members::member)
+        .select((members::wamid, members::member, members::payload))
+        .load(&mut conn)
+        .await
 }
 
 /// The edits of these messages and the reactions to them, oldest first.

@@ -7,8 +7,8 @@ use diesel_async::RunQueryDsl;
 
 use crate::postgres::Conn;
 use crate::postgres::schema::message_counts;
-use crate::postgres::statement::statement;
 use crate::postgres::schema::send_rows;
+use crate::postgres::statement::statement;
 
 #[derive(QueryableByName)]
 pub struct InMinute {
@@ -36,7 +36,6 @@ pub async fn messages(mut conn: &Conn, since: DateTime<Utc>) -> QueryResult<Vec<
 pub async fn leads(mut conn: &Conn, since: DateTime<Utc>) -> QueryResult<Vec<InMinute>> {
     statement!("leads_of_last_day").bind("since", since).load(&mut conn).await
 }
-
 
 #[derive(QueryableByName)]
 #[diesel(table_name = send_rows)]

@@ -9,6 +9,7 @@ use super::search::{self, Someone};
 use super::timeline::{self, Naming};
 use super::{held, person};
 use crate::health::snapshot::Reached;
+use crate::messages::search::{Search as MessageSearch, SearchPosition};
 use crate::people::lookup::{self, MessagePosition};
 use crate::postgres::Conn;
 use crate::web::State;
@@ -16,7 +17,6 @@ use crate::web::paging::Cursor;
 use crate::web::problem::Problem;
 use crate::web::request::without_nul;
 use bustia_rules::words::Words;
-use crate::messages::search::{Search as MessageSearch, SearchPosition};
 
 const MESSAGES_SHOWN: usize = 20;
 const WHAT_TO_TYPE: &str = "Phone, name, words, wamid or any id";

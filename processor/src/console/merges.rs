@@ -6,13 +6,13 @@ use bustia_rules::party::Key;
 use maud::{Markup, html};
 
 use super::layout::absolute;
+use super::person::address;
 use crate::people::links;
 use crate::people::lookup::{self, Lead};
 use crate::people::merges::{self, Entry};
 use crate::postgres::Conn;
 use bustia_rules::time::Time;
 use chrono::TimeDelta;
-use super::person::address;
 
 pub async fn card(conn: &Conn, lead: &Lead, identities: &[Identity]) -> anyhow::Result<Markup> {
     if lead.merged_ids.is_empty() {
@@ -48,16 +48,23 @@ fn evidence(entry: &Entry, links: &[Link], identities: &[Identity]) -> Option<St
         let is_among = |key: &Key| side.iter().any(|held| held.key == *key);
         is_among(&link.own.key) != is_among(&link.other.key)
     };
-    let known_at = |link: &Link| if link.evidence.is_decided() { link.last_at } else { link.own.at.max(link.other.at) };
+    let known_at =
+        |link: &Link| if link.evidence.is_decided() { link.last_at } else { link.own.at.max(link.other.at) };
     // Meta's clock can be ahead of this one.
     let merged_at = Time::from(entry.merged_at + TimeDelta::minutes(1));
-    let candidates = links.iter().filter(|link| link.evidence.joins() && joins(&entry.its_identities.0, link));
+    let candidates =
+        links.iter().filter(|link| link.evidence.joins() && joins(&entry.its_identities.0, link));
     // Undoing another merge writes links that hold the rest together, and those look like somebody's word.
     let link = candidates.filter(|link| known_at(link) <= merged_at).min_by_key(|link| {
-        (link.evidence.is_decided(), !joins(&entry.survivors_identities.0, link), known_at(link), link.evidence)
+        (
+            link.evidence.is_decided(),
+            !joins(&entry.survivors_identities.0, link),
+            known_at(link),
+            link.evidence,
+        )
     })?;
     let (one, other) = (address(&link.own.key, identities), address(&link.other.key, identities));
-Some(match link.evidence {
+    Some(match link.evidence {
         Evidence::Merged => format!("Somebody said that {one} and {other} are one person."),
         Evidence::Corrected => format!("Somebody corrected a phone, which joined {one} and {other}."),
         Evidence::ChangedId | Evidence::NumberChange => {

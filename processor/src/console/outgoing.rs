@@ -6,13 +6,13 @@ use chrono::Utc;
 use maud::{Markup, html};
 
 use super::layout::{count, relative, with_code};
+use crate::alarms::Severity;
 use crate::events::destinations;
 use crate::health::snapshot::DatabaseState;
-use crate::postgres::Conn;
-use crate::sends;
-use crate::alarms::Severity;
 use crate::health::snapshot::Snapshot;
 use crate::health::table::Alarm;
+use crate::postgres::Conn;
+use crate::sends;
 
 /// Nobody is paged for a destination until its events are overdue, but the verdict must not say that all is well.
 pub fn warning(snapshot: &Snapshot, raised: &[Alarm]) -> Option<Alarm> {

@@ -17,7 +17,7 @@ pub async fn page(state: web::Data<State>, context: web::Data<Context>) -> HttpR
     let expected = context.instances.borrow().clone();
     let (snapshot, figures) = tokio::join!(Snapshot::take(&sources, &expected), Reached::by(figures(&state)));
     let mut alarms = table::raised(&snapshot, &context.thresholds);
-alarms.extend(outgoing::warning(&snapshot, &alarms));
+    alarms.extend(outgoing::warning(&snapshot, &alarms));
     let has_had_webhooks = snapshot.stream().is_some_and(|stream| stream.last_seq > 0);
     let is_new = !has_had_webhooks && snapshot.database.up().is_some_and(|database| !database.has_messages);
     let content = html! {
@@ -85,7 +85,11 @@ fn first_steps() -> Markup {
 async fn figures(state: &State) -> anyhow::Result<Markup> {
     let (conn, now) = (state.database.pooled().await?, Utc::now());
     let since = (now - TimeDelta::days(1)).duration_trunc(TimeDelta::minutes(1))?;
-    let (messages, refused, leads) = in_order!(last_day::messages(&conn, since), last_day::refused_sends(&conn, since), last_day::leads(&conn, since))?;
+    let (messages, refused, leads) = in_order!(
+        last_day::messages(&conn, since),
+        last_day::refused_sends(&conn, since),
+        last_day::leads(&conn, since)
+    )?;
     Ok(html! {
     div.pair #charts { (chart::HOUR.chart(now, &messages, &leads)) (chart::DAY.chart(now, &messages, &leads)) }
             div.pair #delivery { (delivery::funnel(&messages)) (delivery::failures(&messages, &refused)) }

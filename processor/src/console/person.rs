@@ -48,7 +48,9 @@ pub async fn show(
 /// Their address and their name, for a list.
 pub async fn label(conn: &Conn, someone: &Someone) -> anyhow::Result<(String, String)> {
     Ok(match someone {
-        Someone::Stranger(key, person) => (address(key, &identities::of_people(conn, Vec::from_iter(*person)).await?), "No lead".into()),
+        Someone::Stranger(key, person) => {
+            (address(key, &identities::of_people(conn, Vec::from_iter(*person)).await?), "No lead".into())
+        }
         Someone::Lead(id) => {
             let lead = lookup::living(conn, *id).await?.unwrap_or_default();
             (
@@ -60,7 +62,12 @@ pub async fn label(conn: &Conn, someone: &Someone) -> anyhow::Result<(String, St
 }
 
 fn lead_card(Lead { row, conversations, .. }: &Lead, identities: &[Identity]) -> Markup {
-    let optional = [("Username", &row.username), ("CRM id", &row.external_id), ("First ad", &row.ad_id), ("Latest ad", &row.last_ad_id)];
+    let optional = [
+        ("Username", &row.username),
+        ("CRM id", &row.external_id),
+        ("First ad", &row.ad_id),
+        ("Latest ad", &row.last_ad_id),
+    ];
     html! {
         section.card {
             h2 #lead { bdi { (title(row)) } " " span.tag { (row.status) } @if row.marketing_opt_out { " " span.tag.bad { "no marketing" } } }
@@ -101,8 +108,12 @@ fn strangers_card(key: &Key, identities: &[Identity]) -> Markup {
 async fn former_holders(conn: &Conn, identities: &[Identity]) -> anyhow::Result<Markup> {
     let mut former = Vec::new();
     for Identity { key, period, person, .. } in identities {
-        let is_former = |holder: &held::Holder| holder.is_lead && holder.until <= period.since && Some(holder.person) != *person;
-        former.extend(held::holders(conn, key).await?.into_iter().filter(is_former).map(|holder| (key, holder)));
+        let is_former = |holder: &held::Holder| {
+            holder.is_lead && holder.until <= period.since && Some(holder.person) != *person
+        };
+        former.extend(
+            held::holders(conn, key).await?.into_iter().filter(is_former).map(|holder| (key, holder)),
+        );
     }
     Ok(html! {
         @for (key, holder) in former {
@@ -137,7 +148,8 @@ fn window(closes_at: Option<DateTime<Utc>>) -> Markup {
 
 /// A key drops a digit that some countries' numbers may or may not have, so the phone is shown as Meta last wrote it.
 pub fn address(key: &Key, identities: &[Identity]) -> String {
-    let mut written = identities.iter().filter_map(|identity| Some(identity.profile.phone.as_ref()?.2.clone()));
+    let mut written =
+        identities.iter().filter_map(|identity| Some(identity.profile.phone.as_ref()?.2.clone()));
     let phone = written.find(|phone| Key::phone(phone) == *key).or(key.as_phone());
     phone.map_or_else(|| key.user_id().unwrap_or_default().into(), |phone| format!("+{}", phone.digits()))
 }

@@ -42,8 +42,8 @@ pub async fn find(conn: &Conn, query: &str) -> anyhow::Result<Vec<Someone>> {
         all.extend(lookup::living(conn, id).await?.map(|lead| Someone::Lead(lead.id)));
     }
     for key in held::keys_in_use(conn, &keys_for(query)).await?.into_iter().take(MOST_CHOICES) {
-                all.push(holder_at(conn, key, Time::now()).await?);
-}
+        all.push(holder_at(conn, key, Time::now()).await?);
+    }
     let mut distinct = Vec::<Someone>::new();
     for someone in all {
         if !distinct.iter().any(|earlier| earlier.is(&someone)) {
@@ -75,9 +75,14 @@ pub fn could_be_from_meta(query: &str) -> bool {
 /// A full number means itself. Bare digits may have their country code, or be a national number anywhere.
 fn keys_for(query: &str) -> Vec<Key> {
     // A label, as in "Tel. 612345678".
-    let after_label = query.trim_start_matches(char::is_alphabetic).trim_start_matches(['.', ':']).strip_prefix(' ');
+    let after_label =
+        query.trim_start_matches(char::is_alphabetic).trim_start_matches(['.', ':']).strip_prefix(' ');
     let query = after_label.filter(|rest| !rest.contains(char::is_alphabetic)).unwrap_or(query);
-    if let Some(id) = query.split_once('.').map(|(country, rest)| format!("{}.{rest}", country.to_uppercase())).filter(|id| is_user_id(id)) {
+    if let Some(id) = query
+        .split_once('.')
+        .map(|(country, rest)| format!("{}.{rest}", country.to_uppercase()))
+        .filter(|id| is_user_id(id))
+    {
         return vec![Key::user(&id)];
     }
     if let Some(id) = query.strip_prefix("user:") {

@@ -10,8 +10,8 @@ use itertools::Itertools;
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::{delivery, held};
 use super::layout::{absolute, escaped};
+use super::{delivery, held};
 use crate::media;
 use crate::media::queries::MediaRow;
 use crate::people::lookup::{self, MessagePosition, Only};
@@ -75,7 +75,11 @@ pub async fn entries(conn: &Conn, messages: &[Message], naming: Naming) -> anyho
         naming,
         files: media::queries::of_messages(conn, wamids()).await?,
         failed_members: held::failed_members(conn, wamids()).await?,
-        leads: lookup::leads(conn, messages.iter().chain(&amendments).filter_map(|one| one.lead_id).collect()).await?,
+        leads: lookup::leads(
+            conn,
+            messages.iter().chain(&amendments).filter_map(|one| one.lead_id).collect(),
+        )
+        .await?,
         amendments,
     };
     Ok(html! { ol.timeline { @for message in messages { (entry(message, &extras)) } } })
@@ -83,7 +87,9 @@ pub async fn entries(conn: &Conn, messages: &[Message], naming: Naming) -> anyho
 
 impl Extras {
     fn of<'a>(&'a self, message: &'a Message, kind: &'a str) -> impl DoubleEndedIterator<Item = &'a Message> {
-        let is_its = move |one: &&Message| one.r#type.as_deref() == Some(kind) && one.reply_to.as_ref() == Some(&message.wamid);
+        let is_its = move |one: &&Message| {
+            one.r#type.as_deref() == Some(kind) && one.reply_to.as_ref() == Some(&message.wamid)
+        };
         self.amendments.iter().filter(is_its)
     }
 
@@ -126,7 +132,7 @@ fn errors(list: Option<&Value>) -> Markup {
 }
 
 fn entry(message: &Message, extras: &Extras) -> Markup {
-let statuses = [
+    let statuses = [
         ("Sent", message.sent_at),
         ("Delivered", message.delivered_at),
         ("Read", message.read_at),
@@ -140,42 +146,42 @@ let statuses = [
     };
     let original = message.edited_at.and_then(|_| content::text_of(message.payload.as_ref()?));
     html! {
-        li class=(message.direction) {
-            p.meta {
-                strong { @if message.direction == "inbound" { "From them" } @else { "To them" } }
-                @if extras.naming == Naming::WithLead { (extras.lead_of(message)) }
-                @if let Some(author) = &message.author { span.muted { "by " bdi { (author) } } }
-                @if let Some(kind) = &message.r#type { span.tag { (kind) } }
-                @if message.group_id.is_some() { span.tag { "group" } }
-                @if let Some(status) = &message.status { span.tag.bad[status == "failed"] { (status) } }
-                span.muted { (absolute(message.occurred_at)) }
-            }
-            @if let Some(body) = &message.body { p.body dir="auto" { (shown(body)) } }
-            @else if let Some(words) = in_place_of_a_body(message) { p.muted { (words) } }
-            @if let Some(original) = original { p.muted { "Before the edit: " bdi { (shown(&original)) } } }
-                        @for edit in extras.earlier_edits(message) { p.muted { "Then, " (absolute(edit.occurred_at)) ": " bdi { (shown(edit.body.as_deref().unwrap_or_default())) } } }
-            @for reaction in extras.reactions(message) {
-                p { "Reaction: " (reaction.body.as_deref().unwrap_or_default()) " from " @if sender_of(reaction).is_some() { (extras.lead_of(reaction)) } @else { "the business" } }
-            }
-            @for file in extras.files.iter().filter(|file| file.wamid == message.wamid) { (attachment(file)) }
-            (errors(message.errors.as_ref()))
-            @for (_, member, json) in extras.failed_members.iter().filter(|(wamid, ..)| *wamid == message.wamid) {
-                p.bad { "It did not reach " a href={ "/lookup?q=" (escaped(&member.0)) } { "a member of the group" } "." }
-                (errors_in_status(json))
-            }
-dl.facts.small {
-                @for (label, time) in statuses { @if let Some(time) = time {
-                    dt { (label) } dd { (absolute(time)) " " a href={ (raw) "&status=" (label.to_lowercase()) } aria-label={ (label) ": raw webhook" } { "webhook" } }
-                } }
-                @for (label, time) in changes { @if let Some(time) = time { dt { (label) } dd { (absolute(time)) } } }
-            }
-            p.links.small {
-                @if message.r#type.is_some() { a href=(raw) { "Raw webhook" } }
-                @if let Some(target) = &message.reply_to { a href={ "/lookup?q=" (escaped(target)) } { "The message it refers to" } }
-                code.muted { (message.wamid) }
+            li class=(message.direction) {
+                p.meta {
+                    strong { @if message.direction == "inbound" { "From them" } @else { "To them" } }
+                    @if extras.naming == Naming::WithLead { (extras.lead_of(message)) }
+                    @if let Some(author) = &message.author { span.muted { "by " bdi { (author) } } }
+                    @if let Some(kind) = &message.r#type { span.tag { (kind) } }
+                    @if message.group_id.is_some() { span.tag { "group" } }
+                    @if let Some(status) = &message.status { span.tag.bad[status == "failed"] { (status) } }
+                    span.muted { (absolute(message.occurred_at)) }
+                }
+                @if let Some(body) = &message.body { p.body dir="auto" { (shown(body)) } }
+                @else if let Some(words) = in_place_of_a_body(message) { p.muted { (words) } }
+                @if let Some(original) = original { p.muted { "Before the edit: " bdi { (shown(&original)) } } }
+                            @for edit in extras.earlier_edits(message) { p.muted { "Then, " (absolute(edit.occurred_at)) ": " bdi { (shown(edit.body.as_deref().unwrap_or_default())) } } }
+                @for reaction in extras.reactions(message) {
+                    p { "Reaction: " (reaction.body.as_deref().unwrap_or_default()) " from " @if sender_of(reaction).is_some() { (extras.lead_of(reaction)) } @else { "the business" } }
+                }
+                @for file in extras.files.iter().filter(|file| file.wamid == message.wamid) { (attachment(file)) }
+                (errors(message.errors.as_ref()))
+                @for (_, member, json) in extras.failed_members.iter().filter(|(wamid, ..)| *wamid == message.wamid) {
+                    p.bad { "It did not reach " a href={ "/lookup?q=" (escaped(&member.0)) } { "a member of the group" } "." }
+                    (errors_in_status(json))
+                }
+    dl.facts.small {
+                    @for (label, time) in statuses { @if let Some(time) = time {
+                        dt { (label) } dd { (absolute(time)) " " a href={ (raw) "&status=" (label.to_lowercase()) } aria-label={ (label) ": raw webhook" } { "webhook" } }
+                    } }
+                    @for (label, time) in changes { @if let Some(time) = time { dt { (label) } dd { (absolute(time)) } } }
+                }
+                p.links.small {
+                    @if message.r#type.is_some() { a href=(raw) { "Raw webhook" } }
+                    @if let Some(target) = &message.reply_to { a href={ "/lookup?q=" (escaped(target)) } { "The message it refers to" } }
+                    code.muted { (message.wamid) }
+                }
             }
         }
-    }
 }
 
 fn in_place_of_a_body(message: &Message) -> Option<&'static str> {

@@ -6,8 +6,8 @@ use bustia_whatsapp::concerns::in_words;
 use bustia_whatsapp::content;
 use maud::{Markup, html};
 
-use super::{held, timeline};
 use super::layout::{absolute, escaped};
+use super::{held, timeline};
 use crate::postgres::Conn;
 use crate::sends;
 

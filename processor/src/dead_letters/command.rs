@@ -23,8 +23,9 @@ pub enum Command {
     },
     /// Print one, with the item as Meta sent it
     Show {
- /// Its number, from `dead-letters list`
- id: i64 },
+        /// Its number, from `dead-letters list`
+        id: i64,
+    },
     /// Run them through ingest again; those that are stored leave the list
     Retry(Selection),
     /// Drop them for good; a replay does not bring them back

@@ -8,14 +8,14 @@ use serde::Serialize;
 use super::destinations;
 use crate::alarms::Raised::While;
 use crate::alarms::Severity::Critical;
+use crate::alarms::first_few;
 use crate::alarms::{Now, Rule};
 use crate::elapsed::span;
 use crate::postgres::Conn;
 use crate::postgres::schema::outbox;
-use diesel::sql_types::{BigInt, Nullable, Text, Timestamptz};
 use crate::postgres::statement::statement;
-use crate::alarms::first_few;
-use crate::queue::DEPTH_COUNTED;
+use crate::queue::claims::DEPTH_COUNTED;
+use diesel::sql_types::{BigInt, Nullable, Text, Timestamptz};
 
 pub const RULES: &[Rule<Status>] = &[
     Rule {
@@ -65,7 +65,10 @@ pub struct Stalled {
 impl Stalled {
     pub fn describe(&self, now: DateTime<Utc>) -> String {
         let waited = span((now - self.oldest).num_seconds().unsigned_abs());
-        let error = self.last_error.as_ref().map_or("It has not answered".into(), |error| format!("The last attempt: {error}"));
+        let error = self
+            .last_error
+            .as_ref()
+            .map_or("It has not answered".into(), |error| format!("The last attempt: {error}"));
         format!("{} waiting for {}, the oldest for {waited}. {error}.", self.waiting, self.name)
     }
 }
@@ -90,12 +93,12 @@ pub async fn status(mut conn: &Conn) -> QueryResult<Status> {
         exhausted_events: exhausted.count().get_result(&mut conn).await?,
         gone_destinations: destinations::gone(conn).await?,
         stalled_destinations: if oldest_waiting_event.is_some() { stalled(conn).await? } else { Vec::new() },
-oldest_waiting_event,
+        oldest_waiting_event,
     })
 }
 
 fn waiting(status: &Status, now: &Now) -> Option<String> {
-        let event = status.oldest_waiting_event.as_ref().filter(|event| now.is_overdue(event.created_at))?;
+    let event = status.oldest_waiting_event.as_ref().filter(|event| now.is_overdue(event.created_at))?;
     let each = status.stalled_destinations.iter().map(|stalled| stalled.describe(now.time));
     let waited = span(now.since(event.created_at).as_secs());
     first_few(each.collect()).or(Some(format!("One for {} has waited for {waited}.", event.destination)))

@@ -7,11 +7,11 @@ use bustia_shared::roll_call::{WRONG_SECRET_REMEDY, WRONG_SECRET_THRESHOLD};
 use super::snapshot::{NatsState, Snapshot};
 use crate::alarms::Raised::While;
 use crate::alarms::Severity::{Critical, Warning};
+use crate::alarms::first_few;
 use crate::alarms::{Now, Rule, sentence};
 use crate::elapsed::span;
-use itertools::{Itertools, MinMaxResult};
 use bustia_shared::roll_call::GatewayReport;
-use crate::alarms::first_few;
+use itertools::{Itertools, MinMaxResult};
 
 /// Meta's retry may have gone to another gateway, and left this one no webhook with which to prove itself.
 const REFUSAL_SETTLES: Duration = Duration::from_secs(30);
@@ -105,6 +105,11 @@ pub const FORGED_SIGNATURES: Rule<NatsState> = Rule {
 };
 
 fn forged_signatures(nats: &NatsState, _: &Now) -> Option<String> {
-    let describe = |gateway: &GatewayReport| format!("{} were refused in the last ten minutes, by gateway {}.", gateway.forgeries, gateway.instance.name);
+    let describe = |gateway: &GatewayReport| {
+        format!(
+            "{} were refused in the last ten minutes, by gateway {}.",
+            gateway.forgeries, gateway.instance.name
+        )
+    };
     first_few(nats.gateways.iter().filter(|gateway| gateway.forgeries > 0).map(describe).collect())
 }

@@ -2,7 +2,6 @@
 
 use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
-use bustia_rules::event::MediaInfo;
 use bustia_rules::item::Item;
 use bustia_rules::message::Direction;
 use bustia_rules::party::{Key, Party, is_user_id};
@@ -11,12 +10,11 @@ use bustia_rules::time::Time;
 use bustia_whatsapp::login_code;
 use bustia_whatsapp::recorded::Recorded;
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::people::lookup;
-use crate::people::rows::Message;
 use crate::people::rows::MessageDetail;
 use crate::postgres::Conn;
 use crate::web::State;

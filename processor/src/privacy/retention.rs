@@ -53,7 +53,7 @@ impl Housekeeper<'_> {
             );
         }
         traffic::forget_old(conn).await?;
-        
+
         self.setup.advance_horizon(conn).await?;
         Ok(())
     }

@@ -1,12 +1,9 @@
 //! Export and erase.
 
-use std::sync::Arc;
-
 use actix_web::{HttpResponse, web};
 use bustia_rules::party::{PersonId, parse_user_id};
 use bustia_rules::time::Time;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::sync::{Mutex, Semaphore};
 
 use super::eraser::{Eraser, Report, Target};
 use super::subject::Name;
@@ -16,7 +13,6 @@ use crate::postgres::connect::Purpose;
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{only, without_nul};
-
 
 type Exported = Result<HttpResponse, Problem>;
 type Erased = Result<web::Json<Report>, Problem>;

@@ -11,7 +11,6 @@ use utoipa::ToSchema;
 
 use super::request::{Request, To};
 use super::{intake, queries};
-use crate::graph::Graph;
 use crate::graph::settings::parse_id;
 use crate::journal::ownership;
 use crate::leads::routes::leads;
@@ -63,7 +62,8 @@ pub struct Reading {
     responses((status = 202, description = "It is durable", body = SendInfo)))]
 pub async fn create(
     state: web::Data<State>,
-    intake: web::Data<intake::Intake>, token: web::ReqData<TokenName>,
+    intake: web::Data<intake::Intake>,
+    token: web::ReqData<TokenName>,
     http: HttpRequest,
     body: Body,
 ) -> Result<HttpResponse, Problem> {

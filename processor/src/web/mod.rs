@@ -8,6 +8,7 @@ pub mod query;
 pub mod request;
 pub mod scope;
 
+use self::privacy_queues::PrivacyQueues;
 use self::problem::Problem;
 use crate::archive::Archive;
 use crate::files::Storage;
@@ -17,7 +18,6 @@ use crate::journal::Journal;
 use crate::nats::Nats;
 use crate::postgres::connect::Database;
 use crate::postgres::{Conn, End, locks, transaction};
-use self::privacy_queues::PrivacyQueues;
 use crate::settings::Settings;
 
 pub struct State {
@@ -30,7 +30,6 @@ pub struct State {
     pub graph: Option<Graph>,
     pub quiet: Mode,
     pub privacy: PrivacyQueues,
-    
 }
 
 impl State {
@@ -38,7 +37,7 @@ impl State {
         let quiet = settings.quiet_mode()?;
         Ok(Self {
             privacy: PrivacyQueues::default(),
-            
+
             database: journal.database.clone(),
             nats: journal.nats.clone(),
             journal,

@@ -8,8 +8,6 @@ use chrono::{DateTime, Utc};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::problem::Problem;
-
 #[derive(Clone, Copy)]
 pub struct PageSize(pub usize);
 

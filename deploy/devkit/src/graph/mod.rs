@@ -55,7 +55,8 @@ impl Graph {
         let data = web::Data::from(world.clone());
         let app = move || {
             App::new()
-                .app_data(data.clone()).app_data(web::PayloadConfig::new(101 << 20))
+                .app_data(data.clone())
+                .app_data(web::PayloadConfig::new(101 << 20))
                 .route("/files/{id}", web::get().to(media::download))
                 .route("/v26.0/{id}/{route:messages|marketing_messages}", web::post().to(messages::post))
                 .route("/v26.0/{id}/media", web::post().to(media::upload))

@@ -56,7 +56,7 @@ pub async fn run(Options { home, port }: &Options) -> anyhow::Result<()> {
     demo::run(&stack, &meta, &graph, &bot).await?;
     let phone = super::phone::serve(ports::preferring(port.saturating_add(2)), meta, graph)?;
 
-        let data = home.data.display();
+    let data = home.data.display();
     println!(
         "
 Phone          {phone} (chat there as a customer)
@@ -75,7 +75,7 @@ In another terminal, in this folder:
 Ctrl-C stops everything. The data stays in {data}/."
     );
 
-loop {
+    loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
         services.iter_mut().try_for_each(|service| service.ensure_running())?;
     }
@@ -84,7 +84,8 @@ loop {
 /// For a shell to source: the settings, where the API is, and the programs.
 fn write_env(home: &Home, stack: &Stack, api_url: &str) -> std::io::Result<()> {
     let quoted = |value: &str| format!("'{}'", value.replace('\'', r"'\''"));
-    let mut lines: Vec<_> = stack.env.iter().map(|(name, value)| format!("export {name}={}", quoted(value))).collect();
+    let mut lines: Vec<_> =
+        stack.env.iter().map(|(name, value)| format!("export {name}={}", quoted(value))).collect();
     lines.push(format!("export BUSTIA_URL={api_url}"));
     lines.push(format!("export PATH={}:\"$PATH\"", quoted(&stack.binaries.to_string_lossy())));
     write_private(&home.path("env"), &lines.join("\n"))

@@ -31,7 +31,7 @@ impl Browser {
         // Over a pipe, Chromium ends with its driver. It refuses to sandbox itself as root.
         let mut arguments =
             vec!["--headless", "--remote-debugging-pipe", "--disable-dev-shm-usage", "--no-proxy-server"];
-arguments.extend(["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]);
+        arguments.extend(["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]);
         arguments.extend(nix::unistd::Uid::effective().is_root().then_some("--no-sandbox"));
         let capabilities = [("goog:chromeOptions".to_owned(), json!({"args": arguments}))];
         let mut builder = ClientBuilder::new(HttpConnector::new());

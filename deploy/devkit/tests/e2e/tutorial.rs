@@ -40,7 +40,9 @@ impl Laptop {
     }
 
     fn request(&self, method: reqwest::Method, path: &str) -> reqwest::RequestBuilder {
-        bustia_devkit::http().request(method, self.printed("Console") + path).bearer_auth(self.printed("Console token"))
+        bustia_devkit::http()
+            .request(method, self.printed("Console") + path)
+            .bearer_auth(self.printed("Console token"))
     }
 
     async fn get(&self, path: &str) -> anyhow::Result<Value> {
@@ -49,8 +51,13 @@ impl Laptop {
 
     async fn run_bot(&self, program: &str, file: &str) -> anyhow::Result<Process> {
         let (port, mut shell) = (ports::free(), Command::new("bash"));
-        let script = format!("{}\nexec \"$0\" {file}", recipe("bot.md", "Add the bot as a destination", "sh"));
-        shell.current_dir(&self.home).env("PORT", port.to_string()).args(["-ec", &script]).arg(programs::find(program)?);
+        let script =
+            format!("{}\nexec \"$0\" {file}", recipe("bot.md", "Add the bot as a destination", "sh"));
+        shell
+            .current_dir(&self.home)
+            .env("PORT", port.to_string())
+            .args(["-ec", &script])
+            .arg(programs::find(program)?);
         let mut bot = Process::spawn(shell, self.home.path().join("bot.log"), Signal::SIGTERM)?;
         bot.ready(async || Ok(tokio::net::TcpStream::connect(("127.0.0.1", port)).await.map(drop)?)).await?;
         Ok(bot)
@@ -91,7 +98,7 @@ impl Laptop {
 async fn the_bot_in_python_answers_sends_a_pdf_and_hands_over() -> Outcome {
     let laptop = Laptop::start().await?;
     std::fs::write(laptop.home.path().join("bot.py"), recipe("bot.md", "The bot in Python", "python"))?;
-    let _bot = laptop.run_bot("python", "bot.py").await?;
+    let _bot = laptop.run_bot("python3", "bot.py").await?;
     laptop.chat_with_the_bot().await?;
     laptop.browser.resize(430, json!(640)).await?;
     let picture = Path::new(env!("CARGO_TARGET_TMPDIR")).join("phone.png");
@@ -115,7 +122,8 @@ async fn the_bot_in_typescript_does_too_and_the_phone_can_do_all_that_a_customer
     laptop.click("li.theirs button").await?;
     let pressed = laptop.stores(&lead, |message| message["body"] == "Yes, please").await?;
 
-    let reading = laptop.request(reqwest::Method::POST, &format!("v1/messages/{}/read", escaped(text(&pressed["wamid"]))));
+    let reading = laptop
+        .request(reqwest::Method::POST, &format!("v1/messages/{}/read", escaped(text(&pressed["wamid"]))));
     reading.json(&json!({"typing": true})).send().await?.error_for_status()?;
     browser.shows("#status", "typing").await?;
     browser.shows("li:last-child .read", "✓✓").await?;
@@ -126,7 +134,9 @@ async fn the_bot_in_typescript_does_too_and_the_phone_can_do_all_that_a_customer
     std::fs::write(&photo, browser.client.screenshot().await?)?;
     laptop.click("#ad").await?;
     browser.client.find(Locator::Css("#file")).await?.send_keys(&photo.to_string_lossy()).await?;
-    laptop.stores(&lead, |message| message["type"] == "image" && message["media"]["state"] == "stored").await?;
+    laptop
+        .stores(&lead, |message| message["type"] == "image" && message["media"]["state"] == "stored")
+        .await?;
     assert_eq!(laptop.get(&format!("v1/leads/{}", lead["id"])).await?["last_ad_id"], "sample-ad");
 
     laptop.click("#record").await?;

@@ -1,11 +1,9 @@
 //! The OpenAPI document, as a TypeScript developer uses it.
 
 use std::path::Path;
-use std::process::Command;
 
 use bustia_devkit::receiver::Receiver;
-use bustia_devkit::stack::process::Process;
-use bustia_devkit::stack::{ports, programs};
+use bustia_devkit::stack::programs;
 
 use crate::recipes::recipe;
 use crate::system::*;
@@ -61,5 +59,10 @@ async fn real_events_samples_and_the_one_in_the_docs_fit_their_types() -> Outcom
     let events = json!([listener.events(), samples.events(), vec![printed]].concat());
     let sent =
         "const content: Schemas['SentMessage']['content'] = { type: 'text', text: { body: 'hello' } };";
-    compile(&system.dir, &document, &format!("{TYPES}\n{sent}\nconst events: Schemas['Event'][] = {events:#};")).await
+    compile(
+        &system.dir,
+        &document,
+        &format!("{TYPES}\n{sent}\nconst events: Schemas['Event'][] = {events:#};"),
+    )
+    .await
 }

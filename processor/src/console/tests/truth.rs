@@ -32,7 +32,13 @@ async fn sends_that_fail_are_counted_with_their_reasons_and_raise_a_warning() ->
         sender.notify(number, &number.to_string()).await?;
     }
     sender.caller.send("late", &caller::to("+34600000099", caller::text("hello"))).await?;
-    shows(&sender.api, "/", &["<code>132015</code>", "<strong>12</strong>", "<code>131047</code>", "13 of its latest 13 failed"]).await.map(drop)
+    shows(
+        &sender.api,
+        "/",
+        &["<code>132015</code>", "<strong>12</strong>", "<code>131047</code>", "13 of its latest 13 failed"],
+    )
+    .await
+    .map(drop)
 }
 
 #[tokio::test]
@@ -54,9 +60,18 @@ async fn every_destination_that_is_stalled_is_named() -> Outcome {
 async fn the_last_day_is_a_whole_day_and_a_failure_counts_when_it_happens() -> Outcome {
     let (system, person) = (System::start().await?, customer(1));
     let console = Api::start(&system).await?;
-    system.hear(&[person.text("a", now() - DAY + 900, "early"), person.status("b", now() - DAY - 7200, "sent")]).await?;
-    system.hear(&[person.status("b", now(), "failed"), person.status("c", now() - 3 * DAY, "failed")]).await?;
-    shows(&console, "/", &["Inbound: 1 in all", "Of the 1 outbound", "<code>131047</code>", "Peak 1 in 30 min"]).await?;
+    system
+        .hear(&[person.text("a", now() - DAY + 900, "early"), person.status("b", now() - DAY - 7200, "sent")])
+        .await?;
+    system
+        .hear(&[person.status("b", now(), "failed"), person.status("c", now() - 3 * DAY, "failed")])
+        .await?;
+    shows(
+        &console,
+        "/",
+        &["Inbound: 1 in all", "Of the 1 outbound", "<code>131047</code>", "Peak 1 in 30 min"],
+    )
+    .await?;
 
     system.json(&["erase", "--phone", "+34600000001", "--yes"]).await?;
     assert_eq!(system.sql("select coalesce(sum(count), 0) from bustia.message_counts where minute > now() - interval '1 day'").await?, "0");
@@ -67,7 +82,9 @@ async fn the_last_day_is_a_whole_day_and_a_failure_counts_when_it_happens() -> O
 async fn a_number_that_changed_hands_is_shown_as_it_is_now() -> Outcome {
     let system = System::start().await?;
     let (console, old, new) = (Api::start(&system).await?, customer(1).named("Former holder"), customer(2));
-    system.hear(&[old.text("a", now() - 91 * DAY, "their words"), old.moves_to("b", now() - 90 * DAY, &new)]).await?;
+    system
+        .hear(&[old.text("a", now() - 91 * DAY, "their words"), old.moves_to("b", now() - 90 * DAY, &new)])
+        .await?;
     let status = customer(1).status("c", now(), "delivered");
     system.hear(std::slice::from_ref(&status)).await?;
     for query in [status.wamid(), "+34600000001"] {
@@ -84,7 +101,9 @@ async fn a_merge_shows_the_evidence_that_caused_it() -> Outcome {
     system.hear(&[old.text("a", T, "one"), new.text("b", T + 20, "two")]).await?;
     system.hear(&[old.moves_to("c", T + 10, &new)]).await?;
     system.hear(&[new.with_user_id("ES.77").text("d", T + DAY, "three")]).await?;
-    shows(&console, &lookup("es.77"), &["Meta announced a change between +34600000001 and +34600000002"]).await.map(drop)
+    shows(&console, &lookup("es.77"), &["Meta announced a change between +34600000001 and +34600000002"])
+        .await
+        .map(drop)
 }
 
 #[tokio::test]
@@ -117,7 +136,11 @@ async fn people_are_found_by_name_by_words_and_by_what_was_pasted() -> Outcome {
         person.message("d", T + 3, "reaction", json!({"message_id": first.wamid(), "emoji": "👍"})),
         Person::phone("5521999990000").status("e", T, "sent"),
         Person::phone(bustia_devkit::meta::item::BUSINESS_PHONE).status("f", T, "sent"),
-        person.status("g", T, "failed").with("recipient_type", "group").with("recipient_id", "group").with("recipient_participant_id", "34600000001"),
+        person
+            .status("g", T, "failed")
+            .with("recipient_type", "group")
+            .with("recipient_id", "group")
+            .with("recipient_participant_id", "34600000001"),
     ];
     system.hear(&items).await?;
     for (query, texts) in [

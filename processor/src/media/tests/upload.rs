@@ -3,7 +3,8 @@ use reqwest::Body;
 use crate::testing::*;
 
 async fn upload(sender: &Sender, mime_type: &str, body: Body) -> anyhow::Result<(u16, Value)> {
-    let request = bustia_devkit::http().post(sender.api.0.url(&format!("/v1/media?phone_number_id={NUMBER_ID}")));
+    let request =
+        bustia_devkit::http().post(sender.api.0.url(&format!("/v1/media?phone_number_id={NUMBER_ID}")));
     let answer = request.bearer_auth(API_TOKEN).header("content-type", mime_type).body(body).send().await?;
     Ok((answer.status().as_u16(), answer.json().await?))
 }

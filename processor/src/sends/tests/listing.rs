@@ -16,7 +16,10 @@ async fn an_operator_finds_a_campaign_and_cancels_what_is_left_of_it() -> Outcom
     for (number, campaign) in [(1, "spring"), (2, "spring"), (3, "summer")] {
         let mut content = caller::template("shipped", "x");
         content["biz_opaque_callback_data"] = campaign.into();
-        sender.caller.send(&number.to_string(), &caller::to(&format!("+3460000000{number}"), content)).await?;
+        sender
+            .caller
+            .send(&number.to_string(), &caller::to(&format!("+3460000000{number}"), content))
+            .await?;
     }
     assert_eq!(sender.json(&["sends", "cancel", "--callback-data", "spring"]).await?["cancelled"], 2);
     assert_eq!(sender.run(&["sends", "cancel", &first]).await?.code, Some(1));
@@ -36,7 +39,11 @@ async fn requests_that_share_a_transaction_each_get_their_own_answer() -> Outcom
     sender.sql("alter table bustia.send_rows add check (recipient <> '34600000007')").await?;
     let request = async |number: u32| {
         let content = if number == 3 { json!({"type": "text"}) } else { caller::template("shipped", "x") };
-        sender.caller.send(&(number % 20).to_string(), &caller::to(&format!("+346{:08}", number % 20), content)).await.is_ok()
+        sender
+            .caller
+            .send(&(number % 20).to_string(), &caller::to(&format!("+346{:08}", number % 20), content))
+            .await
+            .is_ok()
     };
     let answers = futures_util::future::join_all((0..23).map(request)).await;
     let refused: Vec<_> = (0..23).filter(|number| !answers[*number]).collect();

@@ -17,8 +17,16 @@ const TYPING_LASTS: Duration = Duration::from_secs(25);
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Action {
     /// `content` is what a webhook holds under the name of its type.
-    Send { r#type: String, content: Value, reply_to: Option<String>, #[serde(default)] from_ad: bool },
-    Delete { wamid: String },
+    Send {
+        r#type: String,
+        content: Value,
+        reply_to: Option<String>,
+        #[serde(default)]
+        from_ad: bool,
+    },
+    Delete {
+        wamid: String,
+    },
 }
 
 #[derive(Serialize)]
@@ -48,14 +56,19 @@ impl Chat {
     pub fn item_for(&self, action: &Action) -> Item {
         let (customer, key) = (Person::phone(PHONE).named("Phone page"), rand::random::<u64>().to_string());
         match action {
-            Action::Delete { wamid } => customer.message(&key, now(), "revoke", json!({"original_message_id": wamid})),
+            Action::Delete { wamid } => {
+                customer.message(&key, now(), "revoke", json!({"original_message_id": wamid}))
+            }
             Action::Send { r#type, content, reply_to, from_ad } => {
                 let mut item = customer.message(&key, now(), r#type, content.clone());
                 if let Some(wamid) = reply_to {
                     item = item.with("context", json!({"id": wamid}));
                 }
                 if *from_ad {
-                    item = item.with("referral", json!({"source_type": "ad", "source_id": "sample-ad", "ctwa_clid": key}));
+                    item = item.with(
+                        "referral",
+                        json!({"source_type": "ad", "source_id": "sample-ad", "ctwa_clid": key}),
+                    );
                 }
                 item
             }
@@ -77,10 +90,14 @@ impl Chat {
         for taken in meta.taken.iter().skip(self.seen.1).filter(|taken| is_to_me(&taken.request)) {
             self.add(taken.wamid.clone(), false, taken.request.clone());
         }
-        for request in meta.calls.iter().skip(self.seen.0).filter(|call| call.error.is_none()).map(|call| &call.request) {
+        for request in
+            meta.calls.iter().skip(self.seen.0).filter(|call| call.error.is_none()).map(|call| &call.request)
+        {
             if is_to_me(request) {
                 self.typing_since = None;
-            } else if let Some(last_read) = self.bubbles.iter().position(|bubble| request["message_id"] == bubble.wamid) {
+            } else if let Some(last_read) =
+                self.bubbles.iter().position(|bubble| request["message_id"] == bubble.wamid)
+            {
                 self.bubbles[..=last_read].iter_mut().for_each(|bubble| bubble.is_read = true);
                 self.typing_since = request.get("typing_indicator").map(|_| Instant::now());
             }

@@ -22,7 +22,7 @@ pub enum Command {
     Add(add::Options),
     /// Give one a new signing secret; the old one also signs for a while
     Rotate {
- /// The destination's name
+        /// The destination's name
         name: String,
         #[command(flatten)]
         signing: add::Signing,
@@ -31,8 +31,9 @@ pub enum Command {
     Test(sample::Options),
     /// Remove one, with its undelivered events
     Remove {
- /// The destination's name
- name: String },
+        /// The destination's name
+        name: String,
+    },
 }
 
 pub async fn run(command: &Command, settings: &Settings, output: Output) -> anyhow::Result<bool> {
