@@ -67,6 +67,8 @@ struct Owner<'a> {
     probes: Probes,
     /// The database's time, and when that was read.
     clock: (DateTime<Utc>, Instant),
+    /// How far that may be behind. It is added to the start of a wait, so that none is cut short.
+    clock_lag: Duration,
     last_sequence: i64,
 
     lines: Lines,
@@ -143,6 +145,7 @@ impl<'a> Owner<'a> {
             health: DestinationHealth::default(),
             probes: Probes::default(),
             clock: (Utc::now(), Instant::now()),
+clock_lag: Duration::ZERO,
             lines: Lines::default(),
             unread: Unread::default(),
             gaps: Gaps::default(),
@@ -290,7 +293,7 @@ impl<'a> Owner<'a> {
 
     fn ended(&mut self, Posted { id, lane, to, is_early, outcome }: Posted) {
         self.statuses_in_flight -= usize::from(lane == Lane::Statuses);
-        let (now, event) = (self.now(), self.lines.remove(id));
+        let (now, event) = (self.now() + self.clock_lag, self.lines.remove(id));
         // What a former URL answered says nothing about this one.
         let is_former = self.to.as_ref().is_some_and(|current| current.url != to.url);
         let Err(Refusal { mut sign, error }) = outcome else {
@@ -372,6 +375,7 @@ impl<'a> Owner<'a> {
         }
         (self.to, self.clock) = (Some(Arc::new(reply.destination)), (reply.now, Instant::now()));
 
+        self.clock_lag = asked_at.elapsed();
         self.may_find_more = reply.found.len() == request.to_find;
         self.unread.advance(
             &reply.found.iter().map(|(_, place)| *place).collect::<Vec<_>>(),
