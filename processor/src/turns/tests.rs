@@ -3,7 +3,11 @@ use bustia_devkit::graph::{Fate, File};
 
 use crate::testing::*;
 
-const FOR_TURNS: [&str; 4] = ["--types", "turn.ready", "--quiet-for", "0s"];
+async fn bot_of(system: &System) -> anyhow::Result<Receiver> {
+    let bot = Receiver::start()?;
+    system.json(&["destinations", "add", "bot", &bot.url, "--types", "turn.ready", "--quiet-for", "0s"]).await?;
+    Ok(bot)
+}
 
 /// The bodies in that list of each turn.
 fn told(bot: &Receiver, list: &str) -> Value {
@@ -33,7 +37,7 @@ async fn let_go(system: &System) -> Outcome {
 #[tokio::test]
 async fn a_burst_is_one_turn_with_its_edits_and_the_next_has_it_and_a_queued_send_as_history() -> Outcome {
     let (sender, person) = (Sender::start(&[]).await?, customer(1));
-    let (bot, other) = (sender.listener(&FOR_TURNS).await?, Receiver::start()?);
+    let (bot, other) = (bot_of(&sender).await?, Receiver::start()?);
     sender.json(&["destinations", "add", "crm", &other.url]).await?;
     let (typo, regret) =
         (person.text("b", now() - 8, "a qestion"), person.text("c", now() - 7, "never mind"));
@@ -60,7 +64,7 @@ async fn a_burst_is_one_turn_with_its_edits_and_the_next_has_it_and_a_queued_sen
 #[tokio::test]
 async fn groups_standby_history_and_what_staff_handle_give_no_turn() -> Outcome {
     let (system, person) = (System::start().await?, customer(1));
-    let (api, bot) = (Api::start(&system).await?, system.listener(&FOR_TURNS).await?);
+    let (api, bot) = (Api::start(&system).await?, bot_of(&system).await?);
     let items = [
         person.history(&[person.text("a", now() - 9, "old").with("from", "34600000001")]),
         person.text("b", now() - 8, "in a group").with("group_id", "group"),
@@ -80,7 +84,7 @@ async fn groups_standby_history_and_what_staff_handle_give_no_turn() -> Outcome 
 #[tokio::test]
 async fn a_turn_waits_for_its_file_keeps_its_id_and_loses_words_that_are_removed() -> Outcome {
     let (sender, person) = (Sender::start(&[]).await?, customer(1));
-    let (bot, secret) = (sender.listener(&FOR_TURNS).await?, person.text("a", now() - 1, "a card number"));
+    let (bot, secret) = (bot_of(&sender).await?, person.text("a", now() - 1, "a card number"));
     bot.answer_with(500);
     let file = sender.graph.document(&person, "77", now(), File::of("a receipt"));
     sender.meta.deliver(packed(&[secret.clone(), file])).await?;

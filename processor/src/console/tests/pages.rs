@@ -104,7 +104,7 @@ async fn a_timeline_folds_changes_and_explains_failures_windows_and_merges() -> 
             "Deleted by the sender",
             "The file is too large",
             "on number 100200300400500",
-            "Meta named phone:34600000001 and user:ES.1 together",
+            "Meta named +34600000001 and ES.1 together",
         ],
     );
     for (status, other) in [("sent", "failed"), ("failed", "sent")] {
