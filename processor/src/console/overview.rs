@@ -20,13 +20,14 @@ pub async fn page(state: web::Data<State>, context: web::Data<Context>) -> HttpR
     alarms.extend(outgoing::warning(&snapshot, &alarms));
     let has_had_webhooks = snapshot.stream().is_some_and(|stream| stream.last_seq > 0);
     let is_new = !has_had_webhooks && snapshot.database.up().is_some_and(|database| !database.has_messages);
+let has_sends = snapshot.records().and_then(|records| records.sending.as_ref()).is_some_and(|sending| sending.has_any);
     let content = html! {
         p #stale .card.outage hidden role="alert" { "The console cannot be reached, so what follows is out of date." }
         div #live {
             (verdict(&alarms, &snapshot, is_new))
             @if is_new { (first_steps()) }
             (stages::path(&snapshot, &alarms))
-            @if !is_new { (layout::or_outage(figures)) }
+            @if !is_new || has_sends { (layout::or_outage(figures)) }
             @if let Some(records) = snapshot.records() { (outgoing::checks(records)) }
             (stages::secrets(&snapshot))
             p #as-of .muted { "As of " (layout::absolute(snapshot.taken_at)) ". This page refreshes by itself." }

@@ -43,6 +43,9 @@ pub struct Trouble<'a> {
 
 #[derive(QueryableByName, Serialize)]
 pub struct SendingState {
+    #[diesel(sql_type = Bool)]
+    #[serde(skip)]
+    pub has_any: bool,
     #[diesel(sql_type = BigInt)]
     pub waiting: i64,
     #[diesel(sql_type = Nullable<Timestamptz>)]

@@ -1,6 +1,7 @@
 -- Trouble counts while it holds something up, or has only just been seen.
 select (select count(*) from (select from bustia.send_rows where state = 'queued' limit $counted) queued) as waiting,
        (select min(created_at) from (select created_at from bustia.send_rows where state = 'queued' limit $counted) queued) as oldest,
+       exists (select from bustia.send_rows) as has_any,
        (select looked_at from bustia.sending) as looked_at,
        (select coalesce(json_agg(json_build_object('phone_number_id', phone_number_id, 'reason', trouble,
                                                    'needs_operator', needs_operator, 'only_paid', only_paid, 'since', troubled_since)), '[]')
