@@ -113,7 +113,7 @@ impl Trimmer {
             tokio::time::sleep(WHILE_ARCHIVING).await;
             self.look.notify_one();
         }
-        if keep_from > state.first_sequence {
+        if keep_from > state.first_sequence.max(1) {
             let purged = stream.purge().sequence(keep_from).await?.purged;
             if self.log.allows() {
                 tracing::info!(purged, "the stream is near its size limit: trimming processed history");

@@ -88,7 +88,10 @@ pub async fn take(journal: &Journal, reason: Reason) -> anyhow::Result<()> {
         anyhow::ensure!(!state.needs_snapshot, "NATS lost entries in the middle of a snapshot");
     }
     let stream = journal.nats.broker().await?.journal().await?;
-    stream.purge().sequence(pages.first_seq.unwrap_or(1).unsigned_abs()).await?;
+    // NATS takes a purge up to sequence 1 for a purge of everything.
+    if let Some(seq @ 2..) = pages.first_seq {
+        stream.purge().sequence(seq.unsigned_abs()).await?;
+    }
     Ok(())
 }
 

@@ -277,3 +277,14 @@ async fn a_snapshot_of_many_pages_replaces_older_entries_and_every_stream_has_a_
     assert!(streams.len() >= 3 && streams.iter().all(|stream| stream.config.max_bytes > 0), "{streams:?}");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_snapshot_that_is_the_first_entry_does_not_purge_itself() -> Outcome {
+    let system = System::start().await?;
+    system.shows("select snapshot_at is not null from bustia.journal", "t").await?;
+    let journal = async || anyhow::Ok(system.jetstream().await?.get_stream("WHATSAPP~JOURNAL").await?);
+    let first = system.sql("select entry_seq from bustia.journal").await?.parse()?;
+    system.hear(&[customer(1).text("a", T, "hello")]).await?;
+    assert!(journal().await?.cached_info().state.first_sequence <= first);
+    Ok(())
+}
