@@ -15,6 +15,7 @@ use crate::postgres::connect::{self, Purpose};
 use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, End, in_order, migrations, transaction};
 use bustia_shared::roll_call::DatabaseId;
+use chrono::TimeDelta;
 
 const SESSION: &str = "set bustia.writer = 'catching up'; set bustia.muted = on; set idle_in_transaction_session_timeout = '2min'";
 
@@ -97,8 +98,8 @@ struct Run<'a> {
     applied: usize,
     /// The database that wrote the last entry.
     home: Option<DatabaseId>,
-    /// The last file of the archive that could not be read to its end.
-    damaged_file: Option<DateTime<Utc>>,
+    /// Where the last damage in the archive begins.
+    damaged_from: Option<DateTime<Utc>>,
 }
 
 impl<'a> Run<'a> {
@@ -123,7 +124,7 @@ impl<'a> Run<'a> {
             has_replaced_rows: false,
             applied: 0,
             home: None,
-            damaged_file: None,
+            damaged_from: None,
         };
 
         if let Err(error) = run.read_archive(journal).await? {
@@ -163,15 +164,19 @@ impl<'a> Run<'a> {
                 Ok(bytes) => bytes,
                 Err(error) => return Ok(Err(error)),
             };
-            let mut rest = bytes.as_slice();
+            let (mut rest, mut unread_from) = (bytes.as_slice(), file);
             while !rest.is_empty() {
-                match Entry::decode(&mut rest) {
+                let decoded = Entry::decode(&mut rest);
+                if let Ok(entry) = &decoded {
+                    unread_from = entry.header.at + TimeDelta::microseconds(1);
+                }
+                match decoded {
                     Ok(entry) if Some(entry.header.at) <= self.state.entry_at => {}
                     Ok(entry) => self.apply(entry).await?,
                     Err(error) => {
                         tracing::error!("the archive's journal is damaged after {file}: {error:#}");
                         // NATS may have the rest. If not, the next entry shows the gap.
-                        self.damaged_file = Some(file);
+                        self.damaged_from = Some(unread_from);
                         break;
                     }
                 }
@@ -224,9 +229,9 @@ impl<'a> Run<'a> {
 
     async fn finish(mut self) -> anyhow::Result<()> {
         anyhow::ensure!(!self.has_replaced_rows, UnfinishedSnapshot);
-        if let Some(file) = self.damaged_file.filter(|file| Some(*file) > self.state.entry_at) {
+        if let Some(from) = self.damaged_from.filter(|from| Some(*from) > self.state.entry_at) {
             self.miss(None);
-            self.state.entry_at = Some(file);
+            self.state.entry_at = Some(from);
         }
         if let Some(gap) = self.gap {
             tracing::error!("part of the journal is missing or cannot be read: some decisions may be lost");
