@@ -110,7 +110,9 @@ impl JournalArchive {
         // The stream is purged only up to a snapshot that has ended. If it starts with one, nothing earlier is needed.
         let first = Reader::open(stream, None, 0).await?.next().await?.filter(|first| first.begins_snapshot);
         let is_replaced = |file: &&DateTime<Utc>| first.as_ref().is_some_and(|first| **file < first.at);
-        if stream.cached_info().state.first_sequence > 1 {
+        // One that ended only while this was copying is not all here yet.
+        let start = stream.cached_info().state.first_sequence;
+        if start > 1 && stream.get_info().await?.state.first_sequence == start {
             for file in files.iter().filter(is_replaced) {
                 self.storage.delete(&self.path(*file)).await?;
             }
