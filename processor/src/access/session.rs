@@ -71,7 +71,9 @@ impl Session {
     pub async fn end(&self, access: &Access) {
         access.ended_sessions.add(self);
         let recording = async {
-            anyhow::Ok(sessions::end(&*access.database.pooled().await?, &self.id, self.expires.utc()).await?)
+            sessions::end(&*access.database.pooled().await?, &self.id, self.expires.utc()).await?;
+            // If it cannot be shipped now, a processor does that later.
+            anyhow::Ok(access.journal.ship().await.ok())
         };
         if let Err(error) = recording.await {
             tracing::warn!("a session has ended for this process alone: {error:#}");
