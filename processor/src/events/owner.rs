@@ -344,7 +344,7 @@ clock_lag: Duration::ZERO,
         let mut to_read = match self.health.is_down() {
             true => Vec::from_iter(self.next_probe().map(|(id, _)| id)),
             false if self.health.is_gone || self.health.is_paused(self.now()) => Vec::new(),
-            false if has_room => self.lines.upcoming(ahead),
+            false if has_room => self.lines.upcoming(ahead + self.posts.len()),
             false => [Lane::Urgent, Lane::Statuses]
                 .iter()
                 .filter_map(|lane| self.lines.ready(*lane).next())
@@ -402,6 +402,9 @@ clock_lag: Duration::ZERO,
                 _ => self.lines.put(event),
             }
         }
+        if !self.may_find_more && self.lines.len() < exchange::FOUND_AT_ONCE / 2 {
+ self.unread.join_oldest();
+ }
         reply.vanished.into_iter().for_each(|id| drop(self.lines.remove(id)));
         self.read_ahead.add(reply.contents.into_iter().filter(|(id, _)| self.lines.get(*id).is_some()));
         if !self.posts.is_empty() || !request.delivered.is_empty() {

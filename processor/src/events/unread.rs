@@ -59,6 +59,10 @@ impl Unread {
         };
         self.skipped = std::mem::take(&mut self.skipped).into_iter().flat_map(rests).collect();
 
+    }
+
+    /// Call it only while few events wait, since those in the joined places are found again by every search.
+    pub fn join_oldest(&mut self) {
         if let Some(excess) = self.skipped.len().checked_sub(MOST_SKIPPED) {
             let joined = self
                 .skipped
@@ -75,6 +79,20 @@ mod tests {
 
     fn running(oldest: i64, next: i64) -> [Transactions; 2] {
         [Transactions { oldest, next }; 2]
+    }
+
+    #[test]
+    fn a_backlog_that_is_interleaved_with_another_is_read_to_its_end() {
+        let (mut unread, places) = (Unread::default(), Vec::from_iter((1..16_000).step_by(2)));
+        let mut found_in_all = 0;
+        for _ in 0..3 {
+            let ranges = unread.ranges();
+            let is_unread = |place: &i64| ranges[ranges.partition_point(|range| range.end <= *place)].contains(place);
+            let found: Vec<_> = places.iter().copied().filter(is_unread).take(4000).collect();
+            unread.advance(&found, running(10, 12), found.len() < 4000);
+            found_in_all += found.len();
+        }
+        assert_eq!(found_in_all, places.len());
     }
 
     #[test]
