@@ -159,6 +159,17 @@ impl Lines {
         turns.map(|turn| turn.id).filter(|id| !self.being_posted.contains(id)).take(count).collect()
     }
 
+    /// Of those that wait for a retry with others behind them, a different few each time.
+    pub fn some_in_the_way(&self, count: usize) -> Vec<Id> {
+        let line_of = |id: &Id| self.lines.get(&self.events.get(id)?.line);
+        let resting = self.resting.iter().map(|(_, id)| *id);
+        let mut all: Vec<_> = resting.filter(|id| line_of(id).is_some_and(|line| line.turns.len() > 1)).collect();
+        let start = rand::random_range(0..=all.len());
+        all.rotate_left(start);
+        all.truncate(count);
+        all
+    }
+
     /// Files a line under its first event, as that now stands.
     fn file(&mut self, name: &Name) {
         let Some(line) = self.lines.get_mut(name) else { return };

@@ -35,6 +35,7 @@ const LEASE_MARGIN: Duration = Duration::from_secs(1);
 const RELEASE_AFTER: Duration = Duration::from_secs(3);
 const SETTLE_WITHIN: Duration = Duration::from_millis(50);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
+const CHECKED_AT_ONCE: usize = 32;
 /// Later events wait in the database until there is room.
 const MOST_KNOWN: usize = 250_000;
 
@@ -317,7 +318,11 @@ clock_lag: Duration::ZERO,
         let (attempts, retry_at) = match event.attempts {
             attempts if is_early => (attempts, Some(event.due_at)),
             attempts if is_excused => (attempts, Some(now)),
-            before => (before + 1, self.courier.retries.wait_after(before + 1).map(|wait| now + wait)),
+            before => {
+                // Attempts that were hurried must not shorten the time for which an event is kept.
+                let kept_until = Some(event.created_at + self.courier.retries.total()).filter(|until| *until > now);
+                (before + 1, self.courier.retries.wait_after(before + 1).map(|wait| now + wait).or(kept_until))
+            }
         };
         self.courier.outcomes.count(if retry_at.is_some() { "failed" } else { "exhausted" });
         self.unsettled.failures.retain(|earlier| earlier.id != id);
@@ -350,6 +355,10 @@ clock_lag: Duration::ZERO,
                 .filter_map(|lane| self.lines.ready(*lane).next())
                 .collect(),
         };
+        if !self.health.is_down() && self.renewed_at.elapsed() >= RENEW_EVERY {
+            // An erasure may have deleted them, which only reading shows.
+            to_read.extend(self.lines.some_in_the_way(CHECKED_AT_ONCE));
+        }
         to_read.retain(|id| !self.read_ahead.has(*id));
         Request {
             renewal: (self.renewed_at.elapsed() >= RENEW_EVERY).then_some(self.last_sequence),

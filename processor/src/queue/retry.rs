@@ -7,6 +7,10 @@ use std::time::Duration;
 pub struct RetryPolicy(pub Vec<Duration>);
 
 impl RetryPolicy {
+    pub fn total(&self) -> Duration {
+ self.0.iter().sum()
+ }
+
     /// With jitter, so that a server which comes back is not hit by everything at once.
     pub fn wait_after(&self, attempts: i32) -> Option<Duration> {
         let wait = self.0.get(usize::try_from(attempts - 1).ok()?)?;
