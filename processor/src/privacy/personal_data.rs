@@ -21,12 +21,13 @@ use crate::postgres::schema::{erased_external_ids, leads, notices};
 use crate::postgres::statement::{Statement, statement};
 
 /// An export has each of these, if only as an empty list.
-pub const PLACES: [&str; 14] = [
+pub const PLACES: [&str; 15] = [
     "leads",
     "identities",
     "links",
     "merges",
     "conversations",
+    "handovers",
     "phone_sightings",
     "messages",
     "activities",

@@ -101,3 +101,21 @@ async fn a_turn_waits_for_its_file_keeps_its_id_and_loses_words_that_are_removed
     assert_eq!(turn["data"]["messages"][1]["media"]["state"], "stored");
     Ok(())
 }
+
+#[tokio::test]
+async fn late_content_gets_a_turn_and_a_reply_from_staff_drops_those_that_wait() -> Outcome {
+    let (system, person) = (System::start().await?, customer(1));
+    let bot = bot_of(&system).await?;
+    system.hear(&[person.placeholder("a", now() - 9)]).await?;
+    has_turns(&bot, 1).await?;
+    system.hear(&[person.text("a", now() - 9, "the real question")]).await?;
+    has_turns(&bot, 2).await?;
+    assert_eq!(told(&bot, "messages")[1], json!(["the real question"]));
+
+    bot.answer_with(500);
+    system.hear(&[person.text("b", now() - 5, "anyone?")]).await?;
+    system.shows("select count(last_error), count(*) from bustia.outbox", "1|1").await?;
+    system.hear(&[person.echo("c", now(), "I am here")]).await?;
+    assert_eq!(system.sql("select count(*) from bustia.outbox").await?, "0");
+    Ok(())
+}

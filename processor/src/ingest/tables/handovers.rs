@@ -45,9 +45,11 @@ fn is_from_staff(row: &Merged) -> bool {
     is_echo && !row.is_standby && row.group_id.is_none()
 }
 
+/// Also drops the turns that a bot has yet to take, if staff now have the conversation.
 pub async fn announce(conn: &Conn, handed: &[Handed]) -> anyhow::Result<()> {
     let mut events = Vec::new();
     for Handed { lead_id, phone_number_id } in handed {
+        statement!("drop_turns").bind("lead", *lead_id).bind("number", phone_number_id.as_str()).run(conn).await?;
         events.extend(find(conn, *lead_id, phone_number_id).await?.map(|conversation| Event {
             lead_id: Some(*lead_id),
             particulars: Some(Particulars::Conversation { conversation }),

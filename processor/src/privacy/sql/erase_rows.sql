@@ -28,7 +28,7 @@ with held (key, since, until) as (select * from unnest($key, $since, $until)),
                    select id from held join bustia.send_rows on party = key and created_at > since and created_at <= until))
                returning 1),
      conversations as (delete from bustia.conversations where lead_id = any($lead_ids) returning 1),
-     handovers as (delete from bustia.handovers using held where party = key and set_at > since and set_at <= until),
+     handovers as (delete from bustia.handovers using held where party = key and set_at > since and set_at <= until returning 1),
      turns as (delete from bustia.turn_messages where wamid = any(array(select wamid from messages))),
      -- The periods of a key must cover all time, so theirs is blanked and not deleted.
      blanked as (update bustia.identities i set profile = '{}', is_lead = false, person = $erased
@@ -44,4 +44,5 @@ union all select 'phone_sightings', count(*) from sightings
 union all select 'links', count(*) from links
 union all select 'merges', count(*) from merges
 union all select 'conversations', count(*) from conversations
+union all select 'handovers', count(*) from handovers
 union all select 'identities', count(*) from blanked

@@ -35,6 +35,8 @@ from (select * from bustia.sends where id = any(array(
           union select id from held join bustia.send_rows on party = key and created_at > since and created_at <= until))
       order by created_at) s
 union all
+select 'handovers', to_json(h) from held join bustia.handovers h on party = key and set_at > since and set_at <= until
+union all
 select 'group_statuses', to_json(s) from held join bustia.group_statuses s on member = key and occurred_at > since and occurred_at <= until
 union all
 select 'notices', to_json(n)

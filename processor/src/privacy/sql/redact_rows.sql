@@ -1,6 +1,8 @@
 -- Empties some messages, wherever their content is, and counts each kind of row.
 -- A search of the text comes first, since parsing every waiting event would keep ingest waiting.
-with naming_them as materialized (select id from bustia.outbox, unnest($wamid) theirs where strpos(payload, theirs) > 0),
+-- A turn names a send that was still queued by the send's id.
+with names as (select $wamid::text[] || array(select id from bustia.send_rows where wamid = any($wamid)) as of_them),
+     naming_them as materialized (select id from bustia.outbox, names, unnest(of_them) theirs where strpos(payload, theirs) > 0),
      messages as (update bustia.message_rows
                   -- No copy has a higher rank and digest, so none replaces this.
                   set (body, payload, content_rank, content_digest) =
@@ -22,7 +24,7 @@ with naming_them as materialized (select id from bustia.outbox, unnest($wamid) t
      turns as (update bustia.outbox
                set payload = jsonb_set(payload::jsonb, '{data}', (payload::jsonb -> 'data') || (
                    select jsonb_object_agg(list, (
-                       select coalesce(jsonb_agg(case when message ->> 'wamid' = any($wamid)
+                       select coalesce(jsonb_agg(case when message ->> 'wamid' in (select unnest(of_them) from names)
                                                       then message || jsonb_build_object('body', null, 'payload', null, 'media', null,
                                                                                          'files', '[]'::jsonb, 'redacted_at', $at)
                                                       else message end order by place), '[]')
