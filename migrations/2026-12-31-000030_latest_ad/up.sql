@@ -5,6 +5,7 @@ comment on column bustia.leads.last_ad_at is 'When they wrote from it.';
 
 -- The stored messages still say which ads people came from. Every database works that out, so it is no decision.
 select set_config('bustia.writer', 'catching up', true);
+alter table bustia.leads disable trigger stamp_change;
 update bustia.identities set profile = (profile::jsonb || jsonb_build_object('later_ad', latest.ad))::json
 from (select key, since, ad from bustia.identities, lateral (
           select jsonb_build_object('at', extract(epoch from occurred_at)::bigint, 'lacks_click', click is null, 'id', id, 'click', click) as ad
@@ -20,6 +21,9 @@ update bustia.leads set (last_ad_id, last_ctwa_clid, last_ad_at) = (ad ->> 'id',
 from (select distinct on (person) person, ad from bustia.identities, coalesce(profile -> 'later_ad', profile -> 'ad') ad
       where is_lead and ad is not null order by person, (ad ->> 'at')::bigint desc) latest
 where id = person;
+-- A CRM's deferred triggers must have run before the table is altered again.
+set constraints all immediate;
+alter table bustia.leads enable trigger stamp_change;
 select set_config('bustia.writer', '', true);
 
 create trigger journal_ad after update on bustia.leads for each row
