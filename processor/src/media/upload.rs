@@ -34,7 +34,7 @@ pub struct Uploaded {
 ///
 /// The body is the file, and `Content-Type` is its type.
 #[utoipa::path(post, path = "/v1/media", operation_id = "uploadMedia", tag = "sends", params(Owner),
-    request_body(content = String, content_type = "application/pdf", description = "Or any other type that Meta takes"),
+    request_body(content = String, content_type = "application/octet-stream", description = "Give its real type, such as application/pdf"),
     responses(
         (status = 200, description = "Meta has it", body = Uploaded),
         (status = 502, description = "Meta refused it, or did not answer", body = ProblemBody, content_type = "application/problem+json"),

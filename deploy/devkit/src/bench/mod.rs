@@ -54,6 +54,8 @@ enum Part {
     SyncAlways,
     /// With a destination for every type of event
     Bot,
+    /// With a destination for turns
+    Turns,
     /// Sending a campaign, with and without a limit
     Sends,
     /// Latency at 3,300 a second
@@ -79,6 +81,7 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
                 Part::Archive => archive::measure(&usual, &mut figures).await?,
                 Part::SyncAlways => throughput::with_sync_always(&usual, &mut figures).await?,
                 Part::Bot => bot::measure(&usual, &mut figures).await?,
+                Part::Turns => throughput::with_turns(&usual, &mut figures).await?,
                 Part::Sends => sends::measure(options.contacts, &mut figures).await?,
                 Part::Steady => latency::measure(&usual, &mut figures).await?,
                 Part::ScaleOut => backlog::scale_out(&usual, &mut figures).await?,

@@ -39,3 +39,14 @@ pub async fn with_sync_always(usual: &[Bytes], figures: &mut Figures) -> anyhow:
     figures.add(report::COMMITTED_SYNCED, sent.rate());
     Ok(())
 }
+
+/// Beside [`committed`], this shows what turns cost once a destination asks for them.
+pub async fn with_turns(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<()> {
+    let (stack, bot) = (migrated_stack(NatsKind::Recent).await?, crate::receiver::Receiver::start()?);
+    stack.json(&["destinations", "add", "bot", &bot.url, "--types", "turn.ready"]).await?;
+    let (gateway, _processor) = (stack.service(Role::Gateway).await?, stack.service(Role::Processor).await?);
+    let sent = load::send(gateway.port, &usual[..usual.len() / 2], Pace::ALL_AT_ONCE).await?;
+    all_acked(&stack).await?;
+    figures.add("committed a second, with a destination for turns", sent.rate());
+    Ok(())
+}

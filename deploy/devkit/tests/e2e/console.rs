@@ -41,7 +41,7 @@ async fn an_operator_signs_in_sees_a_wrong_secret_come_and_go_and_looks_up_a_lea
         Item::notice("message_template_status_update", paused),
     ];
     system.hear(&conversation).await?;
-    browser.shows("#verdict.well", "Everything is working").await?;
+    browser.shows("#verdict.warning", "Webhooks are being stored").await?;
     browser.shows("#live", "spring_offer").await?;
     browser.review("healthy").await?;
 
