@@ -20,7 +20,10 @@ pub async fn page(state: web::Data<State>, context: web::Data<Context>) -> HttpR
     alarms.extend(outgoing::warning(&snapshot, &alarms));
     let has_had_webhooks = snapshot.stream().is_some_and(|stream| stream.last_seq > 0);
     let is_new = !has_had_webhooks && snapshot.database.up().is_some_and(|database| !database.has_messages);
-let has_sends = snapshot.records().and_then(|records| records.sending.as_ref()).is_some_and(|sending| sending.has_any);
+    let has_sends = snapshot
+        .records()
+        .and_then(|records| records.sending.as_ref())
+        .is_some_and(|sending| sending.has_any);
     let content = html! {
         p #stale .card.outage hidden role="alert" { "The console cannot be reached, so what follows is out of date." }
         div #live {

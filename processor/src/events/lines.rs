@@ -163,7 +163,8 @@ impl Lines {
     pub fn some_in_the_way(&self, count: usize) -> Vec<Id> {
         let line_of = |id: &Id| self.lines.get(&self.events.get(id)?.line);
         let resting = self.resting.iter().map(|(_, id)| *id);
-        let mut all: Vec<_> = resting.filter(|id| line_of(id).is_some_and(|line| line.turns.len() > 1)).collect();
+        let mut all: Vec<_> =
+            resting.filter(|id| line_of(id).is_some_and(|line| line.turns.len() > 1)).collect();
         let start = rand::random_range(0..=all.len());
         all.rotate_left(start);
         all.truncate(count);

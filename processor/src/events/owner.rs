@@ -146,7 +146,7 @@ impl<'a> Owner<'a> {
             health: DestinationHealth::default(),
             probes: Probes::default(),
             clock: (Utc::now(), Instant::now()),
-clock_lag: Duration::ZERO,
+            clock_lag: Duration::ZERO,
             lines: Lines::default(),
             unread: Unread::default(),
             gaps: Gaps::default(),
@@ -320,8 +320,12 @@ clock_lag: Duration::ZERO,
             attempts if is_excused => (attempts, Some(now)),
             before => {
                 // Attempts that were hurried must not shorten the time for which an event is kept.
-                let kept_until = Some(event.created_at + self.courier.retries.total()).filter(|until| *until > now);
-                (before + 1, self.courier.retries.wait_after(before + 1).map(|wait| now + wait).or(kept_until))
+                let kept_until =
+                    Some(event.created_at + self.courier.retries.total()).filter(|until| *until > now);
+                (
+                    before + 1,
+                    self.courier.retries.wait_after(before + 1).map(|wait| now + wait).or(kept_until),
+                )
             }
         };
         self.courier.outcomes.count(if retry_at.is_some() { "failed" } else { "exhausted" });
@@ -412,8 +416,8 @@ clock_lag: Duration::ZERO,
             }
         }
         if !self.may_find_more && self.lines.len() < exchange::FOUND_AT_ONCE / 2 {
- self.unread.join_oldest();
- }
+            self.unread.join_oldest();
+        }
         reply.vanished.into_iter().for_each(|id| drop(self.lines.remove(id)));
         self.read_ahead.add(reply.contents.into_iter().filter(|(id, _)| self.lines.get(*id).is_some()));
         if !self.posts.is_empty() || !request.delivered.is_empty() {

@@ -58,7 +58,6 @@ impl Unread {
                 .map(move |rest| (rest, closes))
         };
         self.skipped = std::mem::take(&mut self.skipped).into_iter().flat_map(rests).collect();
-
     }
 
     /// Call it only while few events wait, since those in the joined places are found again by every search.
@@ -87,7 +86,8 @@ mod tests {
         let mut found_in_all = 0;
         for _ in 0..3 {
             let ranges = unread.ranges();
-            let is_unread = |place: &i64| ranges[ranges.partition_point(|range| range.end <= *place)].contains(place);
+            let is_unread =
+                |place: &i64| ranges[ranges.partition_point(|range| range.end <= *place)].contains(place);
             let found: Vec<_> = places.iter().copied().filter(is_unread).take(4000).collect();
             unread.advance(&found, running(10, 12), found.len() < 4000);
             found_in_all += found.len();

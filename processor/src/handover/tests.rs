@@ -30,8 +30,7 @@ async fn staff_have_a_conversation_from_their_reply_until_they_are_silent_for_a_
 #[tokio::test]
 async fn a_handover_by_the_api_does_not_lapse_and_a_replay_does_not_undo_a_hand_back() -> Outcome {
     let (system, person) = (System::start().await?, customer(1));
-    let (api, listener) =
-        (Api::start(&system).await?, system.listener(&["conversation.updated"]).await?);
+    let (api, listener) = (Api::start(&system).await?, system.listener(&["conversation.updated"]).await?);
     system.hear(&[person.text("a", now(), "hello")]).await?;
     let lead = api.lead_of(&person).await?;
 

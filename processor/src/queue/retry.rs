@@ -8,8 +8,8 @@ pub struct RetryPolicy(pub Vec<Duration>);
 
 impl RetryPolicy {
     pub fn total(&self) -> Duration {
- self.0.iter().sum()
- }
+        self.0.iter().sum()
+    }
 
     /// With jitter, so that a server which comes back is not hit by everything at once.
     pub fn wait_after(&self, attempts: i32) -> Option<Duration> {

@@ -5,7 +5,9 @@ use crate::testing::*;
 
 async fn bot_of(system: &System) -> anyhow::Result<Receiver> {
     let bot = Receiver::start()?;
-    system.json(&["destinations", "add", "bot", &bot.url, "--types", "turn.ready", "--quiet-for", "0s"]).await?;
+    system
+        .json(&["destinations", "add", "bot", &bot.url, "--types", "turn.ready", "--quiet-for", "0s"])
+        .await?;
     Ok(bot)
 }
 

@@ -75,7 +75,9 @@ impl Laptop {
         }
         let link = self.browser.evaluate("document.querySelector('#chat a').href").await?;
         assert_eq!(bustia_devkit::http().get(text(&link)).send().await?.text().await?, MENU);
-        let is_handed_over = async || Ok(self.get("v1/phones/15550100199/lead").await?["conversations"][0]["handled_by"] == "human");
+        let is_handed_over = async || {
+            Ok(self.get("v1/phones/15550100199/lead").await?["conversations"][0]["handled_by"] == "human")
+        };
         wait::holds("the handover", is_handed_over).await
     }
 

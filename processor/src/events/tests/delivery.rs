@@ -176,11 +176,15 @@ async fn one_persons_long_queue_drains_in_order_and_holds_up_nobody_else() -> Ou
 #[tokio::test]
 async fn an_event_that_is_erased_while_it_waits_for_a_retry_holds_up_nothing() -> Outcome {
     let (system, listener) = (System::start().await?, Receiver::start()?);
-    system.json(&["destinations", "add", "crm", &listener.url, "--types", "message.received,lead.erased"]).await?;
+    system
+        .json(&["destinations", "add", "crm", &listener.url, "--types", "message.received,lead.erased"])
+        .await?;
     listener.answer_with(500);
     system.hear(&crowd(1)).await?;
     system.shows("select count(last_error) from bustia.outbox", "1").await?;
-    system.sql("update bustia.outbox set next_attempt_at = now() + interval '1 hour', place = default").await?;
+    system
+        .sql("update bustia.outbox set next_attempt_at = now() + interval '1 hour', place = default")
+        .await?;
 
     listener.answer_with(200);
     let lead = system.sql("select id from bustia.leads").await?;

@@ -49,7 +49,11 @@ fn is_from_staff(row: &Merged) -> bool {
 pub async fn announce(conn: &Conn, handed: &[Handed]) -> anyhow::Result<()> {
     let mut events = Vec::new();
     for Handed { lead_id, phone_number_id } in handed {
-        statement!("drop_turns").bind("lead", *lead_id).bind("number", phone_number_id.as_str()).run(conn).await?;
+        statement!("drop_turns")
+            .bind("lead", *lead_id)
+            .bind("number", phone_number_id.as_str())
+            .run(conn)
+            .await?;
         events.extend(find(conn, *lead_id, phone_number_id).await?.map(|conversation| Event {
             lead_id: Some(*lead_id),
             particulars: Some(Particulars::Conversation { conversation }),

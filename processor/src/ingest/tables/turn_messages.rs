@@ -11,9 +11,17 @@ use crate::postgres::wake::WAKE_CHANNEL;
 /// The caller has locked the people concerned, and has written their identities and handovers.
 pub async fn note(conn: &Conn, written: &Written<'_>) -> QueryResult<()> {
     // Content that replaces a placeholder is what the person really said.
-    let is_news = |row: &&Row| row.effect.is_some_and(|effect| effect.first_live || (effect.better_content && row.message.is_live));
-    let wamids: Vec<_> =
-        written.rows.iter().filter(is_news).map(|row| row.message).filter(|row| asks_for_an_answer(row)).map(Merged::wamid).collect();
+    let is_news = |row: &&Row| {
+        row.effect.is_some_and(|effect| effect.first_live || (effect.better_content && row.message.is_live))
+    };
+    let wamids: Vec<_> = written
+        .rows
+        .iter()
+        .filter(is_news)
+        .map(|row| row.message)
+        .filter(|row| asks_for_an_answer(row))
+        .map(Merged::wamid)
+        .collect();
     if wamids.is_empty() {
         return Ok(());
     }
