@@ -136,3 +136,21 @@ async fn a_refresh_touches_only_what_changed_and_a_stale_page_looks_stale() -> O
     assert_eq!(browser.evaluate(looks).await?, json!(["sticky", "grayscale(1)", "Out of date · Bustia"]));
     Ok(browser.client.clone().close().await?)
 }
+
+#[tokio::test]
+async fn someone_with_a_named_token_is_told_that_the_database_is_down_and_sees_it_return() -> Outcome {
+    let mut system = System::start().await?;
+    let (console, browser) = tokio::try_join!(system.service(Role::Serve), Browser::start(&system))?;
+    system.hear(&[customer(1).text("a", now(), "hello")]).await?;
+    let token = system.json(&["tokens", "add", "desk", "--scopes", "console"]).await?;
+    browser.client.goto(&console.url("/")).await?;
+    browser.submit("#token", text(&token["token"])).await?;
+    browser.shows("#verdict.well", "Everything is working").await?;
+
+    system.postgres.stop().await?;
+    browser.shows("#verdict", "PostgreSQL is unreachable").await?;
+    browser.client.refresh().await?;
+    browser.shows("#verdict", "PostgreSQL is unreachable").await?;
+    system.postgres.resume().await?;
+    browser.shows("#verdict.well", "Everything is working").await
+}

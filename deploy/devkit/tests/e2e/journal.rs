@@ -9,6 +9,8 @@ use futures_util::TryStreamExt;
 use crate::archive::{archived, archiving};
 use crate::recipes::{recipe, shell};
 use crate::site::Site;
+use itertools::Itertools;
+
 use crate::system::*;
 
 const JOURNAL: &str = "WHATSAPP~JOURNAL";
@@ -286,5 +288,47 @@ async fn a_snapshot_that_is_the_first_entry_does_not_purge_itself() -> Outcome {
     let first = system.sql("select entry_seq from bustia.journal").await?.parse()?;
     system.hear(&[customer(1).text("a", T, "hello")]).await?;
     assert!(journal().await?.cached_info().state.first_sequence <= first);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_event_that_waited_under_a_later_copy_of_its_message_survives_a_restore() -> Outcome {
+    let mut system = System::start().await?;
+    let (listener, message) = (system.listener(&["message.received"]).await?, customer(1).text("a", T, "twice"));
+    let backup = system.backup().await?;
+    listener.answer_with(503);
+    system.meta.deliver(webhook([&message])).await?;
+    system.meta.deliver(webhook([&message, &customer(2).status("b", T, "sent")])).await?;
+    system.drained().await?;
+    // As if another processor had stored the second webhook first.
+    system.sql("update bustia.outbox set stream_seq = 2").await?;
+    let is_on_record = "select heard @> 1::bigint and not heard @> 2::bigint and not exists (table bustia.facts) from bustia.destinations";
+    system.shows(is_on_record, "t").await?;
+
+    system.restore(&backup).await?;
+    listener.answer_with(200);
+    wait::holds("the event", async || Ok(bodies(&listener) == ["twice"])).await
+}
+
+#[tokio::test]
+async fn a_message_is_in_one_turn_through_a_crash_and_a_restore() -> Outcome {
+    let (mut system, bot) = (System::start().await?, Receiver::start()?);
+    let quiet_for = async |system: &System, time: &str| {
+        system.json(&["destinations", "add", "bot", &bot.url, "--types", "turn.ready", "--quiet-for", time]).await
+    };
+    quiet_for(&system, "30s").await?;
+    let backup = system.backup().await?;
+    system.hear(&[customer(1).text("a", now(), "before the crash")]).await?;
+    system.processor.end(Signal::SIGKILL).await?;
+    system.processor.resume().await?;
+    system.restore(&backup).await?;
+    system.hear(&[customer(1).text("b", now(), "after the restore")]).await?;
+    quiet_for(&system, "0s").await?;
+    system.shows("select count(*) from bustia.turn_messages", "0").await?;
+    system.event_types(&bot).await?;
+
+    let turns = bot.events().into_iter().unique_by(|turn| turn["id"].to_string());
+    let told = turns.flat_map(|turn| turn["data"]["messages"].as_array().unwrap().clone());
+    assert_eq!(told.map(|message| message["body"].clone()).collect_vec(), ["before the crash", "after the restore"]);
     Ok(())
 }

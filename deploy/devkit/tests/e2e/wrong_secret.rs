@@ -1,3 +1,6 @@
+use bustia_devkit::stack::APP_SECRET;
+use sha2::{Digest, Sha256};
+
 use crate::system::*;
 
 async fn refuse_three(system: &System) -> Outcome {
@@ -28,5 +31,22 @@ async fn it_stands_through_old_retries_and_restarts_until_a_newer_webhook_matche
 
     system.hear(&[customer(1).text("a", now(), "hello")]).await?;
     assert!(!is_raised(&system).await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn it_names_the_gateway_and_the_secret_that_has_fallen_silent() -> Outcome {
+    let mut stack = Stack::start().await?;
+    stack.set("WHATSAPP_APP_SECRET", format!("{APP_SECRET},newer"));
+    let system = System::on(stack).await?;
+    let (_idle, newer) = (system.service(Role::Gateway).await?, system.meta.with_secret("newer"));
+    system.meta.send(&[customer(1).text("old", now(), "hello")]).await?;
+    newer.send(&[customer(1).text("new", now(), "hello")]).await?;
+    refuse_three(&system).await?;
+    newer.send(&[customer(1).text("newest", now(), "hello")]).await?;
+
+    let (detail, silent) = (system.raises("wrong_secret").await?, hex::encode(&Sha256::digest(APP_SECRET)[..4]));
+    assert!(detail.contains(&format!("{silent} has been silent")) && detail.contains("remove it"), "{detail}");
+    assert_eq!(detail.matches("Gateway ").count(), 1, "{detail}");
     Ok(())
 }

@@ -87,3 +87,19 @@ async fn a_notice_is_announced_once() -> Outcome {
     assert_eq!(listener.events()[0]["data"]["notice"]["payload"], notice.json);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_lead_keeps_its_first_and_its_latest_ad_and_an_update_names_what_changed() -> Outcome {
+    let system = System::start().await?;
+    let listener = system.listener(&["lead.updated"]).await?;
+    for (ad, at) in [("second", T + 2), ("third", T + 3), ("first", T + 1)] {
+        let referral = json!({"source_id": ad, "ctwa_clid": format!("{ad} click")});
+        system.hear(&[customer(1).text(ad, at, "hi").with("referral", referral)]).await?;
+        system.event_types(&listener).await?;
+    }
+    let ads = "select ad_id, last_ad_id, last_ctwa_clid, last_ad_at::time from bustia.leads";
+    assert_eq!(system.sql(ads).await?, "first|third|third click|00:00:03");
+    let changed: Vec<_> = listener.events().iter().map(|event| event["data"]["changed"].clone()).collect();
+    assert_eq!(changed, [json!(["last_ad_at", "last_ad_id", "last_ctwa_clid"]), json!(["ad_id", "ctwa_clid"])]);
+    Ok(())
+}
