@@ -36,7 +36,7 @@ pub async fn admit(
         Ok(()) => return Ok(next.call(request).await?.map_into_boxed_body()),
         // Only the database knows whether a named token still stands. The overview is what says that it is down, and it
         // shows nothing about a person.
-        Err(Problem::Unavailable | Problem::NotCurrent(_)) if is_overview_by_session => {
+        Err(Problem::Unavailable) if is_overview_by_session => {
             return Ok(next.call(request).await?.map_into_boxed_body());
         }
         Err(Problem::Unauthorized) if request.method() == Method::GET && wanted == [Scope::Console] => {

@@ -53,7 +53,9 @@ async fn results(state: &State, query: &str, paging: &Search) -> anyhow::Result<
             (None, Some(key)) => Some(search::holder_at(&conn, key, message.occurred_at.into()).await?),
             (None, None) => None,
         };
+        let letters = held::dead_letters_with(&conn, query).await?;
         return Ok(html! {
+            @if !letters.is_empty() { (refused(&letters)) }
             section.card { h2 { "This message" } (timeline::entries(&conn, &[message], Naming::Plain).await?) }
             @if let Some(whose) = whose { (person::show(&conn, &whose, None).await?) }
         });
@@ -84,7 +86,10 @@ async fn by_words(conn: &Conn, query: &str, from: Option<SearchPosition>) -> any
                 h2 { "Messages with those words, newest first" }
                 @if found.messages.is_empty() { p.muted { "None in this stretch of time." } }
                 (timeline::entries(conn, &found.messages, Naming::WithLead).await?)
-                (layout::pager(is_later_page.then(|| link.clone()), found.next.map(|next| format!("{link}&from={}", Cursor(next)))))
+                p.links {
+                    @if is_later_page { a href=(link) { "Newest" } }
+                    @if let Some(next) = found.next { a href={ (link) "&from=" (Cursor(next)) } { "Older" } }
+                }
             }
         } @else if named.is_empty() { (nothing_found(query)) }
     })
@@ -93,7 +98,7 @@ async fn by_words(conn: &Conn, query: &str, from: Option<SearchPosition>) -> any
 fn refused(letters: &[(i64, String)]) -> Markup {
     html! {
         section.card.warning {
-            h2 { "It came, and could not be stored" }
+            h2 { "Something with that wamid could not be stored" }
             @for (id, reason) in letters { p { a href={ "/dead-letters?id=" (id) } { "Dead letter " (id) } ": " (reason) } }
         }
     }

@@ -46,11 +46,16 @@ pub async fn download(
     wamid: web::Path<String>,
     which: Query<Which>,
 ) -> Result<HttpResponse, Problem> {
-    let files = queries::of_messages(&*state.database.pooled().await?, vec![&without_nul(&wamid)]).await?;
+    let (conn, wamid) = (state.database.pooled().await?, without_nul(&wamid));
+    let files = queries::of_messages(&conn, vec![&wamid]).await?;
+    if files.is_empty() && crate::people::lookup::message(&conn, &wamid).await?.is_none() {
+        return Err(Problem::NO_MESSAGE);
+    }
+    drop(conn);
     let row = files
         .into_iter()
         .nth(which.position.into())
-        .ok_or(Problem::NotFound("there is no such message, or it has no such file"))?;
+        .ok_or(Problem::NotFound("the message has no such file"))?;
     match row.state.as_str() {
         "stored" => {}
         "pending" => return Err(Problem::Conflict("the file is pending: it has yet to be copied from Meta")),
@@ -61,7 +66,7 @@ pub async fn download(
         .get(&row.path)
         .await
         .map_err(anyhow::Error::from)?
-        .ok_or(Problem::NotFound("there is no such message, or it has no such file"))?;
+        .ok_or(Problem::NotFound("the message has no such file"))?;
 
     let declared =
         row.mime_type.as_deref().and_then(|declared| declared.split(';').next()).unwrap_or_default().trim();
