@@ -17,9 +17,6 @@ use bustia_shared::{settings, shutdown};
 use self::server::config::{Command, Config};
 use clap::CommandFactory;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     shutdown::exit_on_panic();
