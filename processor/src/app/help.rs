@@ -45,12 +45,18 @@ const EXAMPLES: &[&str] = &[
 pub fn shortened(mut program: Command) -> Command {
     // This is what copies the shared settings into every command.
     program.build();
+    let program = program.mut_args(|flag| {
+        if is_shared(&flag) { flag.help_heading("Settings of every command") } else { flag }
+    });
     program.mut_subcommands(|command| shorten(command, ""))
+}
+
+fn is_shared(flag: &Arg) -> bool {
+    flag.is_global_set() && flag.get_env().is_some()
 }
 
 fn shorten(command: Command, parents: &str) -> Command {
     let path = format!("{parents}{} ", command.get_name());
-    let is_shared = |flag: &Arg| flag.is_global_set() && flag.get_env().is_some();
     let command = command.mut_args(|flag| if is_shared(&flag) { flag.hide(true) } else { flag });
     let Some(example) = EXAMPLES.iter().find(|example| format!("{example} ").starts_with(&path)) else {
         return command;

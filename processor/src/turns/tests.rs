@@ -99,7 +99,10 @@ async fn a_turn_waits_for_its_file_keeps_its_id_and_loses_words_that_are_removed
     sender.json(&["events", "retry"]).await?;
     has_turns(&bot, 1).await?;
     let turn = &bot.events()[0];
-    assert_eq!((text(&turn["id"]), told(&bot, "messages")), (id.as_str(), json!([[null, "../../page\r\n.html"]])));
+    assert_eq!(
+        (text(&turn["id"]), told(&bot, "messages")),
+        (id.as_str(), json!([[null, "../../page\r\n.html"]]))
+    );
     assert_eq!(turn["data"]["messages"][1]["media"]["state"], "stored");
     Ok(())
 }

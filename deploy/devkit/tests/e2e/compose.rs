@@ -60,7 +60,8 @@ async fn every_setting_reaches_the_services_that_read_it() -> Outcome {
             .args(&command[1..])
             .arg("--help")
             .output()?;
-        let named = String::from_utf8(help.stdout)?
+        let shared = if command[0] == "bustia-processor" { shared_settings()? } else { String::new() };
+        let named = (String::from_utf8(help.stdout)? + &shared)
             .split("[env:")
             .skip(1)
             .filter_map(|rest| rest.split(']').next())
@@ -240,4 +241,12 @@ async fn an_old_deployment_keeps_its_data_and_each_role_works_with_its_least_per
     assert!(stack.sql(OWNERS).await?.contains("34600009001||hello"));
     assert_eq!(stack.sql("select distinct usename, usesuper from pg_stat_activity join pg_user using (usename) where application_name = 'bustia'").await?, "bustia|f");
     Ok(())
+}
+
+/// The part of the processor's help that its commands do not repeat.
+fn shared_settings() -> anyhow::Result<String> {
+    let help = Command::new(programs::built()?.join("bustia-processor")).arg("--help").output()?;
+    let help = String::from_utf8(help.stdout)?;
+    let section = help.lines().skip_while(|line| *line != "Settings of every command:").skip(1);
+    Ok(section.take_while(|line| line.is_empty() || line.starts_with(' ')).collect())
 }

@@ -173,7 +173,7 @@ async fn with_automatic_migration_off_the_processor_waits_for_migrate() -> Outco
     processor.resume().await?;
 
     let uncommented = "select relname || '.' || attname from pg_attribute join pg_class c on c.oid = attrelid
-                       where relnamespace = 'bustia'::regnamespace and relkind in ('r', 'v') and attnum > 0
+                       where relnamespace = 'bustia'::regnamespace and relkind in ('r', 'v') and attnum > 0 and not attisdropped
                          and relname not like '%diesel%' and col_description(attrelid, attnum) is null";
     assert_eq!(stack.sql(uncommented).await?, "");
     assert_eq!(

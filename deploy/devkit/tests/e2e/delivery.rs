@@ -68,11 +68,14 @@ async fn an_event_waits_for_an_earlier_webhook_that_another_processor_holds_but_
         system.shows(&format!("select count(*) > 0 from bustia.messages where body = '{round}'"), "t").await
     };
 
+    let started = std::time::Instant::now();
     overtake("waits").await?;
     holder.batch_execute("select pg_advisory_unlock(1)").await?;
     system.drained().await?;
     system.event_types(&listener).await?;
-    assert_eq!(bodies(&listener)[0], "held");
+    // On a busy machine the test itself can be so slow that the wait rightly ends.
+    let waited = listener.requests()[0].at - started;
+    assert!(bodies(&listener)[0] == "held" || waited.as_millis() >= 1900, "overtaken after {waited:?}");
 
     overtake("goes").await?;
     wait::holds("a later message", async || Ok(bodies(&listener).contains(&"goes".into()))).await

@@ -294,7 +294,8 @@ async fn a_snapshot_that_is_the_first_entry_does_not_purge_itself() -> Outcome {
 #[tokio::test]
 async fn an_event_that_waited_under_a_later_copy_of_its_message_survives_a_restore() -> Outcome {
     let mut system = System::start().await?;
-    let (listener, message) = (system.listener(&["message.received"]).await?, customer(1).text("a", T, "twice"));
+    let (listener, message) =
+        (system.listener(&["message.received"]).await?, customer(1).text("a", T, "twice"));
     let backup = system.backup().await?;
     listener.answer_with(503);
     system.meta.deliver(webhook([&message])).await?;
@@ -314,7 +315,9 @@ async fn an_event_that_waited_under_a_later_copy_of_its_message_survives_a_resto
 async fn a_message_is_in_one_turn_through_a_crash_and_a_restore() -> Outcome {
     let (mut system, bot) = (System::start().await?, Receiver::start()?);
     let quiet_for = async |system: &System, time: &str| {
-        system.json(&["destinations", "add", "bot", &bot.url, "--types", "turn.ready", "--quiet-for", time]).await
+        system
+            .json(&["destinations", "add", "bot", &bot.url, "--types", "turn.ready", "--quiet-for", time])
+            .await
     };
     quiet_for(&system, "30s").await?;
     let backup = system.backup().await?;
@@ -329,6 +332,9 @@ async fn a_message_is_in_one_turn_through_a_crash_and_a_restore() -> Outcome {
 
     let turns = bot.events().into_iter().unique_by(|turn| turn["id"].to_string());
     let told = turns.flat_map(|turn| turn["data"]["messages"].as_array().unwrap().clone());
-    assert_eq!(told.map(|message| message["body"].clone()).collect_vec(), ["before the crash", "after the restore"]);
+    assert_eq!(
+        told.map(|message| message["body"].clone()).collect_vec(),
+        ["before the crash", "after the restore"]
+    );
     Ok(())
 }

@@ -45,8 +45,12 @@ async fn it_names_the_gateway_and_the_secret_that_has_fallen_silent() -> Outcome
     refuse_three(&system).await?;
     newer.send(&[customer(1).text("newest", now(), "hello")]).await?;
 
-    let (detail, silent) = (system.raises("wrong_secret").await?, hex::encode(&Sha256::digest(APP_SECRET)[..4]));
-    assert!(detail.contains(&format!("{silent} has been silent")) && detail.contains("remove it"), "{detail}");
+    let (detail, silent) =
+        (system.raises("wrong_secret").await?, hex::encode(&Sha256::digest(APP_SECRET)[..4]));
+    assert!(
+        detail.contains(&format!("{silent} has been silent")) && detail.contains("remove it"),
+        "{detail}"
+    );
     assert_eq!(detail.matches("Gateway ").count(), 1, "{detail}");
     Ok(())
 }

@@ -51,7 +51,9 @@ async fn every_destination_that_is_stalled_is_named() -> Outcome {
         system.json(&["destinations", "add", name, url]).await?;
     }
     system.hear(&[customer(1).text("a", now(), "hello")]).await?;
-    let page = shows(&console, "/", &["2 waiting for crm", "answered 500", "2 waiting for bot, the oldest for"]).await?;
+    let page =
+        shows(&console, "/", &["2 waiting for crm", "answered 500", "2 waiting for bot, the oldest for"])
+            .await?;
     assert!(!page.contains(">up<"));
     Ok(())
 }
@@ -135,7 +137,7 @@ async fn people_are_found_by_name_by_words_and_by_what_was_pasted() -> Outcome {
         person.edit("c", T + 2, first.wamid(), "order 48213"),
         person.message("d", T + 3, "reaction", json!({"message_id": first.wamid(), "emoji": "👍"})),
         Person::phone("5491155550000").status("e", T, "sent"),
- Person::phone("5215512345678").status("e", T, "sent"),
+        Person::phone("5215512345678").status("e", T, "sent"),
         Person::phone("5521999990000").status("e", T, "sent"),
         Person::phone(bustia_devkit::meta::item::BUSINESS_PHONE).status("f", T, "sent"),
         person
@@ -152,7 +154,7 @@ async fn people_are_found_by_name_by_words_and_by_what_was_pasted() -> Outcome {
         (&person.wamid("g"), &["It did not reach", "<code>131047</code>"]),
         ("+5521999990000", &["+5521999990000 <span"]),
         ("+5491155550000", &["+5491155550000 <span"]),
-("+525512345678", &["+5215512345678 <span"]),
+        ("+525512345678", &["+5215512345678 <span"]),
         ("+15550100000", &["own numbers"]),
     ] {
         shows(&console, &lookup(query), texts).await?;
@@ -163,7 +165,14 @@ async fn people_are_found_by_name_by_words_and_by_what_was_pasted() -> Outcome {
 #[tokio::test]
 async fn each_number_that_meta_has_flagged_is_named() -> Outcome {
     let system = System::start().await?;
-    let flagged = |number| Item::notice("phone_number_quality_update", json!({"event": "FLAGGED", "display_phone_number": number}));
+    let flagged = |number| {
+        Item::notice(
+            "phone_number_quality_update",
+            json!({"event": "FLAGGED", "display_phone_number": number}),
+        )
+    };
     system.hear(&["15550100001", "15550100002"].map(flagged)).await?;
-    shows(&Api::start(&system).await?, "/", &["15550100001 is flagged", "15550100002 is flagged"]).await.map(drop)
+    shows(&Api::start(&system).await?, "/", &["15550100001 is flagged", "15550100002 is flagged"])
+        .await
+        .map(drop)
 }

@@ -100,6 +100,9 @@ async fn a_lead_keeps_its_first_and_its_latest_ad_and_an_update_names_what_chang
     let ads = "select ad_id, last_ad_id, last_ctwa_clid, last_ad_at::time from bustia.leads";
     assert_eq!(system.sql(ads).await?, "first|third|third click|00:00:03");
     let changed: Vec<_> = listener.events().iter().map(|event| event["data"]["changed"].clone()).collect();
-    assert_eq!(changed, [json!(["last_ad_at", "last_ad_id", "last_ctwa_clid"]), json!(["ad_id", "ctwa_clid"])]);
+    assert_eq!(
+        changed,
+        [json!(["last_ad_at", "last_ad_id", "last_ctwa_clid"]), json!(["ad_id", "ctwa_clid"])]
+    );
     Ok(())
 }
