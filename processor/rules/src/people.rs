@@ -9,6 +9,7 @@ use crate::party::{Key, PersonId};
 use crate::profile::{Dated, Profile};
 use crate::time::Time;
 use crate::{current_phone, kinship};
+use crate::time::Period;
 
 /// Linked identities, and the stored ids that are theirs to keep.
 #[derive(Default)]
@@ -118,8 +119,11 @@ impl Group {
             holder.is_moved || (holder.identity.person, holder.identity.is_lead) != (Some(id), is_lead)
         };
         let is_any_moved = self.was_split || self.holders.iter().any(is_moved);
-        let is_newcomer =
-            !self.was_split && self.holders.iter().all(|holder| holder.identity.person.is_none());
+        // No message can be stored under a key that nobody has ever had.
+        let is_unheard_of = |holder: &Holder| {
+            !holder.is_moved && holder.identity.person.is_none() && holder.identity.period == Period::ALWAYS
+        };
+        let is_newcomer = !self.was_split && self.holders.iter().all(is_unheard_of);
         Person {
             id,
             is_lead,
