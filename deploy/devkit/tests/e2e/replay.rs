@@ -16,6 +16,8 @@ async fn a_replay_into_an_empty_database_gives_the_same_facts_and_a_dry_run_fore
     let facts = system.facts().await?;
     system.processor.end(Signal::SIGTERM).await?;
     system.sql("drop schema bustia cascade").await?;
+    // Or the leads would come from there, and not from the webhooks.
+    system.jetstream().await?.delete_stream("WHATSAPP~JOURNAL").await?;
     system.json(&["destinations", "add", "crm", "http://127.0.0.1:1/"]).await?;
 
     let foretold = system.json(&["replay", "--dry-run"]).await?;

@@ -83,7 +83,7 @@ async fn queueing_a_send_does_not_read_the_campaign_that_waits() -> Outcome {
     let _graph = Graph::serve(&mut stack)?;
     stack.json(&["migrate"]).await?;
     let mut serve = stack.service(Role::Serve).await?;
-    let caller = Caller::of(&serve);
+    let (caller, started) = (Caller::of(&serve), std::time::Instant::now());
     for number in 0..CAMPAIGN {
         // Autovacuum may do this at any moment, and plans made for a short queue must suit a long one.
         if number == 30 {
@@ -99,6 +99,8 @@ async fn queueing_a_send_does_not_read_the_campaign_that_waits() -> Outcome {
     let counts = "select sum(idx_tup_read) from pg_stat_user_indexes where relname = 'send_rows'";
     let rows_read: usize = stack.sql(counts).await?.parse()?;
     let by_index = "select indexrelname, idx_tup_read from pg_stat_user_indexes where relname = 'send_rows'";
-    assert!((CAMPAIGN..50 * CAMPAIGN).contains(&rows_read), "{}", stack.sql(by_index).await?);
+    // The alarms also read the queue, every few seconds.
+    let by_alarms = started.elapsed().as_secs() as usize * 4 * CAMPAIGN;
+    assert!((CAMPAIGN..50 * CAMPAIGN + by_alarms).contains(&rows_read), "{}", stack.sql(by_index).await?);
     Ok(())
 }
