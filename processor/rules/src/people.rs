@@ -7,9 +7,9 @@ use crate::link_set::LinkSet;
 use crate::new_ids::NewIds;
 use crate::party::{Key, PersonId};
 use crate::profile::{Dated, Profile};
+use crate::time::Period;
 use crate::time::Time;
 use crate::{current_phone, kinship};
-use crate::time::Period;
 
 /// Linked identities, and the stored ids that are theirs to keep.
 #[derive(Default)]
