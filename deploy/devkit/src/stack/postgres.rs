@@ -27,7 +27,11 @@ impl Postgres {
         if !dir.join("data/PG_VERSION").exists() {
             initdb(&dir, password).await?;
         }
-        let (port, mut server) = (ports::free(), unprivileged("postgres", &dir).await?);
+        // A database at another address would have to take the log over.
+        let last_port = std::fs::read_to_string(dir.join("port")).ok().and_then(|text| text.parse().ok());
+        let port = last_port.map_or_else(ports::free, ports::preferring);
+        std::fs::write(dir.join("port"), port.to_string())?;
+        let mut server = unprivileged("postgres", &dir).await?;
         server.arg("-D").arg(dir.join("data")).args(["-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
         server.args(["timezone=UTC"].iter().chain(settings).flat_map(|setting| ["-c", setting]));
         let process = Process::spawn(server, parent.join("logs/postgres.log"), Signal::SIGINT)?;
