@@ -19,7 +19,7 @@ pub fn http() -> reqwest::Client {
     let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
     client
         .tls_certs_only([])
-        .timeout(std::time::Duration::from_secs(20))
+        .timeout(std::time::Duration::from_secs(90))
         .build()
         .expect("the settings are fixed")
 }
