@@ -50,7 +50,7 @@ impl Replay<'_> {
             self.filter.narrow(&mut webhooks);
 
             let audience_of = |webhook: &bustia_whatsapp::Webhook| {
-                unheard.by_whom(&stream, webhook.stream_seq.unwrap_or_default())
+                unheard.by_whom(&stream, webhook.stream_seq.unwrap_or_default(), webhook.received_at)
             };
             while let Some(audience) = webhooks.first().map(audience_of) {
                 let alike = webhooks.iter().take_while(|webhook| audience_of(webhook) == audience).count();
