@@ -84,6 +84,7 @@ pub(super) async fn under(
     let people = decided.people;
     let handed_over = handovers::to_staff(conn, &written).await?;
     if !wanted_events.is_empty() {
+        outbox::journal_overtaken(conn, written.overtaken()).await?;
         outbox::regroup(conn, events::regrouped(&people)).await?;
         let events = events::describe(&screened.kept, &written, &people, wanted_events);
         payloads::queue(conn, &events, shown, &mode.audience).await?;

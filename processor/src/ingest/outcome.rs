@@ -141,6 +141,13 @@ impl<'a> Written<'a> {
             .map(|row| row.message)
     }
 
+    /// The messages that a later copy had already stored.
+    pub fn overtaken(&self) -> Vec<&'a str> {
+        let is_overtaken = |effect: Effect| effect.moved && !effect.first_live;
+        let rows = self.rows.iter().filter(|row| row.message.is_live && row.effect.is_some_and(is_overtaken));
+        rows.map(|row| row.message.wamid()).collect()
+    }
+
     pub fn repeat_content(&mut self) {
         self.rows.iter_mut().for_each(|row| row.repeats_content = row.message.is_live);
     }
