@@ -67,27 +67,6 @@ fn may_see_token(url: &Url, base: &Url) -> bool {
     url.origin() == base.origin() || (url.scheme() == "https" && is_meta)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_token_is_for_meta_over_https_and_for_the_configured_origin() {
-        let base = "http://127.0.0.1:9000/v23.0".parse().unwrap();
-        for (url, is_allowed) in [
-            ("https://lookaside.fbsbx.com/file", true),
-            ("http://127.0.0.1:9000/file", true),
-            ("http://lookaside.fbsbx.com/file", false),
-            ("http://127.0.0.1:9001/file", false),
-            ("https://notfbsbx.com/file", false),
-            ("https://fbsbx.com.example/file", false),
-            ("https://fbsbx.com@files.example/file", false),
-        ] {
-            assert_eq!(may_see_token(&url.parse().unwrap(), &base), is_allowed, "{url}");
-        }
-    }
-}
-
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub struct Upload<'a> {
@@ -111,5 +90,26 @@ impl Graph {
         let request = self.client.post(self.url(&[number, "media"])).timeout(UPLOAD_TIMEOUT).multipart(form);
         let answer = self.call_once(request, number).await?;
         answer.text("id").ok_or(Failure::NoAnswer("it has no id".into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_token_is_for_meta_over_https_and_for_the_configured_origin() {
+        let base = "http://127.0.0.1:9000/v23.0".parse().unwrap();
+        for (url, is_allowed) in [
+            ("https://lookaside.fbsbx.com/file", true),
+            ("http://127.0.0.1:9000/file", true),
+            ("http://lookaside.fbsbx.com/file", false),
+            ("http://127.0.0.1:9001/file", false),
+            ("https://notfbsbx.com/file", false),
+            ("https://fbsbx.com.example/file", false),
+            ("https://fbsbx.com@files.example/file", false),
+        ] {
+            assert_eq!(may_see_token(&url.parse().unwrap(), &base), is_allowed, "{url}");
+        }
     }
 }
