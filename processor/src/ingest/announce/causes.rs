@@ -29,7 +29,9 @@ impl<'a> Causes<'a> {
                 item.keys.iter().flat_map(|key| [Fact::Named(key), Fact::NamedAt(key, item.at)]).collect();
             match &item.record {
                 Record::Message(message) => {
-                    facts.extend(message.content.as_ref().map(|_| Fact::Content(&message.wamid)));
+                    // A copy from history makes no event, so it would make none in a catch-up either.
+                    let live = message.content.as_ref().filter(|content| content.is_live());
+                    facts.extend(live.map(|_| Fact::Content(&message.wamid)));
                     facts.extend(message.delivery.status.map(|status| Fact::Status(&message.wamid, status)));
                 }
                 Record::MemberStatus(row) => {
