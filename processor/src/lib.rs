@@ -44,4 +44,17 @@ mod testing;
 mod turns;
 mod web;
 
-pub use crate::app::Cli;
+use std::process::ExitCode;
+
+use crate::app::Cli;
+
+/// Runs the command that the command line names.
+///
+/// The runtime starts here, and not in `main`: an async function is compiled by the crate that awaits it, so the
+/// binary would compile nearly all of this library a second time.
+#[tokio::main]
+pub async fn run() -> ExitCode {
+    bustia_shared::shutdown::exit_on_panic();
+    let cli = bustia_shared::settings::parse::<Cli>(Cli::command_line());
+    bustia_shared::settings::exit_code(cli.run().await)
+}
