@@ -65,11 +65,12 @@ pub(super) async fn under(
     let wanted_events = if mode.emits_events { policy.wanted_events.as_slice() } else { &[] };
     let guarded =
         DeliveryStatus::ALL.map(|status| status_guard::advance(conn, status, written.awaiting(status)));
-    let (advanced, shown, mut decided) = in_order!(
+    let (advanced, shown, decided) = in_order!(
         pipeline::each(guarded),
         Messages::read(conn, events::messages_to_show(&written, wanted_events)),
         locking::decide(conn, mode.locking, written.concerned(&screened.kept), &batch.sightings)
     )?;
+    let mut decided = decided?;
     written.advanced(advanced.concat());
     if mode.repeats_events {
         written.repeat_statuses(&shown);

@@ -3,6 +3,7 @@
 use bustia_rules::party::Key;
 use bustia_rules::sighting::Sighting;
 use diesel::QueryResult;
+use itertools::Itertools;
 
 use super::person_locks;
 use super::resolve::{self, Decided, Known};
@@ -11,10 +12,25 @@ use crate::postgres::{Conn, in_order};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Locking {
-    /// Only the people whom the items concern, unless a merge, a split or a phone that changed hands is among
-    /// them. The transaction must not ask for [`Lock::People`] afterwards.
+    /// Only the people whom the items concern. Use it through [`fewest_first`], since that may prove too few.
     Concerned,
     Everyone,
+}
+
+/// The members of a merge or a split, and the holders of a phone that changed hands, are only known after reading.
+#[derive(Debug, thiserror::Error)]
+#[error("this needs the lock on everyone")]
+pub struct NeedsEveryone;
+
+/// Runs a transaction with only its own people locked and, if those prove too few, another with everyone.
+///
+/// The first must end, and cannot just lock more: whoever waits for one of its people waits for its end, and holds a
+/// share of [`Lock::People`] meanwhile. A rollback to a savepoint would not wake them either.
+pub async fn fewest_first<T>(mut transaction: impl AsyncFnMut(Locking) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    match transaction(Locking::Concerned).await {
+        Err(error) if error.is::<NeedsEveryone>() => transaction(Locking::Everyone).await,
+        outcome => outcome,
+    }
 }
 
 /// `concerned` are the keys, besides those of the sightings, whose holders' conversations or events may be written.
@@ -23,37 +39,23 @@ pub async fn decide(
     locking: Locking,
     concerned: Vec<&Key>,
     sightings: &[&Sighting],
-) -> QueryResult<Decided> {
-    let sighted = || sightings.iter().flat_map(|sighting| sighting.keys());
-    if locking == Locking::Concerned {
-        let mut keys: Vec<_> = concerned.into_iter().chain(sighted()).collect();
-        keys.sort_unstable();
-        keys.dedup();
-        let (lane, known) =
-            in_order!(person_locks::hold(conn, keys), resolve::read_holders(conn, sighted().collect()))?;
-        if let Some(decided) = decide_if_ordinary(conn, known, lane, sightings).await? {
-            return Ok(decided);
-        }
-        person_locks::let_go(conn).await?;
+) -> QueryResult<Result<Decided, NeedsEveryone>> {
+    let sighted: Vec<_> = sightings.iter().flat_map(|sighting| sighting.keys()).collect();
+    if locking == Locking::Everyone {
+        let ((), mut known) = in_order!(Lock::People.hold_until_commit(conn), resolve::read(conn, sighted))?;
+        resolve::learn(conn, &mut known.holders, sightings).await?;
+        return resolve::decide(conn, known, None).await.map(Ok);
     }
-    let ((), mut known) =
-        in_order!(Lock::People.hold_until_commit(conn), resolve::read(conn, sighted().collect()))?;
-    resolve::learn(conn, &mut known.holders, sightings).await?;
-    resolve::decide(conn, known, None).await
-}
 
-async fn decide_if_ordinary(
-    conn: &Conn,
-    known: Known,
-    lane: Option<i64>,
-    sightings: &[&Sighting],
-) -> QueryResult<Option<Decided>> {
-    let Known { mut holders, new_ids } = known;
-    let Some(lane) = lane else { return Ok(None) };
+    let keys = concerned.into_iter().chain(sighted.iter().copied()).sorted_unstable().dedup().collect();
+    let (lane, Known { mut holders, new_ids }) =
+        in_order!(person_locks::hold(conn, keys), resolve::read_holders(conn, sighted))?;
+    let Some(lane) = lane else { return Ok(Err(NeedsEveryone)) };
     if holders.has_split() || !holders.add_links(sightings).is_empty() {
-        return Ok(None);
+        return Ok(Err(NeedsEveryone));
     }
     sightings.iter().for_each(|sighting| holders.learn(sighting));
     let decided = resolve::decide(conn, Known { holders, new_ids: new_ids.in_lane(lane) }, None).await?;
-    Ok(decided.people.iter().all(|person| person.absorbed.is_empty()).then_some(decided))
+    let has_merge = decided.people.iter().any(|person| !person.absorbed.is_empty());
+    Ok(if has_merge { Err(NeedsEveryone) } else { Ok(decided) })
 }

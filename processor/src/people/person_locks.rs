@@ -23,7 +23,7 @@ pub async fn hold(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Option<i64>> {
     let locking = Statement::new("select bustia.lock_people($keys)").bind("keys", keys);
     let free_lane = statement!("take_id_lane").bind("owner", OWNER_OF_ID_LANES).bind("lanes", LANES);
     let (.., lanes) = in_order!(
-        Statement::new("savepoint before_people").run(conn),
+        
         Lock::People.share_until_commit(conn),
         locking.run(conn),
         async { free_lane.load::<Lane>(&mut { conn }).await },
@@ -31,11 +31,6 @@ pub async fn hold(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Option<i64>> {
     Ok(lanes.first().map(|free| free.lane))
 }
 
-/// Undoes [`hold`], and all since. Two transactions that kept their shares while each asked for the whole of
-/// [`Lock::People`] would deadlock.
-pub async fn let_go(conn: &Conn) -> QueryResult<()> {
-    Statement::new("rollback to before_people").run(conn).await
-}
 
 /// Whom a change concerns, where it can neither merge nor split anyone.
 #[derive(Default)]

@@ -24,6 +24,7 @@ use crate::ingest::announce::payloads;
 use crate::ingest::{self, Locking, Mode};
 use crate::postgres::fault::Fault;
 use crate::postgres::{Conn, End, transaction};
+use crate::people::locking;
 
 const AT_ONCE: i64 = 200;
 const RETRY_IN: TimeDelta = TimeDelta::seconds(10);
@@ -60,15 +61,16 @@ impl Sender {
     }
 
     async fn follow_up_apart(&self, conn: &mut Conn, ids: Vec<&str>) -> anyhow::Result<()> {
-        transaction(conn, End::Commit, async |conn| {
-            calls::begin(conn).await?;
-            self.follow_up(conn, ids).await
-        })
-        .await
+        locking::fewest_first(async |locking| {
+            transaction(conn, End::Commit, async |conn| {
+                calls::begin(conn).await?;
+                self.follow_up(conn, ids.clone(), locking).await
+            }).await
+        }).await
     }
 
     /// Runs in the caller's transaction.
-    pub(super) async fn follow_up(&self, conn: &Conn, ids: Vec<&str>) -> anyhow::Result<()> {
+    pub(super) async fn follow_up(&self, conn: &Conn, ids: Vec<&str>, locking: Locking) -> anyhow::Result<()> {
         let mut ended = calls::take_follow_ups(conn, ids).await?;
         for send in ended.iter_mut().filter(|send| send.state != State::Queued.name()) {
             self.drop_login_code(conn, send).await?;
@@ -84,7 +86,7 @@ impl Sender {
 
         let items: Vec<_> = ended.iter().filter_map(|send| self.message_of(send)).collect();
         if !items.is_empty() {
-            let mode = Mode { locking: Locking::Concerned, ..self.mode.clone() };
+            let mode = Mode { locking, ..self.mode.clone() };
             ingest::apply(conn, &Vec::from_iter(&items), &mode).await?;
         }
         if !news.is_empty() {

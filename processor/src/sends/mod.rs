@@ -43,6 +43,7 @@ use crate::postgres::fault::Fault;
 use crate::postgres::{Conn, End, transaction};
 use crate::queue::Jobs;
 use crate::queue::claims::Claim;
+use crate::ingest::Locking;
 
 /// Enough for 1,000 a second when Meta takes 400 ms, within the usual limit of 1,024 open files.
 const AT_ONCE: usize = 512;
@@ -108,11 +109,12 @@ impl Jobs for Sender {
         result
     }
 
-    /// If a message cannot be recorded, as when its lead is locked, how the calls ended is still kept.
+    /// If a message cannot be recorded, as when its lead is locked or it merges two, how the calls ended is still kept.
+    /// The message then follows in [`Sender::follow_up_due`].
     async fn settle(&self, conn: &mut Conn, ended: &[(Job, CallResult)]) -> anyhow::Result<()> {
         let with_messages = async |conn: &Conn| {
             self.record(conn, ended).await?;
-            self.follow_up(conn, ended.iter().map(|(job, _)| job.send.id.as_str()).collect()).await
+            self.follow_up(conn, ended.iter().map(|(job, _)| job.send.id.as_str()).collect(), Locking::Concerned).await
         };
         if transaction(conn, End::Commit, with_messages).await.is_ok() {
             return Ok(());

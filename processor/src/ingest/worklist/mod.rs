@@ -20,6 +20,7 @@ use super::tables::traffic;
 use super::{Locking, Mode, Outcome};
 use crate::postgres::fault::Fault;
 use crate::postgres::{Conn, connect};
+use crate::people::locking;
 
 const MAX_ITEMS: usize = 2000;
 /// After a time-out batches shrink by this factor. They double again while a full one commits in [`QUICK`].
@@ -99,9 +100,12 @@ impl Worklist {
             self.planned_at = Some(Instant::now());
         }
         let started = Instant::now();
-        let takes_turns = self.takes_turns_until.is_some_and(|until| until > started);
-        let locking = if takes_turns { Locking::Everyone } else { Locking::Concerned };
-        match commit(conn, &batch, &Mode { locking, ..mode.clone() }).await {
+        let mut attempt = async |locking| commit(conn, &batch, &Mode { locking, ..mode.clone() }).await;
+        let committed = match self.takes_turns_until {
+            Some(until) if until > started => attempt(Locking::Everyone).await,
+            _ => locking::fewest_first(attempt).await,
+        };
+        match committed {
             Ok(outcome) => {
                 self.succeeded(&batch, &outcome, started.elapsed(), mode);
                 Ok(Done { finished: batch.finish(&outcome.fates), outcome, fault: None })

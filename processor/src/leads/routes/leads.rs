@@ -10,7 +10,7 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::ingest::{Locking, Mode};
+use crate::ingest::Mode;
 use crate::leads::crm::{CrmFields, MAX_FIELD_CHARS, Overwrite};
 use crate::leads::upsert::{self, CrmLead, Upserted};
 use crate::people::lookup::{self, Lead};
@@ -19,6 +19,7 @@ use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};
 use bustia_rules::typed_phone::Home;
+use crate::people::locking;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -64,10 +65,10 @@ pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse,
     })?;
     let lead = CrmLead { phone, fields, consented_again: input.consented_again };
 
-    let mode = Mode { locking: Locking::Concerned, ..state.quiet.clone().with_events() };
-    let mut results = state
-        .write(async |conn| upsert::upsert_leads(conn, &[&lead], Source::Api, Overwrite::Always, &mode).await)
-        .await?;
+    let mut results = locking::fewest_first(async |locking| {
+        let mode = Mode { locking, ..state.quiet.clone().with_events() };
+        state.write(async |conn| upsert::upsert_leads(conn, &[&lead], Source::Api, Overwrite::Always, &mode).await).await
+    }).await?;
     let conn = state.database.pooled().await?;
     let (status, id) = match results.pop() {
         Some(Upserted::Created(id)) => (StatusCode::CREATED, id),

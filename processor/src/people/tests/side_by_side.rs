@@ -22,3 +22,34 @@ async fn a_crms_trigger_that_counts_leads_in_one_row_stops_no_processor() -> Out
     );
     Ok(())
 }
+
+#[tokio::test]
+async fn a_batch_that_proves_to_hold_a_merge_does_not_deadlock_with_one_that_waits_for_its_people() -> Outcome
+{
+    let system = System::start().await?;
+    let (by_phone, by_user_id) = (Person::phone("34600000001"), Person::user("ES.1"));
+    system.hear(&[by_phone.text("a", T, "hello"), by_user_id.text("b", T, "hello")]).await?;
+    let waits_in = |statement: &str| {
+        format!(
+            "select count(*) > 0 from pg_stat_activity
+             where datname = current_database() and wait_event_type = 'Lock' and query like '%{statement}%'"
+        )
+    };
+
+    // The batch stops just after it has locked its two people, and another transaction asks for one of them.
+    let (brake, other) = (system.client().await?, system.client().await?);
+    brake.batch_execute("begin; lock bustia.links").await?;
+    system.meta.send(&[by_phone.with_user_id("ES.1").text("c", T + 1, "both")]).await?;
+    system.shows(&waits_in("links"), "t").await?;
+    let locking = format!(
+        "begin; select pg_advisory_xact_lock_shared({}, 3); select bustia.lock_people('{{user:ES.1}}'); commit",
+        0x6275_7374
+    );
+    let releasing = async {
+        system.shows(&waits_in("lock_people"), "t").await?;
+        Ok(brake.batch_execute("commit").await?)
+    };
+    tokio::try_join!(async { anyhow::Ok(other.batch_execute(&locking).await?) }, releasing)?;
+
+    system.shows("select count(*) from bustia.leads where merged_into is null", "1").await
+}
