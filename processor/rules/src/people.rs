@@ -7,7 +7,6 @@ use crate::link_set::LinkSet;
 use crate::new_ids::NewIds;
 use crate::party::{Key, PersonId};
 use crate::profile::{Dated, Profile};
-use crate::time::Period;
 use crate::time::Time;
 use crate::{current_phone, kinship};
 
@@ -119,17 +118,12 @@ impl Group {
             holder.is_moved || (holder.identity.person, holder.identity.is_lead) != (Some(id), is_lead)
         };
         let is_any_moved = self.was_split || self.holders.iter().any(is_moved);
-        // No message can be stored under a key that nobody has ever had.
-        let is_unheard_of = |holder: &Holder| {
-            !holder.is_moved && holder.identity.person.is_none() && holder.identity.period == Period::ALWAYS
-        };
-        let is_newcomer = !self.was_split && self.holders.iter().all(is_unheard_of);
         Person {
             id,
             is_lead,
             is_new_lead,
             is_changed: is_any_moved || self.holders.iter().any(|holder| holder.is_changed),
-            is_regrouped: is_any_moved && !is_newcomer,
+            is_regrouped: is_any_moved,
             absorbed: self
                 .leads
                 .iter()

@@ -52,8 +52,13 @@ pub struct Changes<'a> {
 }
 
 /// The caller has locked these people, and has written the identities. Its rules are those of `conversation_of`.
-pub async fn advance(mut conn: &Conn, new_messages: &[&Merged<'_>]) -> QueryResult<usize> {
-    if new_messages.is_empty() {
+/// A new lead also gets whatever was stored under its keys before, such as a campaign.
+pub async fn advance(
+    mut conn: &Conn,
+    new_messages: &[&Merged<'_>],
+    new_leads: Vec<PersonId>,
+) -> QueryResult<usize> {
+    if new_messages.is_empty() && new_leads.is_empty() {
         return Ok(0);
     }
     let is_from_customer = |row: &Merged| {
@@ -67,6 +72,7 @@ pub async fn advance(mut conn: &Conn, new_messages: &[&Merged<'_>]) -> QueryResu
         .column("occurred_at", new_messages, |row| row.best.occurred_at)
         .column("received_at", new_messages, |row| row.received_at)
         .column("is_from_customer", new_messages, |row| is_from_customer(row))
+        .bind("new_leads", new_leads)
         .execute(&mut conn)
         .await
 }

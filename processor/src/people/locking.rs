@@ -26,7 +26,9 @@ pub struct NeedsEveryone;
 ///
 /// The first must end, and cannot just lock more: whoever waits for one of its people waits for its end, and holds a
 /// share of [`Lock::People`] meanwhile. A rollback to a savepoint would not wake them either.
-pub async fn fewest_first<T>(mut transaction: impl AsyncFnMut(Locking) -> anyhow::Result<T>) -> anyhow::Result<T> {
+pub async fn fewest_first<T>(
+    mut transaction: impl AsyncFnMut(Locking) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
     match transaction(Locking::Concerned).await {
         Err(error) if error.is::<NeedsEveryone>() => transaction(Locking::Everyone).await,
         outcome => outcome,

@@ -22,15 +22,11 @@ struct Lane {
 pub async fn hold(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Option<i64>> {
     let locking = Statement::new("select bustia.lock_people($keys)").bind("keys", keys);
     let free_lane = statement!("take_id_lane").bind("owner", OWNER_OF_ID_LANES).bind("lanes", LANES);
-    let (.., lanes) = in_order!(
-        
-        Lock::People.share_until_commit(conn),
-        locking.run(conn),
-        async { free_lane.load::<Lane>(&mut { conn }).await },
-    )?;
+    let (.., lanes) = in_order!(Lock::People.share_until_commit(conn), locking.run(conn), async {
+        free_lane.load::<Lane>(&mut { conn }).await
+    },)?;
     Ok(lanes.first().map(|free| free.lane))
 }
-
 
 /// Whom a change concerns, where it can neither merge nor split anyone.
 #[derive(Default)]

@@ -91,7 +91,11 @@ impl Decided {
         let leads: Vec<_> = all_leads().filter(|person| rewrites || person.is_changed).collect();
         let merged =
             || all_leads().flat_map(|person| person.absorbed.iter().map(|absorbed| (person.id, absorbed)));
-        let regrouped = all_leads().filter(|person| person.is_regrouped).map(|person| person.id);
+        // A new lead has no conversation that could move back. Only working one out afresh counts calls, though.
+        let only_gains = |person: &&Person| person.is_new_lead && person.profile.calls.is_empty();
+        let new_leads = all_leads().filter(only_gains).map(|person| person.id).collect();
+        let regrouped =
+            all_leads().filter(|person| person.is_regrouped && !only_gains(person)).map(|person| person.id);
         let regrouped = regrouped.chain(merged().map(|(_, absorbed)| absorbed.id)).collect();
         let choices: Vec<_> = (all_leads()
             .filter(|person| person.has_new_choice || !person.absorbed.is_empty()))
@@ -107,7 +111,7 @@ impl Decided {
             leads::save(conn, &leads),
             pipeline::each(merged().map(|(survivor, absorbed)| merges::absorb(conn, survivor, absorbed))),
             leads::weigh_choices(conn, &choices),
-            conversations::advance(conn, &changes.new_messages),
+            conversations::advance(conn, &changes.new_messages, new_leads),
             conversations::refresh(conn, &changes.touched, regrouped),
         )?;
         for person in &mut self.people {

@@ -22,9 +22,9 @@ use super::templates::Category;
 use super::{Sender, queries};
 use crate::ingest::announce::payloads;
 use crate::ingest::{self, Locking, Mode};
+use crate::people::locking;
 use crate::postgres::fault::Fault;
 use crate::postgres::{Conn, End, transaction};
-use crate::people::locking;
 
 const AT_ONCE: i64 = 200;
 const RETRY_IN: TimeDelta = TimeDelta::seconds(10);
@@ -65,12 +65,19 @@ impl Sender {
             transaction(conn, End::Commit, async |conn| {
                 calls::begin(conn).await?;
                 self.follow_up(conn, ids.clone(), locking).await
-            }).await
-        }).await
+            })
+            .await
+        })
+        .await
     }
 
     /// Runs in the caller's transaction.
-    pub(super) async fn follow_up(&self, conn: &Conn, ids: Vec<&str>, locking: Locking) -> anyhow::Result<()> {
+    pub(super) async fn follow_up(
+        &self,
+        conn: &Conn,
+        ids: Vec<&str>,
+        locking: Locking,
+    ) -> anyhow::Result<()> {
         let mut ended = calls::take_follow_ups(conn, ids).await?;
         for send in ended.iter_mut().filter(|send| send.state != State::Queued.name()) {
             self.drop_login_code(conn, send).await?;

@@ -37,13 +37,13 @@ use self::templates::Templates;
 use self::verdict::Verdict;
 use crate::graph::messages::Throughput;
 use crate::graph::{self, Graph};
+use crate::ingest::Locking;
 use crate::ingest::Mode;
 use crate::metrics::Counters;
 use crate::postgres::fault::Fault;
 use crate::postgres::{Conn, End, transaction};
 use crate::queue::Jobs;
 use crate::queue::claims::Claim;
-use crate::ingest::Locking;
 
 /// Enough for 1,000 a second when Meta takes 400 ms, within the usual limit of 1,024 open files.
 const AT_ONCE: usize = 512;
@@ -114,7 +114,12 @@ impl Jobs for Sender {
     async fn settle(&self, conn: &mut Conn, ended: &[(Job, CallResult)]) -> anyhow::Result<()> {
         let with_messages = async |conn: &Conn| {
             self.record(conn, ended).await?;
-            self.follow_up(conn, ended.iter().map(|(job, _)| job.send.id.as_str()).collect(), Locking::Concerned).await
+            self.follow_up(
+                conn,
+                ended.iter().map(|(job, _)| job.send.id.as_str()).collect(),
+                Locking::Concerned,
+            )
+            .await
         };
         if transaction(conn, End::Commit, with_messages).await.is_ok() {
             return Ok(());

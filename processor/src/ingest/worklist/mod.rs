@@ -18,9 +18,9 @@ use self::batch::{Batch, Job};
 use super::commit::commit;
 use super::tables::traffic;
 use super::{Locking, Mode, Outcome};
+use crate::people::locking;
 use crate::postgres::fault::Fault;
 use crate::postgres::{Conn, connect};
-use crate::people::locking;
 
 const MAX_ITEMS: usize = 2000;
 /// After a time-out batches shrink by this factor. They double again while a full one commits in [`QUICK`].

@@ -13,13 +13,13 @@ use utoipa::ToSchema;
 use crate::ingest::Mode;
 use crate::leads::crm::{CrmFields, MAX_FIELD_CHARS, Overwrite};
 use crate::leads::upsert::{self, CrmLead, Upserted};
+use crate::people::locking;
 use crate::people::lookup::{self, Lead};
 use crate::people::typed_numbers;
 use crate::web::State;
 use crate::web::problem::Problem;
 use crate::web::request::{Body, json, without_nul};
 use bustia_rules::typed_phone::Home;
-use crate::people::locking;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -67,8 +67,13 @@ pub async fn upsert(state: web::Data<State>, body: Body) -> Result<HttpResponse,
 
     let mut results = locking::fewest_first(async |locking| {
         let mode = Mode { locking, ..state.quiet.clone().with_events() };
-        state.write(async |conn| upsert::upsert_leads(conn, &[&lead], Source::Api, Overwrite::Always, &mode).await).await
-    }).await?;
+        state
+            .write(async |conn| {
+                upsert::upsert_leads(conn, &[&lead], Source::Api, Overwrite::Always, &mode).await
+            })
+            .await
+    })
+    .await?;
     let conn = state.database.pooled().await?;
     let (status, id) = match results.pop() {
         Some(Upserted::Created(id)) => (StatusCode::CREATED, id),

@@ -1,13 +1,23 @@
--- The `offset 0` keeps a look-up from becoming a scan of a table that the planner last saw empty.
-with arrived as (
-    select *, type not in ('edit', 'revoke', 'reaction') as is_listed,
-           is_from_customer and type not in ('edit', 'revoke', 'system') as opens_window
-    from (select unnest($wamid) collate "C" as wamid, unnest($party) as party, unnest($number) as number, unnest($type) as type,
-                 unnest($occurred_at) as occurred_at, unnest($received_at) as received_at,
+-- Each `offset 0` keeps a look-up from becoming a scan of a table that the planner last saw empty.
+with gained as (
+    select person, wamid, number, type, occurred_at, received_at, is_from_customer
+    from (select unnest($wamid) collate "C" as wamid, unnest($party) as party, unnest($number) collate "C" as number,
+                 unnest($type) as type, unnest($occurred_at) as occurred_at, unnest($received_at) as received_at,
                  unnest($is_from_customer) as is_from_customer) batch,
          lateral (select person from bustia.identities
                   where key = party and is_lead and since < occurred_at and occurred_at <= until offset 0) holder
-    where number is not null and occurred_at <= now() + interval '2 hours')
+    union all
+    select person, earlier.*
+    from bustia.identities, lateral (
+        select wamid, phone_number_id, coalesce(type, ''), occurred_at, coalesce(received_at, occurred_at),
+               is_live and direction = 'inbound' and type is not null
+        from bustia.message_rows
+        where (party, occurred_at) > (key, since) and (party, occurred_at) <= (key, until) and group_id is null offset 0) earlier
+    where person = any($new_leads)),
+arrived as (
+    select *, type not in ('edit', 'revoke', 'reaction') as is_listed,
+           is_from_customer and type not in ('edit', 'revoke', 'system') as opens_window
+    from gained where number is not null and occurred_at <= now() + interval '2 hours')
 insert into bustia.conversations as stored (lead_id, phone_number_id, last_message_at, last_wamid, last_inbound_at, window_closes_at)
 select person, number, max(occurred_at) filter (where is_listed),
        (array_agg(wamid order by occurred_at desc, received_at desc, wamid desc) filter (where is_listed))[1],
