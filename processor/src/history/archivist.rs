@@ -143,10 +143,11 @@ impl Archivist<'_> {
             return Ok(Turn::Done);
         }
         let (mut number, mut segment) = self.open_segment(index).await?;
-        let (mut batches, mut written, mut has_grown) = (reader::read(stream, wanted.clone()), 0, false);
+        let (mut batches, mut written, mut has_grown) =
+            (reader::read(stream, wanted.clone(), nats::unparsed), 0, false);
         while let Some(webhooks) = batches.recv().await.transpose()? {
             let mut entries: Vec<_> = webhooks.iter().map(Entry::of).collect();
-            scrub_archive::entries(conn, &webhooks, &mut entries, &self.mode, &[]).await?;
+            scrub_archive::entries(conn, &mut entries, &self.mode, &[]).await?;
             has_grown |= !entries.is_empty();
             segment.entries.extend(entries);
             if segment.body_bytes() >= segment::FULL_BYTES {

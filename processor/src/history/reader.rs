@@ -158,7 +158,7 @@ impl Reading {
     async fn stretch(&mut self, Stretch { stream: name, sequences }: &Stretch) -> anyhow::Result<()> {
         let mut next = sequences.start;
         if let Some(stream) = self.history.stream.as_ref().filter(|stream| nats::identity(stream) == *name) {
-            let mut batches = reader::read(stream, sequences.clone());
+            let mut batches = reader::read(stream, sequences.clone(), nats::parse);
             while let Some(webhooks) = batches.recv().await.transpose()? {
                 for webhook in webhooks {
                     let sequence = webhook.stream_seq.unwrap_or(next);

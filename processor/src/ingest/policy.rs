@@ -19,6 +19,13 @@ pub struct Policy {
     pub has_journal: bool,
 }
 
+impl Policy {
+    /// Whether nothing was ever erased or purged, so that no item need be looked at.
+    pub fn keeps_everything(&self) -> bool {
+        self.erasure_keys.is_empty() && self.purged_before.is_none()
+    }
+}
+
 pub async fn read(conn: &Conn) -> QueryResult<Policy> {
     let (horizon, wanted_events, erasure_keys, is_of_a_later_release, has_journal) = in_order!(
         installation::horizon(conn),

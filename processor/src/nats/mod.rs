@@ -139,10 +139,15 @@ pub fn none_if_missing(
 }
 
 pub fn parse(message: &jetstream::Message) -> anyhow::Result<Webhook> {
+    unparsed(message).map(Webhook::with_items)
+}
+
+/// With no items, for a reader that wants only the bytes.
+pub fn unparsed(message: &jetstream::Message) -> anyhow::Result<Webhook> {
     let info = message.info().map_err(anyhow::Error::from_boxed)?;
     let signature = message.headers.as_ref().and_then(|headers| headers.get(stream::SIGNATURE_HEADER));
     let webhook =
-        Webhook::parse(message.payload.clone(), Some(info.stream_sequence.try_into()?), info.published);
+        Webhook::unparsed(message.payload.clone(), Some(info.stream_sequence.try_into()?), info.published);
     let is_rewritten =
         message.headers.as_ref().is_some_and(|headers| headers.get(REWRITTEN_HEADER).is_some());
     Ok(Webhook { signature: signature.map(ToString::to_string), is_rewritten, ..webhook })

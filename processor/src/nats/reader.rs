@@ -11,16 +11,24 @@ use futures_util::StreamExt;
 use tokio::sync::mpsc;
 
 use super::{PULL_BYTES, PULL_WEBHOOKS};
+use async_nats::jetstream::Message;
 
 /// NATS removes the consumer this long after its reader is killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 const PULL_DEADLINE: Duration = Duration::from_secs(5);
 const ATTEMPTS: usize = 5;
 
-/// Fetches and parses the next batch while the caller works on this one. It ends after an error.
-pub fn read(stream: &Stream, range: Range<i64>) -> mpsc::Receiver<anyhow::Result<Vec<Webhook>>> {
+/// [`parse`](super::parse) or [`unparsed`](super::unparsed).
+type Decode = fn(&Message) -> anyhow::Result<Webhook>;
+
+/// Fetches and decodes the next batch while the caller works on this one. It ends after an error.
+pub fn read(
+    stream: &Stream,
+    range: Range<i64>,
+    decode: Decode,
+) -> mpsc::Receiver<anyhow::Result<Vec<Webhook>>> {
     let (sender, batches) = mpsc::channel(1);
-    let mut reader = Reader { stream: stream.clone(), remaining: range, consumer: None, received: 0 };
+    let mut reader = Reader { stream: stream.clone(), decode, remaining: range, consumer: None, received: 0 };
     tokio::spawn(async move {
         while let Ok(slot) = sender.reserve().await {
             let batch = reader.next_batch().await;
@@ -51,11 +59,12 @@ pub async fn sequence_at(stream: &Stream, time: DateTime<Utc>) -> anyhow::Result
         .transpose()
         .map_err(anyhow::Error::from_boxed)?;
     stream.delete_consumer(&consumer.cached_info().name).await?;
-    Ok(first.as_ref().map(super::parse).transpose()?.and_then(|webhook| webhook.stream_seq))
+    Ok(first.as_ref().map(super::unparsed).transpose()?.and_then(|webhook| webhook.stream_seq))
 }
 
 struct Reader {
     stream: Stream,
+    decode: Decode,
     remaining: Range<i64>,
     consumer: Option<PullConsumer>,
     /// Messages taken from `consumer`. Nothing is acked, so a gap in this count is the only sign of a loss.
@@ -94,7 +103,7 @@ impl Reader {
             self.received += 1;
             let count = message.info().map_err(anyhow::Error::from_boxed)?.consumer_sequence;
             anyhow::ensure!(count == self.received, "a webhook was lost on its way from NATS");
-            let webhook = super::parse(&message)?;
+            let webhook = (self.decode)(&message)?;
             let sequence = webhook.stream_seq.unwrap_or_default();
             if self.remaining.contains(&sequence) {
                 batch.push(webhook);

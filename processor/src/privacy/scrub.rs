@@ -43,7 +43,8 @@ impl Scrubber<'_> {
         mut on_progress: impl FnMut(usize),
     ) -> anyhow::Result<Scrubbed> {
         let end = self.stream.get_info().await?.state.last_sequence.cast_signed() + 1;
-        let (mut batches, mut total) = (reader::read(self.stream, 1..end), Scrubbed::default());
+        let (mut batches, mut total) =
+            (reader::read(self.stream, 1..end, crate::nats::parse), Scrubbed::default());
         let mut refusal = None;
         while let Some(webhooks) = batches.recv().await.transpose()? {
             let more = self.cut(&Vec::from_iter(&webhooks), unrecorded, &mut refusal).await?;

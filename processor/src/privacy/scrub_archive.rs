@@ -1,7 +1,7 @@
 //! Takes words out of the archive, whose files can be rewritten.
 
 use bustia_rules::erasure::Erasure;
-use bustia_whatsapp::Webhook;
+use tokio::task::spawn_blocking;
 
 use crate::archive::index::Listing;
 use crate::archive::segment::{Entry, Segment};
@@ -13,16 +13,23 @@ use crate::postgres::{Conn, End};
 
 const SCREENED_TOGETHER: usize = 1000;
 
-/// `entries` are those of `webhooks`, in the same order. Returns how many it changed.
+/// Returns how many it changed.
 pub async fn entries(
     conn: &Conn,
-    webhooks: &[Webhook],
     entries: &mut [Entry],
     mode: &Mode,
     unrecorded: &[Erasure],
 ) -> anyhow::Result<usize> {
-    let rests =
-        cut::rests(conn, &Vec::from_iter(webhooks), &policy::read(conn).await?, mode, unrecorded).await?;
+    let policy = policy::read(conn).await?;
+    if policy.keeps_everything() && unrecorded.is_empty() {
+        return Ok(0);
+    }
+    // On another thread, since the archivist shares its own with ingest.
+    let copies = entries.to_vec();
+    let parsing =
+        spawn_blocking(move || copies.iter().map(Entry::to_webhook).collect::<anyhow::Result<Vec<_>>>());
+    let webhooks = parsing.await??;
+    let rests = cut::rests(conn, &Vec::from_iter(&webhooks), &policy, mode, unrecorded).await?;
     let mut changed = 0;
     for (entry, rest) in entries.iter_mut().zip(rests) {
         if let Some(rest) = rest {
@@ -92,8 +99,7 @@ async fn redacted(
     };
     let mut changed = 0;
     for chunk in segment.entries.chunks_mut(SCREENED_TOGETHER) {
-        let webhooks: Vec<_> = chunk.iter().map(Entry::to_webhook).collect::<Result<_, _>>()?;
-        changed += entries(conn, &webhooks, chunk, mode, unrecorded).await?;
+        changed += entries(conn, chunk, mode, unrecorded).await?;
     }
     Ok(Ok((segment, changed)))
 }

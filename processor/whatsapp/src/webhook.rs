@@ -18,12 +18,20 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn parse(body: Bytes, stream_seq: Option<i64>, received_at: DateTime<Utc>) -> Self {
-        let mut items = crate::parse(&body, received_at.into());
+        Self::unparsed(body, stream_seq, received_at).with_items()
+    }
+
+    pub fn unparsed(body: Bytes, stream_seq: Option<i64>, received_at: DateTime<Utc>) -> Self {
+        Self { stream_seq, received_at, body, signature: None, is_rewritten: false, items: Vec::new() }
+    }
+
+    pub fn with_items(self) -> Self {
+        let mut items = crate::parse(&self.body, self.received_at.into());
         for item in &mut items {
-            let received_at = received_at + TimeDelta::microseconds(item.place as i64);
-            item.arrival = Arrival { stream_seq, received_at };
+            let received_at = self.received_at + TimeDelta::microseconds(item.place as i64);
+            item.arrival = Arrival { stream_seq: self.stream_seq, received_at };
         }
         items.shrink_to_fit();
-        Self { stream_seq, received_at, body, signature: None, is_rewritten: false, items }
+        Self { items, ..self }
     }
 }
