@@ -66,10 +66,11 @@ comment on table bustia.sending is 'Internal. Shows that some processor is able 
 comment on column bustia.sending.looked_at is 'When one last looked for sends.';
 
 -- It changes with a restore, a failover or a restart: whenever the database may have lost what it committed.
-create function bustia.incarnation() returns text language sql stable as $$
-    select concat_ws('/', extract(epoch from pg_postmaster_start_time()),
-                     (select oid from pg_catalog.pg_database where datname = current_database()), 'bustia.journal'::regclass::oid)
-$$;
+create function bustia.incarnation() returns text language plpgsql stable as $$
+begin
+    return concat_ws('/', extract(epoch from pg_postmaster_start_time()),
+                     (select oid from pg_catalog.pg_database where datname = current_database()), to_regclass('bustia.journal')::oid);
+end $$;
 
 create table bustia.inherited_files (path text primary key);
 
@@ -243,13 +244,28 @@ create trigger journal_delete after delete on bustia.media for each row
 create trigger journal_update after update on bustia.dead_letter_rows for each row
     when (new.raw is null) execute function bustia.journal_row();
 
-create trigger journal_insert after insert on bustia.outbox for each row
-    when (new.is_journaled) execute function bustia.journal_row();
+-- Events come and go in bulk, so a statement's worth of them is one fact.
+create function bustia.journal_added_events() returns trigger language plpgsql security definer set search_path = '' as $$
+begin
+    perform bustia.note_fact('outbox', false, string_agg(row_to_json(added)::text, ',')) from added where is_journaled;
+    return null;
+end $$;
+
+-- Removing a destination can delete a great many, so they go into facts of a bounded size.
+create function bustia.journal_removed_events() returns trigger language plpgsql security definer set search_path = '' as $$
+begin
+    perform bustia.note_fact('outbox', true, string_agg(json_build_object('destination', destination, 'event_id', event_id)::text, ','))
+    from removed where is_journaled group by id / 10000;
+    return null;
+end $$;
+
+create trigger journal_insert after insert on bustia.outbox referencing new table as added
+    execute function bustia.journal_added_events();
 create trigger journal_update after update on bustia.outbox for each row
     when (new.is_journaled and (not old.is_journaled or (new.next_attempt_at is null) <> (old.next_attempt_at is null)))
     execute function bustia.journal_row();
-create trigger journal_delete after delete on bustia.outbox for each row
-    when (old.is_journaled) execute function bustia.journal_deletion('destination', 'event_id');
+create trigger journal_delete after delete on bustia.outbox referencing old table as removed
+    execute function bustia.journal_removed_events();
 
 create trigger journal_insert after insert on bustia.destinations for each row execute function bustia.journal_row();
 create trigger journal_update after update on bustia.destinations for each row
