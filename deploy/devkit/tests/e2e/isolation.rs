@@ -58,18 +58,20 @@ async fn parks(system: &System, at_least: usize) -> Outcome {
 }
 
 #[tokio::test]
-async fn a_body_of_17_000_refused_items_holds_up_no_live_traffic() -> Outcome {
+async fn a_body_of_thousands_of_refused_items_holds_up_no_live_traffic() -> Outcome {
+    // More than two transactions take.
+    const REFUSED: usize = 4500;
     let system = System::start().await?;
     system.sql("alter table bustia.message_rows add check (body <> 'no')").await?;
     system.configure_postgres("log_min_messages", "fatal").await?;
     let refused =
         |key: usize| Item { contact: None, ..customer(1).text("a", T, "no").with("id", key.to_string()) };
-    system.meta.deliver(packed(&(0..17_000).map(refused).collect::<Vec<_>>())).await?;
+    system.meta.deliver(packed(&(0..REFUSED).map(refused).collect::<Vec<_>>())).await?;
     parks(&system, 1).await?;
     system.meta.send(&[customer(2).text("a", T, "live")]).await?;
     system.shows(&saying("live"), "1").await?;
-    assert_ne!(system.sql(LETTERS).await?, "17000", "the live message waited for all of them");
-    parks(&system, 17_000).await?;
+    assert_ne!(system.sql(LETTERS).await?, REFUSED.to_string(), "the live message waited for all of them");
+    parks(&system, REFUSED).await?;
     system.drained().await
 }
 
