@@ -1,5 +1,5 @@
 //! Delivers events, at least once. Each destination has one owner among the processors, so a dead one delays no other.
-//! Start reading at `owner.rs`.
+//! Start reading at `owner/mod.rs`.
 
 pub mod alarms;
 pub mod backlog;
