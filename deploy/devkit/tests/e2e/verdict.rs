@@ -19,7 +19,9 @@ async fn a_gateway_that_refuses_is_named_with_its_error_until_it_accepts() -> Ou
     for _ in 0..3 {
         bustia_devkit::http().post(system.gateway.url("/webhook")).body(hello("a")).send().await?;
     }
-    assert!(system.raises("gateway_refusing").await?.contains("X-Hub-Signature-256"));
+    let detail = system.raises("gateway_refusing").await?;
+    let its_name = format!(":{} refused", system.gateway.id().unwrap());
+    assert!(detail.contains(&its_name) && detail.contains("X-Hub-Signature-256"), "{detail}");
     system.meta.deliver(hello("a")).await?;
     assert_eq!(system.alarms().await?, [""; 0]);
 
@@ -120,6 +122,9 @@ async fn forgeries_only_warn_and_one_wrong_secret_of_two_is_told() -> Outcome {
         system.alarms().await
     };
     assert_eq!(fails_between_matches().await?, ["forged_signatures"]);
+    assert!(
+        system.raises("forged_signatures").await?.contains(&format!(":{}.", system.gateway.id().unwrap()))
+    );
     system.meta.with_secret("second app").deliver(hello("a")).await?;
     assert_eq!(fails_between_matches().await?, ["wrong_secret", "forged_signatures"]);
     Ok(())

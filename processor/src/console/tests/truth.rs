@@ -2,6 +2,7 @@
 
 use bustia_devkit::caller;
 use bustia_devkit::graph::Fate;
+use itertools::Itertools;
 
 use crate::testing::*;
 
@@ -109,6 +110,24 @@ async fn a_merge_shows_the_evidence_that_caused_it() -> Outcome {
 }
 
 #[tokio::test]
+async fn undoing_one_merge_leaves_the_evidence_for_another() -> Outcome {
+    let system = System::start().await?;
+    let (console, [old, new, stranger]) = (Api::start(&system).await?, [1, 2, 3].map(customer));
+    system
+        .hear(&[old.text("a", T, "one"), new.text("b", T + 20, "two"), stranger.text("c", T, "three")])
+        .await?;
+    system.hear(&[old.moves_to("d", T + 10, &new)]).await?;
+    let living = system.sql("select id from bustia.leads where merged_into is null order by phone").await?;
+    let [lead, other] = living.lines().collect_array().unwrap();
+    system.json(&["merge", lead, other]).await?;
+    system.json(&["split", lead, "--merged-id", other]).await?;
+
+    let page = shows(&console, &lookup("+34600000002"), &["Meta announced a change"]).await?;
+    assert!(!page.contains("Somebody said"), "{page}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_refused_message_leads_to_its_dead_letter_until_that_is_gone() -> Outcome {
     let system = System::start().await?;
     let console = Api::start(&system).await?;
@@ -175,4 +194,23 @@ async fn each_number_that_meta_has_flagged_is_named() -> Outcome {
     shows(&Api::start(&system).await?, "/", &["15550100001 is flagged", "15550100002 is flagged"])
         .await
         .map(drop)
+}
+
+#[tokio::test]
+async fn an_older_page_of_a_timeline_leads_back_to_the_newest() -> Outcome {
+    let system = System::start().await?;
+    let console = Api::start(&system).await?;
+    let message =
+        |number: i64| customer(1).text(&number.to_string(), T + number, &format!("number {number}."));
+    system.meta.deliver(packed(&(0..120).map(message).collect_vec())).await?;
+    let link = |page: &str, text: &str| {
+        let (before, _) = page.split_once(&format!(r#"">{text}"#))?;
+        Some(before.rsplit_once(r#"href=""#)?.1.replace("&amp;", "&"))
+    };
+
+    let newest = shows(&console, &lookup("+34600000001"), &["number 119."]).await?;
+    let older = page(&console, &link(&newest, "Older messages").unwrap()).await?;
+    assert!(!older.contains("number 119."));
+    assert!(page(&console, &link(&older, "Newest messages").unwrap()).await?.contains("number 119."));
+    Ok(())
 }
