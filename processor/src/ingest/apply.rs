@@ -53,8 +53,8 @@ pub(super) async fn under(
     )?;
     let mut written = Written::new(&batch, changed, new_member_statuses, new_notices);
 
-    if mode.repeats_events {
-        written.repeat_content();
+    if mode.is_catch_up {
+        written.repeat_all_but_statuses(&batch, notices::ids(conn, batch.notice_digests()).await?);
     }
     if batch.has_many_amendments() {
         connect::plan_afresh(conn).await?;
@@ -72,7 +72,7 @@ pub(super) async fn under(
     )?;
     let mut decided = decided?;
     written.advanced(advanced.concat());
-    if mode.repeats_events {
+    if mode.is_catch_up {
         written.repeat_statuses(&shown);
     }
 
@@ -85,7 +85,6 @@ pub(super) async fn under(
     let people = decided.people;
     let handed_over = handovers::to_staff(conn, &written).await?;
     if !wanted_events.is_empty() {
-        outbox::journal_overtaken(conn, written.overtaken()).await?;
         outbox::regroup(conn, events::regrouped(&people)).await?;
         let events = events::describe(&screened.kept, &written, &people, wanted_events);
         payloads::queue(conn, &events, shown, &mode.audience).await?;
@@ -93,7 +92,7 @@ pub(super) async fn under(
     }
 
     // A catch-up finds these in the journal.
-    if EventType::TurnReady.is_among(wanted_events) && !mode.repeats_events {
+    if EventType::TurnReady.is_among(wanted_events) && !mode.is_catch_up {
         turn_messages::note(conn, &written).await?;
     }
 

@@ -31,9 +31,9 @@ use crate::postgres::End;
 pub struct Mode {
     pub emits_events: bool,
     pub audience: Audience,
-    /// Also tell of a message or a status that is already stored. A destination may have been waiting for the event of
-    /// one webhook when a catch-up stores its message from an earlier copy, which had made no event.
-    pub repeats_events: bool,
+    /// A catch-up also tells of what is already stored. An event waits under whichever copy of its cause was stored
+    /// first, and a catch-up may meet the copies in another order.
+    pub is_catch_up: bool,
     /// Also re-derive what was parsed from items that are already stored.
     pub rewrites: bool,
     pub end: End,
@@ -58,7 +58,7 @@ impl Mode {
         Self {
             emits_events: false,
             audience: Audience::All,
-            repeats_events: false,
+            is_catch_up: false,
             rewrites: false,
             end: End::Commit,
             locking: Locking::Everyone,

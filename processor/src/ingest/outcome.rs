@@ -1,6 +1,6 @@
 //! What a transaction changed.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use bustia_rules::delivery_status::DeliveryStatus;
 use bustia_rules::erasure::Fate;
@@ -34,7 +34,7 @@ pub struct Row<'a> {
     /// None if the upsert found nothing to change.
     pub effect: Option<Effect>,
     pub status_advanced: bool,
-    /// These two are for `Mode::repeats_events`.
+    /// These two are for `Mode::is_catch_up`.
     pub repeats_content: bool,
     pub repeats_status: bool,
     /// As now stored, which an earlier copy may have told. Only for a row that changed.
@@ -141,14 +141,11 @@ impl<'a> Written<'a> {
             .map(|row| row.message)
     }
 
-    /// The messages that a later copy had already stored.
-    pub fn overtaken(&self) -> Vec<&'a str> {
-        let is_overtaken = |effect: Effect| effect.moved && !effect.first_live;
-        let rows = self.rows.iter().filter(|row| row.message.is_live && row.effect.is_some_and(is_overtaken));
-        rows.map(|row| row.message.wamid()).collect()
-    }
-
-    pub fn repeat_content(&mut self) {
+    /// From here on they count as new, whether or not they were stored before.
+    pub fn repeat_all_but_statuses(&mut self, batch: &'a SortedItems<'a>, notice_ids: HashMap<Vec<u8>, i64>) {
+        let with_its_id = |seen: &'a Seen| Some((*notice_ids.get(seen.notice.digest.0.as_slice())?, seen));
+        self.new_notices = batch.notices.iter().filter_map(with_its_id).collect();
+        self.new_member_statuses.clone_from(&batch.member_statuses);
         self.rows.iter_mut().for_each(|row| row.repeats_content = row.message.is_live);
     }
 

@@ -80,6 +80,10 @@ impl<'a> SortedItems<'a> {
         batch
     }
 
+    pub fn notice_digests(&self) -> Vec<&'a [u8]> {
+        self.notices.iter().map(|seen| seen.notice.digest.0.as_slice()).collect()
+    }
+
     /// A plan made while there were few edits, revokes and reactions reads them all for each message. With so many
     /// new ones, that would take time by their square.
     pub fn has_many_amendments(&self) -> bool {

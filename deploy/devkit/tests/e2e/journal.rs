@@ -292,23 +292,32 @@ async fn a_snapshot_that_is_the_first_entry_does_not_purge_itself() -> Outcome {
 }
 
 #[tokio::test]
-async fn an_event_that_waited_under_a_later_copy_of_its_message_survives_a_restore() -> Outcome {
+async fn an_event_that_waited_under_a_later_copy_of_its_cause_survives_a_restore() -> Outcome {
     let mut system = System::start().await?;
-    let (listener, message) =
-        (system.listener(&["message.received"]).await?, customer(1).text("a", T, "twice"));
+    let listener =
+        system.listener(&["message.received", "message.status_changed", "notice.received"]).await?;
     let backup = system.backup().await?;
     listener.answer_with(503);
-    system.meta.deliver(webhook([&message])).await?;
-    system.meta.deliver(webhook([&message, &customer(2).status("b", T, "sent")])).await?;
+    let in_group =
+        customer(3).status("g", T, "read").with("recipient_type", "group").with("recipient_id", "group-1");
+    let in_both = [
+        customer(1).text("a", T, "twice"),
+        Item { contact: None, ..in_group.with("recipient_participant_id", "34600000003") },
+        Item::notice("flows", json!({"event": "FLOW_STATUS_CHANGE"})),
+    ];
+    system.meta.deliver(webhook(in_both.iter().chain([&customer(2).placeholder("b", T)]))).await?;
+    system.drained().await?;
+    system.meta.deliver(webhook(in_both.iter().chain([&customer(2).text("b", T, "at last")]))).await?;
     system.drained().await?;
     // As if another processor had stored the second webhook first.
     system.sql("update bustia.outbox set stream_seq = 2").await?;
     let is_on_record = "select heard @> 1::bigint and not heard @> 2::bigint and not exists (table bustia.facts) from bustia.destinations";
     system.shows(is_on_record, "t").await?;
+    let waiting = system.sql("select event_id from bustia.outbox order by 1").await?;
+    assert_eq!(waiting.lines().count(), 4);
 
     system.restore(&backup).await?;
-    listener.answer_with(200);
-    wait::holds("the event", async || Ok(bodies(&listener) == ["twice"])).await
+    system.shows("select event_id from bustia.outbox order by 1", &waiting).await
 }
 
 #[tokio::test]

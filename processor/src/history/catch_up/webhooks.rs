@@ -45,7 +45,7 @@ pub fn first_unacked(known: &Progress, consumer: &Info) -> i64 {
 impl Webhooks {
     pub fn new(archive: Option<Archive>, mode: Mode) -> Self {
         let archive_due_at = archive.as_ref().map(|_| Instant::now());
-        let mode = Mode { repeats_events: true, ..mode };
+        let mode = Mode { is_catch_up: true, ..mode };
         Self { archive, mode, waiting: Waiting::default(), read_below: 1, archive_due_at }
     }
 

@@ -10,13 +10,14 @@ use bustia_rules::time::Time;
 
 use super::causes::{Causes, Fact};
 use crate::ingest::outcome::{Row, Written};
+use itertools::Itertools;
 
 /// The wamids that may get an event. Which statuses do is known only after the guard has run.
 pub fn messages_to_show<'a>(written: &Written<'a>, wanted: &[String]) -> Vec<&'a str> {
     let wants_statuses = EventType::MessageStatusChanged.is_among(wanted);
     let may_show = |row: &&Row| {
         (wants_statuses && row.message.status.is_some())
-            || about_content(row).is_some_and(|event| event.kind.is_among(wanted))
+            || about_content(row).iter().any(|event| event.kind.is_among(wanted))
     };
     let of_members =
         written.new_member_statuses.iter().filter(|_| wants_statuses).map(|(_, row)| row.wamid.as_str());
@@ -42,7 +43,7 @@ pub fn describe<'a>(
         // A mended row is news of the parser, and not of its webhook.
         let cause =
             causes.of(Fact::Content(wamid)).filter(|_| row.effect.is_none_or(|effect| !effect.mended));
-        events.extend(about_content(row).map(|event| Event { cause, ..event }));
+        events.extend(about_content(row).into_iter().map(|event| Event { cause, ..event }));
         let cause = || causes.of(Fact::Status(wamid, row.message.status?));
         events.extend(about_status(row).map(|event| Event { cause: cause(), ..event }));
     }
@@ -112,25 +113,28 @@ pub fn about_member(at: Time, row: &MemberStatus) -> Event<'_> {
     }
 }
 
-fn about_content<'a>(row: &Row<'a>) -> Option<Event<'a>> {
-    let content = row.message.content()?;
+/// Only a catch-up can give two: the message's first event again, and that its content has now replaced a placeholder.
+fn about_content<'a>(row: &Row<'a>) -> Vec<Event<'a>> {
+    let Some(content) = row.message.content() else { return Vec::new() };
     let is_amendment = content.amends_another();
-    let is_update =
+    let is_first = row.effect.is_some_and(|effect| effect.first_live);
+    let is_better =
         row.effect.is_some_and(|effect| effect.mended || (effect.better_content && content.is_live()));
-    let is_first = row.effect.is_some_and(|effect| effect.first_live) || (row.repeats_content && !is_update);
-    let kind = match content.direction {
-        _ if !is_first && !is_update => return None,
-        _ if is_amendment || !is_first => EventType::MessageUpdated,
+    let first_kind = match content.direction {
+        _ if is_amendment => EventType::MessageUpdated,
         Direction::Inbound => EventType::MessageReceived,
         Direction::Outbound => EventType::MessageSent,
     };
-    Some(Event {
+    let first = (is_first || row.repeats_content).then_some(first_kind);
+    let update = (is_better && !is_first).then_some(EventType::MessageUpdated);
+    let event = |kind| Event {
         wamid: Some(row.message.wamid()),
         is_amendment,
         party: row.message.party,
         version: if kind == EventType::MessageUpdated { content.rank as i16 } else { 0 },
         ..Event::new(kind, row.message.best.occurred_at)
-    })
+    };
+    first.into_iter().chain(update).dedup().map(event).collect()
 }
 
 fn about_status<'a>(row: &Row<'a>) -> Option<Event<'a>> {

@@ -83,15 +83,6 @@ fn with_columns<'a>(statement: Statement<'a>, events: &'a [Outgoing<'a>]) -> Que
         .bind("channel", WAKE_CHANNEL))
 }
 
-/// For messages whose first copy is stored after a resent one. Their waiting events stand under the resent webhook, and
-/// after a restore the first would store them silently. So they go into the journal.
-pub async fn journal_overtaken(conn: &Conn, wamids: Vec<&str>) -> QueryResult<()> {
-    if wamids.is_empty() {
-        return Ok(());
-    }
-    statement!("journal_overtaken_events").bind("wamids", wamids).run(conn).await
-}
-
 /// For leads that are new, or have absorbed another.
 pub async fn regroup(mut conn: &Conn, leads: Vec<PersonId>) -> QueryResult<usize> {
     if leads.is_empty() {
