@@ -67,24 +67,20 @@ impl Installation {
     }
 
     pub async fn sql_on(&self, url: &str, statements: &str) -> anyhow::Result<String> {
-        let answer =
-            connect(url).await?.simple_query(statements).await.with_context(|| statements.to_owned())?;
-        let line = |message: &SimpleQueryMessage| {
-            let SimpleQueryMessage::Row(row) = message else { return None };
-            Some(
-                (0..row.len())
-                    .map(|column| row.get(column).unwrap_or_default())
-                    .collect::<Vec<_>>()
-                    .join("|"),
-            )
-        };
-        Ok(answer.iter().filter_map(line).collect::<Vec<_>>().join("\n"))
+        lines_of(&connect(url).await?, statements).await
     }
 
     /// Waits until the query gives `expected`.
     pub async fn shows(&self, query: &str, expected: &str) -> anyhow::Result<()> {
+        // A new connection costs PostgreSQL far more than a query, so one is kept for as long as it works.
+        let mut kept = None;
         let compare = async || {
-            let found = self.sql(query).await?;
+            let client = match kept.take() {
+                Some(client) => client,
+                None => self.client().await?,
+            };
+            let found = lines_of(&client, query).await?;
+            kept = Some(client);
             anyhow::ensure!(found == expected, "expected {expected:?}, found {found:?}");
             Ok(())
         };
@@ -127,4 +123,13 @@ impl Installation {
         self.sql("select pg_reload_conf()").await?;
         self.shows(&format!("show {name}"), value).await
     }
+}
+
+async fn lines_of(client: &Client, statements: &str) -> anyhow::Result<String> {
+    let answer = client.simple_query(statements).await.with_context(|| statements.to_owned())?;
+    let line = |message: &SimpleQueryMessage| {
+        let SimpleQueryMessage::Row(row) = message else { return None };
+        Some((0..row.len()).map(|column| row.get(column).unwrap_or_default()).collect::<Vec<_>>().join("|"))
+    };
+    Ok(answer.iter().filter_map(line).collect::<Vec<_>>().join("\n"))
 }
