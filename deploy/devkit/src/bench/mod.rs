@@ -6,6 +6,7 @@ mod bare;
 mod bot;
 mod chart;
 mod cpu;
+mod journal;
 mod latency;
 mod load;
 mod peers;
@@ -44,6 +45,8 @@ pub struct Options {
 enum Part {
     /// First POST to last commit
     Committed,
+    /// The same with the journal's triggers turned off
+    Journal,
     /// The direct handler and pywa
     Peers,
     /// The gateway alone and a bare handler, then draining and replaying what it published
@@ -66,6 +69,8 @@ enum Part {
     LargeBodies,
     /// Draining and the console at 2 million messages
     Size,
+    /// A snapshot of a million leads, beside live traffic
+    Snapshot,
 }
 
 pub async fn run(options: &Options) -> anyhow::Result<()> {
@@ -76,6 +81,7 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
         for part in parts {
             match part {
                 Part::Committed => throughput::committed(&usual, &mut figures).await?,
+                Part::Journal => journal::without(&usual, &mut figures).await?,
                 Part::Peers => peers::measure(&usual, &mut figures).await?,
                 Part::Stages => backlog::stages(&usual, &mut figures).await?,
                 Part::Archive => archive::measure(&usual, &mut figures).await?,
@@ -89,7 +95,10 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
                 Part::Size if run == options.runs => {
                     size::measure(options.runs, options.contacts, &mut figures).await?
                 }
-                Part::Size => {}
+                Part::Snapshot if run == options.runs => {
+                    journal::snapshot(&usual, 20 * options.contacts, &mut figures).await?
+                }
+                Part::Size | Part::Snapshot => {}
             }
         }
     }

@@ -2,6 +2,8 @@
 
 pub const COMMITTED_SYNCED: &str = "committed a second, sync always, 256 connections";
 pub const COMMITTED: &str = "committed a second";
+pub const WITHOUT_JOURNAL: &str = "committed a second, with no journal";
+pub const WITH_TURNS: &str = "committed a second, with a destination for turns";
 pub const DELIVERED: &str = "committed and delivered to a bot, webhooks a second";
 pub const DELIVERED_SYNCED: &str = "delivered to a bot, webhooks a second, sync always";
 pub const DELIVERED_SYNCED_WIDE: &str = "delivered to a bot, webhooks a second, sync always, 256 connections";
@@ -32,7 +34,7 @@ pub const PROCESSOR_MEMORY: &str = "processor, peak MB";
 pub const LARGE_BODY_MEMORY: &str = "processor on 3 MB bodies, peak MB";
 
 /// A label, and the two figures whose ratio it is.
-const RATIOS: [(&str, &str, &str); 12] = [
+const RATIOS: [(&str, &str, &str); 14] = [
     (
         "delivered with sync always, 256 connections, to the direct handler",
         DELIVERED_SYNCED_WIDE,
@@ -44,6 +46,8 @@ const RATIOS: [(&str, &str, &str); 12] = [
     ("committed with sync always, to the direct handler", COMMITTED_SYNCED, DIRECT_WIDE),
     ("committed, to the direct handler", COMMITTED, DIRECT),
     ("committed and delivered, to the direct handler", DELIVERED, DIRECT),
+    ("committed, to the same with no journal", COMMITTED, WITHOUT_JOURNAL),
+    ("committed with turns, to the same without", WITH_TURNS, COMMITTED),
     ("gateway alone, to pywa", GATEWAY, PYWA),
     ("4 processors, to 1", DISTANT_FOUR, DISTANT_ONE),
     ("drain at 2 million, to 200,000", DRAIN_LARGE, DRAIN_SMALL),

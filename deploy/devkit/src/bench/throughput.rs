@@ -6,17 +6,29 @@ use super::cpu::Meter;
 use super::load::{self, Pace};
 use super::report::{self, Figures};
 use super::{all_acked, migrated_stack};
-use crate::stack::Role;
 use crate::stack::nats::NatsKind;
+use crate::stack::{Role, Service, Stack};
+
+/// Adds the rate under `name`, and the CPU under `case`. Returns the gateway and the processor.
+pub async fn flood(
+    stack: &Stack,
+    webhooks: &[Bytes],
+    name: &str,
+    case: &str,
+    figures: &mut Figures,
+) -> anyhow::Result<(Service, Service)> {
+    let (gateway, processor) = (stack.service(Role::Gateway).await?, stack.service(Role::Processor).await?);
+    let meter = Meter::start(stack, &gateway, &processor)?;
+    let sent = load::send(gateway.port, webhooks, Pace::ALL_AT_ONCE).await?;
+    all_acked(stack).await?;
+    figures.add(name, sent.rate());
+    meter.stop(case, webhooks.len(), figures)?;
+    Ok((gateway, processor))
+}
 
 pub async fn committed(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<()> {
     let stack = migrated_stack(NatsKind::Recent).await?;
-    let (gateway, processor) = (stack.service(Role::Gateway).await?, stack.service(Role::Processor).await?);
-    let meter = Meter::start(&stack, &gateway, &processor)?;
-    let sent = load::send(gateway.port, usual, Pace::ALL_AT_ONCE).await?;
-    all_acked(&stack).await?;
-    figures.add(report::COMMITTED, sent.rate());
-    meter.stop("committed", usual.len(), figures)?;
+    let (gateway, processor) = flood(&stack, usual, report::COMMITTED, "committed", figures).await?;
     figures.add(report::GATEWAY_MEMORY, gateway.peak_memory()?);
     figures.add(report::PROCESSOR_MEMORY, processor.peak_memory()?);
 
@@ -44,9 +56,5 @@ pub async fn with_sync_always(usual: &[Bytes], figures: &mut Figures) -> anyhow:
 pub async fn with_turns(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<()> {
     let (stack, bot) = (migrated_stack(NatsKind::Recent).await?, crate::receiver::Receiver::start()?);
     stack.json(&["destinations", "add", "bot", &bot.url, "--types", "turn.ready"]).await?;
-    let (gateway, _processor) = (stack.service(Role::Gateway).await?, stack.service(Role::Processor).await?);
-    let sent = load::send(gateway.port, &usual[..usual.len() / 2], Pace::ALL_AT_ONCE).await?;
-    all_acked(&stack).await?;
-    figures.add("committed a second, with a destination for turns", sent.rate());
-    Ok(())
+    flood(&stack, usual, report::WITH_TURNS, "with turns", figures).await.map(drop)
 }
