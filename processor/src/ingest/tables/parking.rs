@@ -29,7 +29,12 @@ pub async fn park(mut conn: &Conn, rows: &[(&Item, &DeadLetter)]) -> QueryResult
             .values(values.collect::<Vec<_>>())
             .on_conflict(digest)
             .do_update()
-            .set(stream_seq.eq(excluded(stream_seq)));
+            .set((
+                stream_seq.eq(excluded(stream_seq)),
+                raw.eq(excluded(raw)),
+                occurred_at.eq(excluded(occurred_at)),
+                mentions.eq(excluded(mentions)),
+            ));
         // Of two copies the earlier counts, whichever is stored first.
         let insert = FilterDsl::filter(insert, raw.is_not_null().and(excluded(stream_seq).lt(stream_seq)));
         let written: Vec<(Option<i64>, bool)> =

@@ -85,3 +85,20 @@ async fn a_message_of_a_thread_that_another_party_holds_says_so() -> Outcome {
     assert_eq!(system.sql("select body from bustia.messages where standby").await?, "theirs");
     Ok(())
 }
+
+#[tokio::test]
+async fn of_two_copies_of_a_dead_letter_the_earlier_is_kept_whole_whichever_is_stored_first() -> Outcome {
+    let system = System::start().await?;
+    let broken = customer(1).text("a", T, "hello").without("id");
+    system.meta.deliver(resent(&broken, T + 1)).await?;
+    system.drained().await?;
+    // As if this copy had come later, and another processor had stored it first.
+    system.sql("update bustia.dead_letter_rows set stream_seq = 3").await?;
+    system.meta.deliver(resent(&broken, T + 2)).await?;
+    system.drained().await?;
+
+    let kept =
+        "select stream_seq, convert_from(raw, 'utf8')::json #>> '{entry,0,time}' from bustia.dead_letters";
+    assert_eq!(system.sql(kept).await?, format!("2|{}", T + 2));
+    Ok(())
+}
