@@ -12,7 +12,7 @@ use crate::postgres::{Conn, in_order};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Locking {
-    /// Only the people whom the items concern. Use it through [`fewest_first`], since that may prove too few.
+    /// Only the people whom the items concern. That can fail with [`NeedsEveryone`]; see [`fewest_first`].
     Concerned,
     Everyone,
 }

@@ -1,4 +1,4 @@
-//! Turns what changed into events. What did not change makes none, nor does a message from history.
+//! Turns what changed into events. What did not change makes none, except in a catch-up, nor does a message from history.
 
 use bustia_rules::event::{Event, EventType, Member, Merge, OptOut, Particulars, ReceivedNotice};
 use bustia_rules::item::{Item, MemberStatus, Notice};

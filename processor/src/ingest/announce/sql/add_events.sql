@@ -7,8 +7,9 @@ with added as (
                     party, wamid, event_id),
            coalesce(received_at, statement_timestamp()), stream_seq, lead_id, wamid, party,
            case when mentions is not null then array(select json_array_elements_text(mentions::json)) end, payload, body, signature,
-           -- The journal gives leads back as they became, so storing the webhook again would show no change.
-           stream_seq is null or starts_with(type, 'lead.')
+           -- Storing the webhook again may not give these: the journal gives leads back as they became, and whether a
+           -- message is updated depends on the order and grouping of its copies.
+           stream_seq is null or starts_with(type, 'lead.') or type = 'message.updated'
     -- Unnested side by side, the rows stream in their order and are not copied first.
     from (select unnest($event_id) as event_id, unnest($type) as type, unnest($is_status) as is_status,
                  unnest($received_at) as received_at, unnest($stream_seq) as stream_seq, unnest($lead_id) as lead_id,
