@@ -2,7 +2,7 @@
 
 use actix_web::body::{BoxBody, MessageBody};
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::header;
+use actix_web::http::{StatusCode, header};
 use actix_web::middleware::Next;
 
 use super::layout;
@@ -22,10 +22,13 @@ pub async fn as_pages(
     if !wants_page || is_page || !(status.is_client_error() || status.is_server_error()) {
         return Ok(response.map_into_boxed_body());
     }
-    let detail = response
-        .response()
-        .error()
-        .map_or_else(|| "this request cannot be answered".into(), ToString::to_string);
+    let detail = match response.response().error() {
+        _ if !is_api && response.request().match_pattern().is_none() && status == StatusCode::NOT_FOUND => {
+            "there is no such page".into()
+        }
+        Some(error) => error.to_string(),
+        None => "this request cannot be answered".into(),
+    };
     let mut page = layout::error_page(status, &detail);
     if status.is_server_error() {
         page.headers_mut().insert(header::REFRESH, header::HeaderValue::from_static("5"));

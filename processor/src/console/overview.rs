@@ -78,7 +78,7 @@ fn first_steps() -> Markup {
                 li { "Put the gateway's " code { "/webhook" } " behind HTTPS, with a publicly trusted certificate." }
                 li { "In Meta's App Dashboard, copy the app secret from App settings › Basic into " code { "WHATSAPP_APP_SECRET" } "." }
                 li { "Under WhatsApp › Configuration, enter the callback URL and your " code { "WHATSAPP_VERIFY_TOKEN" } ", then verify and save." }
-                li { "Subscribe to the " code { "messages" } " field, and subscribe the account to the app. " code { "bustia-processor meta connect" } " does this step and the last." }
+                li { "Subscribe to the " code { "messages" } " field, and subscribe the account to the app. " code { "bustia-processor meta connect" } " does this step and the one before." }
                 li { "Switch the app to live mode, and run " code { "bustia-processor meta check" } "." }
                 li { "Send a message to your number. It shows here within seconds." }
             }

@@ -70,7 +70,8 @@ impl Browser {
             self.client.issue_cmd(DevTools("Emulation.setEmulatedMedia", features)).await?;
             self.resize(width, json!(600)).await?;
             assert_eq!(
-                self.evaluate("document.documentElement.scrollWidth <= innerWidth").await?,
+                self.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
+                    .await?,
                 true,
                 "{name} at {width}"
             );
