@@ -61,7 +61,8 @@ impl Session {
             .prepare(&consumer.database)
             .await
             .inspect_err(|_| consumer.health.report("PostgreSQL", false))?;
-        let (conn, quiet) = (consumer.database.connect(Purpose::Ingest).await?, consumer.quiet.clone());
+        let conn = consumer.database.connect(Purpose::Ingest).await?;
+        let quiet = Mode { needs_journal: true, ..consumer.quiet.clone() };
         // The archive of a copy may be the original's.
         let is_copy = state::read(&conn).await?.copied_at.is_some();
         let archive = consumer.archive.clone().filter(|_| !is_copy);

@@ -34,7 +34,7 @@ pub(super) async fn under(
     mode: &Mode,
 ) -> anyhow::Result<Outcome> {
     anyhow::ensure!(!policy.is_of_a_later_release, migrations::TOO_OLD);
-    anyhow::ensure!(policy.has_journal || !mode.is_live, "the database may have been restored");
+    anyhow::ensure!(policy.has_journal || !mode.needs_journal, "the database may have been restored");
 
     // 1. Drop what must not come back.
     let screened = screen::screen(conn, items, &policy, mode).await?;

@@ -42,6 +42,9 @@ pub struct Mode {
     pub stream: Option<String>,
     /// Whether it comes from the processors' own consumer, and not from a replay.
     pub is_live: bool,
+    /// Store nothing unless the database is known to have the whole journal. It can be restored at any moment, and a
+    /// webhook would then make a lead that the journal already has.
+    pub needs_journal: bool,
     pub erasure_secret: Option<SecretString>,
     /// For signing a webhook that was cut down.
     pub app_secrets: Vec<SecretString>,
@@ -64,6 +67,7 @@ impl Mode {
             locking: Locking::Everyone,
             stream: None,
             is_live: false,
+            needs_journal: false,
             erasure_secret,
             app_secrets,
             stop_words,

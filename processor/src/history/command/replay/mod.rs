@@ -69,7 +69,12 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let total: i64 = stretches.iter().map(|stretch| stretch.sequences.end - stretch.sequences.start).sum();
     let (bar, mut report) =
         (output::progress(total.unsigned_abs(), "webhooks")?, Report::new(output, options.dry_run));
-    let mode = Mode { rewrites: options.rewrite, emits_events: options.emit_events, ..quiet };
+    let mode = Mode {
+        rewrites: options.rewrite,
+        emits_events: options.emit_events,
+        needs_journal: owns_stream && !options.dry_run,
+        ..quiet
+    };
     let replay = Replay {
         history: &history,
         times: options.times(),
