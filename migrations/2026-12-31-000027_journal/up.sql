@@ -205,6 +205,7 @@ create trigger journal_insert after insert on bustia.identities referencing new 
     execute function bustia.journal_added();
 create trigger journal_update after update on bustia.identities for each row
     when ((new.until, new.person, new.is_lead) <> (old.until, old.person, old.is_lead)
+          or new.profile ->> 'calls' is distinct from old.profile ->> 'calls'
           or current_setting('bustia.writer', true) is distinct from 'deriving')
     execute function bustia.journal_row();
 create trigger journal_delete after delete on bustia.identities for each row

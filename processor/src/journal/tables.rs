@@ -7,6 +7,8 @@ pub struct Table {
     pub only: &'static str,
     /// Columns that each database works out for itself.
     pub local: &'static [&'static str],
+    /// Times that a webhook can make earlier, which is no fact. So an older fact must not move them back.
+    pub earliest: &'static [&'static str],
     /// Whether a decision can delete its rows. If only an erasure or retention can, a snapshot need not say which are gone.
     pub loses_rows: bool,
 }
@@ -14,7 +16,7 @@ pub struct Table {
 pub const ERASURES: &str = "erasures";
 
 const fn table(name: &'static str, key: &'static [&'static str]) -> Table {
-    Table { name, key, only: "true", local: &[], loses_rows: false }
+    Table { name, key, only: "true", local: &[], earliest: &[], loses_rows: false }
 }
 
 /// In the order of a snapshot. Erasures come first, since someone who was erased may have come back.
@@ -55,6 +57,7 @@ pub const ALL: &[Table] = &[
             "error_code",
             "pricing",
         ],
+        earliest: &["received_at"],
         ..table("message_rows", &["wamid"])
     },
     Table { only: "state <> 'pending'", local: &["claim"], ..table("media", &["wamid", "position"]) },

@@ -97,7 +97,7 @@ impl<'a> Rows<'a> {
     /// A column that the entry lacks, as when an earlier release wrote it, keeps its value or gets its default.
     fn put(
         &self,
-        Table { name, key, only, local, .. }: &Table,
+        Table { name, key, only, local, earliest, .. }: &Table,
         given: &str,
         sample: &RawValue,
     ) -> anyhow::Result<String> {
@@ -114,13 +114,14 @@ impl<'a> Rows<'a> {
             columns.iter().map(|column| format!("{prefix}{}", column.quoted)).collect::<Vec<_>>().join(", ")
         };
 
-        let (key, all, names, stored, new) = (
-            key.join(", "),
-            list(&columns, ""),
-            list(&values, ""),
-            list(&values, "stored."),
-            list(&values, "excluded."),
-        );
+        let new_value = |Column { name, quoted, .. }: &&Column| match earliest.contains(&name.as_str()) {
+            true => format!("least(stored.{quoted}, excluded.{quoted})"),
+            false => format!("excluded.{quoted}"),
+        };
+
+        let (key, all, names) = (key.join(", "), list(&columns, ""), list(&values, ""));
+        let (stored, new) =
+            (list(&values, "stored."), values.iter().map(new_value).collect::<Vec<_>>().join(", "));
         let otherwise = match values.is_empty() {
             true => "nothing".into(),
             false => {
@@ -139,6 +140,7 @@ impl<'a> Rows<'a> {
         for people in touched.chunks(PEOPLE_AT_ONCE) {
             conversations::refresh(self.conn, &[], people.to_vec()).await?;
             outbox::regroup(self.conn, people.to_vec()).await?;
+            statement!("restore_last_inbound").bind("people", people.to_vec()).run(self.conn).await?;
             statement!("refresh_last_inbound").bind("leads", people.to_vec()).run(self.conn).await?;
         }
         self.conn.batch_execute(include_str!("sql/after_rows.sql")).await
