@@ -4,6 +4,7 @@ use bustia_rules::delivery_status::DeliveryStatus;
 use bustia_rules::event::{EventType, FORWARDED};
 use bustia_rules::item::Item;
 
+use super::announce::causes::Causes;
 use super::announce::payloads::{self, Messages};
 use super::announce::{events, outbox};
 use super::outcome::{Outcome, Written};
@@ -86,7 +87,9 @@ pub(super) async fn under(
     let handed_over = handovers::to_staff(conn, &written).await?;
     if !wanted_events.is_empty() {
         outbox::regroup(conn, events::regrouped(&people)).await?;
-        let events = events::describe(&screened.kept, &written, &people, wanted_events);
+        let causes = Causes::among(&screened.kept);
+        let causes = if mode.is_catch_up { causes.with_later_copies(&screened.kept) } else { causes };
+        let events = events::describe(&causes, &written, &people, wanted_events);
         payloads::queue(conn, &events, shown, &mode.audience).await?;
         handovers::announce(conn, &handed_over).await?;
     }

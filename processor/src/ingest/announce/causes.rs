@@ -3,54 +3,66 @@
 use std::collections::HashMap;
 
 use bustia_rules::delivery_status::DeliveryStatus;
+use bustia_rules::digest::Digest;
 use bustia_rules::item::{Item, Record};
 use bustia_rules::party::Key;
 use bustia_rules::people::Person;
 use bustia_rules::time::Time;
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Fact<'a> {
     Content(&'a str),
     Status(&'a str, DeliveryStatus),
     MemberStatus(&'a str, &'a Key, DeliveryStatus),
+    Notice(&'a Digest),
     Named(&'a Key),
     NamedAt(&'a Key, Time),
 }
 
 /// Of the items that told each fact, the one that arrived first. A batch need not be in that order, since NATS
 /// redelivers earlier webhooks among later ones.
-pub struct Causes<'a>(HashMap<Fact<'a>, &'a Item>);
+pub struct Causes<'a> {
+    first: HashMap<Fact<'a>, &'a Item>,
+    /// Only in a catch-up.
+    later: HashMap<Fact<'a>, Vec<&'a Item>>,
+}
 
 impl<'a> Causes<'a> {
     pub fn among(items: &[&'a Item]) -> Self {
         let mut first = HashMap::new();
         for item in items {
-            let mut facts: Vec<_> =
-                item.keys.iter().flat_map(|key| [Fact::Named(key), Fact::NamedAt(key, item.at)]).collect();
-            match &item.record {
-                Record::Message(message) => {
-                    // A copy from history makes no event, so it would make none in a catch-up either.
-                    let live = message.content.as_ref().filter(|content| content.is_live());
-                    facts.extend(live.map(|_| Fact::Content(&message.wamid)));
-                    facts.extend(message.delivery.status.map(|status| Fact::Status(&message.wamid, status)));
-                }
-                Record::MemberStatus(row) => {
-                    facts.push(Fact::MemberStatus(&row.wamid, &row.member, row.status))
-                }
-                Record::Notice(_) | Record::DeadLetter(_) | Record::Nothing => {}
-            }
-            for fact in facts {
+            let named = item.keys.iter().flat_map(|key| [Fact::Named(key), Fact::NamedAt(key, item.at)]);
+            for fact in named.chain(recorded_by(item)) {
                 let earliest: &mut &Item = first.entry(fact).or_insert(item);
                 if item.arrival.received_at < earliest.arrival.received_at {
                     *earliest = item;
                 }
             }
         }
-        Self(first)
+        Self { first, later: HashMap::new() }
     }
 
-    pub fn of(&self, fact: Fact<'a>) -> Option<&'a Item> {
-        self.0.get(&fact).copied()
+    /// A backup may have an event waiting under any copy of its cause. If a catch-up let that copy count as heard, the
+    /// next restore would drop the event. So it queues the event under each.
+    pub fn with_later_copies(mut self, items: &[&'a Item]) -> Self {
+        for item in items {
+            for fact in recorded_by(item) {
+                if self.of(fact).is_some_and(|first| first.arrival.stream_seq != item.arrival.stream_seq) {
+                    self.later.entry(fact).or_default().push(item);
+                }
+            }
+        }
+        self
+    }
+
+    /// The first, which is None if it is not known, and then any later copies.
+    pub fn each_of(&self, fact: Fact<'a>) -> impl Iterator<Item = Option<&'a Item>> {
+        let later = self.later.get(&fact).into_iter().flatten().copied().map(Some);
+        std::iter::once(self.of(fact)).chain(later)
+    }
+
+    fn of(&self, fact: Fact<'a>) -> Option<&'a Item> {
+        self.first.get(&fact).copied()
     }
 
     /// The person's item that is dated `at`, or else their first.
@@ -61,6 +73,21 @@ impl<'a> Causes<'a> {
             keys().filter_map(|key| self.of(Fact::Named(key))).min_by_key(|item| item.arrival.received_at)
         })
     }
+}
+
+fn recorded_by(item: &Item) -> impl Iterator<Item = Fact<'_>> {
+    let facts = match &item.record {
+        Record::Message(message) => {
+            // A copy from history makes no event, so it would make none in a catch-up either.
+            let live = message.content.as_ref().filter(|content| content.is_live());
+            let status = message.delivery.status.map(|status| Fact::Status(&message.wamid, status));
+            [live.map(|_| Fact::Content(&message.wamid)), status]
+        }
+        Record::MemberStatus(row) => [Some(Fact::MemberStatus(&row.wamid, &row.member, row.status)), None],
+        Record::Notice(notice) => [Some(Fact::Notice(&notice.digest)), None],
+        Record::DeadLetter(_) | Record::Nothing => [None, None],
+    };
+    facts.into_iter().flatten()
 }
 
 #[cfg(test)]

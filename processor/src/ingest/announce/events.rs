@@ -26,12 +26,12 @@ pub fn messages_to_show<'a>(written: &Written<'a>, wanted: &[String]) -> Vec<&'a
 
 /// In the order of their causes.
 pub fn describe<'a>(
-    items: &[&'a Item],
+    causes: &Causes<'a>,
     written: &Written<'a>,
     people: &'a [Person],
     wanted: &[String],
 ) -> Vec<Event<'a>> {
-    let (causes, mut events) = (Causes::among(items), Vec::new());
+    let mut events = Vec::new();
     for person in people {
         events.extend(about_person(person).into_iter().map(|event| {
             let chosen_at = (event.kind == EventType::LeadOptOutChanged).then_some(event.at);
@@ -40,18 +40,25 @@ pub fn describe<'a>(
     }
     for row in &written.rows {
         let wamid = row.message.wamid();
-        // A mended row is news of the parser, and not of its webhook.
-        let cause =
-            causes.of(Fact::Content(wamid)).filter(|_| row.effect.is_none_or(|effect| !effect.mended));
-        events.extend(about_content(row).into_iter().map(|event| Event { cause, ..event }));
-        let cause = || causes.of(Fact::Status(wamid, row.message.status?));
-        events.extend(about_status(row).map(|event| Event { cause: cause(), ..event }));
+        for cause in causes.each_of(Fact::Content(wamid)) {
+            // A mended row is news of the parser, and not of its webhook.
+            let cause = cause.filter(|_| row.effect.is_none_or(|effect| !effect.mended));
+            events.extend(about_content(row).into_iter().map(|event| Event { cause, ..event }));
+        }
+        for cause in
+            row.message.status.into_iter().flat_map(|status| causes.each_of(Fact::Status(wamid, status)))
+        {
+            events.extend(about_status(row).map(|event| Event { cause, ..event }));
+        }
     }
-    events.extend(written.new_member_statuses.iter().map(|(at, row)| Event {
-        cause: causes.of(Fact::MemberStatus(&row.wamid, &row.member, row.status)),
-        ..about_member(*at, row)
-    }));
-    events.extend(written.new_notices.iter().map(|(id, seen)| about_notice(*id, seen.item, seen.notice)));
+    for (at, row) in &written.new_member_statuses {
+        let copies = causes.each_of(Fact::MemberStatus(&row.wamid, &row.member, row.status));
+        events.extend(copies.map(|cause| Event { cause, ..about_member(*at, row) }));
+    }
+    for (id, seen) in &written.new_notices {
+        let copies = causes.each_of(Fact::Notice(&seen.notice.digest));
+        events.extend(copies.map(|cause| Event { cause, ..about_notice(*id, seen.item, seen.notice) }));
+    }
 
     events.retain(|event| event.kind.is_among(wanted));
     events.sort_by_key(|event| event.cause.map(|item| (item.arrival.stream_seq, item.place)));

@@ -1,6 +1,6 @@
 //! Writes events into the outbox, in the transaction that caused them. `events/` delivers them.
 
-mod causes;
+pub mod causes;
 pub mod events;
 pub mod forward;
 pub mod outbox;
