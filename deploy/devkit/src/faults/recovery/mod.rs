@@ -120,8 +120,8 @@ impl Site {
 
     /// With the processors stopped, nothing may differ once `take-over` has ended.
     async fn lose_and_compare(&mut self, loss: &Loss, staff: &mut Staff) -> anyhow::Result<Vec<String>> {
-        // A processor that is catching up, or has just lost its connections, has webhooks in hand that it will not ack.
-        self.stack.drained().await?;
+        // A processor that has just lost its connections has webhooks in hand that it will not ack.
+        self.caught_up().await?;
         for processor in &mut self.processors {
             processor.end(Signal::SIGTERM).await?;
         }
@@ -164,7 +164,17 @@ impl Site {
         Ok(wrong)
     }
 
+    /// NATS shows no backlog during a catch-up, since what that stores was acked before the loss.
+    async fn caught_up(&self) -> anyhow::Result<()> {
+        self.stack.drained().await?;
+        let last = self.stack.stream().await?.cached_info().state.last_sequence;
+        self.stack
+            .shows(&format!("select applied @> int8range(1, {last}, '[]') from bustia.stream_progress"), "t")
+            .await
+    }
+
     async fn settle(&self) -> anyhow::Result<()> {
+        self.caught_up().await?;
         super::sends::await_all(&self.stack, &self.graph).await?;
         self.stack
             .shows("select (select count(*) from bustia.outbox) + count(*) from bustia.lead_changes", "0")
