@@ -9,6 +9,7 @@ use bustia_rules::time::Time;
 
 use crate::ingest::announce::payloads;
 use crate::jobs::{Job, Next};
+use crate::journal::state::ensure_has_journal;
 use crate::people::lead_changes;
 use crate::postgres::locks::Lock;
 use crate::postgres::{End, in_order, transaction};
@@ -40,6 +41,7 @@ async fn announce_all(queue: &Queue) -> anyhow::Result<()> {
     let mut conn = queue.database.pooled().await?;
     while lead_changes::any(&conn).await? {
         transaction(&mut conn, End::Commit, async |conn| {
+            ensure_has_journal(conn).await?;
             in_order!(Lock::Erasure.share_until_commit(conn), Lock::People.share_until_commit(conn))?;
             let event = |(id, changed)| Event {
                 lead_id: Some(id),

@@ -8,6 +8,7 @@ use diesel_async::RunQueryDsl;
 
 use crate::ingest::tables::handovers::announce;
 use crate::jobs::{Job, Next};
+use crate::journal::state::ensure_has_journal;
 use crate::people::person_locks::Whom;
 use crate::postgres::locks::Lock;
 use crate::postgres::schema::handovers::{lapses_at, party, table as handovers};
@@ -33,6 +34,7 @@ impl Job for Lapses {
         let keys: Vec<Key> = lapsed.load(&mut *conn).await?;
         if !keys.is_empty() {
             transaction(&mut conn, End::Commit, async |mut conn| {
+                ensure_has_journal(conn).await?;
                 Lock::Erasure.share_until_commit(conn).await?;
                 Whom { keys: keys.iter().collect(), ..Whom::default() }.hold(conn).await?;
                 let handed =

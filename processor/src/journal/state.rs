@@ -54,6 +54,13 @@ pub async fn has_journal(mut conn: &Conn) -> QueryResult<bool> {
         .await
 }
 
+/// For the transaction of a job that decides something. On a restored database it could decide again, and differently,
+/// what the journal already holds.
+pub async fn ensure_has_journal(conn: &Conn) -> anyhow::Result<()> {
+    anyhow::ensure!(has_journal(conn).await?, "the database may have been restored");
+    Ok(())
+}
+
 /// Saves the position and what concerns snapshots. The caller holds the lock on the journal.
 pub async fn save(mut conn: &Conn, state: &State) -> QueryResult<usize> {
     let change = (

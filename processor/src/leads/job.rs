@@ -9,6 +9,7 @@ use super::{edit, lead_edits};
 use crate::ingest::Mode;
 use crate::jobs::{Job, Next};
 use crate::journal::gate::OutboundGate;
+use crate::journal::state::ensure_has_journal;
 use crate::postgres::connect::Database;
 use crate::postgres::fault::Fault;
 use crate::postgres::{End, transaction};
@@ -45,6 +46,7 @@ impl Follower<'_> {
             let page = lead_edits::after(&conn, last, PAGE).await?;
             for id in page.iter().copied() {
                 match transaction(&mut conn, End::Commit, async |conn| {
+                    ensure_has_journal(conn).await?;
                     edit::follow(conn, id, &self.mode).await
                 })
                 .await

@@ -17,6 +17,7 @@ use diesel::sql_types::{Array, BigInt, Double, Nullable, Text};
 use diesel_async::RunQueryDsl;
 
 use crate::jobs::{Job, Next};
+use crate::journal::state::ensure_has_journal;
 use crate::people::person_locks::Whom;
 use crate::postgres::locks::Lock;
 use crate::postgres::statement::statement;
@@ -69,6 +70,7 @@ impl Job for Turns {
             return Ok(Next::After(LOOK_EVERY));
         }
         transaction(&mut conn, End::Commit, async |conn| {
+            ensure_has_journal(conn).await?;
             Lock::Erasure.share_until_commit(conn).await?;
             Whom { leads: due.iter().map(|burst| burst.lead_id).collect(), ..Whom::default() }
                 .hold(conn)

@@ -414,3 +414,23 @@ async fn a_fact_from_a_database_that_was_still_catching_up_moves_no_time_back() 
     assert_eq!(system.sql(TIMES).await?, times);
     Ok(())
 }
+
+#[tokio::test]
+async fn no_job_decides_anything_on_a_database_that_may_have_been_restored() -> Outcome {
+    let mut system = System::start().await?;
+    let listener = system.listener(&["lead.updated"]).await?;
+    system.hear(&[customer(1).text("a", T, "hello")]).await?;
+    system.sql("update bustia.leads set status = 'first'").await?;
+    assert_eq!(system.event_types(&listener).await?.len(), 1);
+
+    // With no NATS, the database cannot show that it has the whole journal.
+    system.nats.servers[0].end(Signal::SIGKILL).await?;
+    system
+        .sql("update bustia.journal set has_journal_in = ''; update bustia.leads set status = 'second'")
+        .await?;
+    system.processor.logs(r#"may have been restored job="lead updates""#).await?;
+    assert_eq!(system.sql("select count(*) from bustia.lead_changes").await?, "1");
+    system.nats.resume().await?;
+    assert_eq!(system.event_types(&listener).await?.len(), 2);
+    Ok(())
+}
