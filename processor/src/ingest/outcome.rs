@@ -119,10 +119,10 @@ impl<'a> Written<'a> {
         written
     }
 
-    /// The wamids that existed before this batch, and for which it brings `status`.
-    pub fn awaiting(&self, status: DeliveryStatus) -> Vec<&'a str> {
+    /// The messages that existed before this batch, and for which it brings `status`, sorted by wamid.
+    pub fn awaiting(&self, status: DeliveryStatus) -> Vec<&'a Merged<'a>> {
         let rows = self.rows.iter().filter(|row| row.message.status == Some(status) && !row.status_advanced);
-        rows.map(|row| row.message.wamid()).collect()
+        rows.map(|row| row.message).collect()
     }
 
     pub fn advanced(&mut self, wamids: Vec<String>) {

@@ -5,6 +5,12 @@ use diesel::sql_types::*;
 #[diesel::declare_sql_function]
 extern "SQL" {
     fn coalesce<T: SingleValue + SqlType>(value: Nullable<T>, otherwise: T) -> T;
+    #[sql_name = "coalesce"]
+    fn first_known(value: Nullable<BigInt>, otherwise: Nullable<BigInt>) -> Nullable<BigInt>;
+    fn least(one: Nullable<Timestamptz>, other: Nullable<Timestamptz>) -> Nullable<Timestamptz>;
+    /// Where a value stands in a sorted array that holds it, by binary search.
+    #[sql_name = "width_bucket"]
+    fn place_in(value: Text, sorted: Array<Text>) -> Integer;
     #[sql_name = "length"]
     fn length_of_bytes(bytes: Nullable<Bytea>) -> Nullable<Integer>;
     #[sql_name = "substring"]

@@ -65,6 +65,7 @@ pub async fn upsert(mut conn: &Conn, rows: &[Merged<'_>], rewrite: bool) -> Quer
         .bind("better_content", BETTER_CONTENT)
         .bind("moved", MOVED)
         .bind("mended", MENDED)
+        .bind("guarded_steps", guarded_steps())
         .column("wamid", rows, Merged::wamid)
         .column("alias", rows, |row| Some(Anatomy::of(row.wamid())?.alias()))
         .column("party", rows, |row| row.party)
@@ -104,6 +105,14 @@ pub async fn upsert(mut conn: &Conn, rows: &[Merged<'_>], rewrite: bool) -> Quer
         .column("callback_data", rows, |row| row.callback_data)
         .load(&mut conn)
         .await
+}
+
+/// Each change of status that the guard allows, such as "sent to read".
+fn guarded_steps() -> Vec<String> {
+    let steps_to = |new: DeliveryStatus| {
+        new.allowed_previous().iter().map(move |previous| format!("{} to {}", previous.name(), new.name()))
+    };
+    DeliveryStatus::ALL.into_iter().flat_map(steps_to).collect()
 }
 
 /// Whether any message is stored. It reads one end of an index.

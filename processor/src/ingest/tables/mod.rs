@@ -8,5 +8,6 @@ pub mod notices;
 pub mod parking;
 pub mod progress;
 pub mod send_statuses;
+pub mod status_times;
 pub mod traffic;
 pub mod turn_messages;

@@ -95,3 +95,21 @@ async fn group_call_and_payment_statuses_never_set_the_delivery_status() -> Outc
     assert_eq!(system.sql("select count(*) from bustia.notices").await?, "2");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_status_writes_its_row_once_and_a_late_one_still_leaves_its_time() -> Outcome {
+    let (system, person) = (System::start().await?, customer(1));
+    let counting = "create table writes as select 0 as count;
+                    create function tally() returns trigger language plpgsql as $$
+                    begin update public.writes set count = count + 1; return null; end $$;
+                    create trigger tally after update on bustia.message_rows for each row execute function tally()";
+    system.sql(counting).await?;
+    let row = "select count, status, delivered_at::time, read_at::time, status_seqs[2], status_seqs[3]
+               from writes, bustia.message_rows";
+    system.hear(&[person.status("a", T, "sent")]).await?;
+    system.hear(&[person.status("a", T + 2, "read")]).await?;
+    assert_eq!(system.sql(row).await?, "1|read||00:00:02||2");
+    system.hear(&[person.status("a", T + 1, "delivered")]).await?;
+    assert_eq!(system.sql(row).await?, "2|read|00:00:01|00:00:02|3|2");
+    Ok(())
+}
