@@ -67,7 +67,7 @@ impl Reteller {
             told.extend(all.into_iter().map(|event| Event { cause: Some(item), ..event }));
         }
         told.retain(|event| event.kind.is_among(&self.destination.types));
-        let outgoing = payloads::write(conn, &told, messages, Telling::Again).await?;
+        let outgoing = payloads::write(conn, &told, Telling::Again).await?;
         Ok(outbox::add_replayed(conn, &self.destination.name, &outgoing).await.map(|_| outgoing.len())?)
     }
 

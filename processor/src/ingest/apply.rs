@@ -61,20 +61,19 @@ pub(super) async fn under(
         connect::plan_afresh(conn).await?;
     }
 
-    // 3. Run the guarded updates, on rows that are now locked, and read what events will show of those rows.
-    //    Then, last, lock the people concerned, and decide who is who.
-    let wanted_events = if mode.emits_events { policy.wanted_events.as_slice() } else { &[] };
+    // 3. Run the guarded updates, on rows that are now locked. Then, last, lock the people concerned, and decide
+    //    who is who.
     let guarded =
         DeliveryStatus::ALL.map(|status| status_guard::advance(conn, status, written.awaiting(status)));
-    let (advanced, shown, decided) = in_order!(
+    let (advanced, decided) = in_order!(
         pipeline::each(guarded),
-        Messages::read(conn, events::messages_to_show(&written, wanted_events)),
         locking::decide(conn, mode.locking, written.concerned(&screened.kept), &batch.sightings)
     )?;
     let mut decided = decided?;
     written.advanced(advanced.concat());
     if mode.is_catch_up {
-        written.repeat_statuses(&shown);
+        let with_status = batch.messages.iter().filter(|row| row.status.is_some());
+        written.repeat_statuses(&Messages::read(conn, with_status.map(|row| row.wamid()).collect()).await?);
     }
 
     // 4. Create, update and merge leads, bring their conversations up to date, and tell whoever asked.
@@ -85,12 +84,17 @@ pub(super) async fn under(
     let changed_leads = decided.write(conn, &batch.sightings, &changes, mode.rewrites).await?;
     let people = decided.people;
     let handed_over = handovers::to_staff(conn, &written).await?;
+    let wanted_events = if mode.emits_events { policy.wanted_events.as_slice() } else { &[] };
     if !wanted_events.is_empty() {
-        outbox::regroup(conn, events::regrouped(&people)).await?;
         let causes = Causes::among(&screened.kept);
         let causes = if mode.is_catch_up { causes.with_later_copies(&screened.kept) } else { causes };
         let events = events::describe(&causes, &written, &people, wanted_events);
-        payloads::queue(conn, &events, shown, &mode.audience).await?;
+        let (regrouped, queued) = futures_util::join!(
+            outbox::regroup(conn, events::regrouped(&people)),
+            payloads::queue(conn, &events, &mode.audience)
+        );
+        regrouped?;
+        queued?;
         handovers::announce(conn, &handed_over).await?;
     }
 

@@ -153,7 +153,8 @@ impl<'a> Written<'a> {
     pub fn repeat_statuses(&mut self, stored: &Messages) {
         for row in &mut self.rows {
             let standing = stored.get(row.message.wamid()).and_then(|message| message.status.as_deref());
-            row.repeats_status = standing == row.message.status.map(DeliveryStatus::name);
+            row.repeats_status =
+                standing.is_some() && standing == row.message.status.map(DeliveryStatus::name);
         }
     }
 

@@ -118,18 +118,6 @@ pub async fn merged_into(mut conn: &Conn, ids: Vec<PersonId>) -> QueryResult<Vec
     leads::table.filter(leads::merged_into.eq_any(ids)).select(LeadRow::as_select()).load(&mut conn).await
 }
 
-/// By wamid, for those of the messages that have a lead.
-pub async fn leads_of_messages(mut conn: &Conn, wamids: Vec<&str>) -> QueryResult<HashMap<String, LeadRow>> {
-    if wamids.is_empty() {
-        return Ok(HashMap::new());
-    }
-    let joined = messages::table.inner_join(leads::table.on(leads::id.nullable().eq(messages::lead_id)));
-    let rows = joined
-        .filter(messages::wamid.eq_any(wamids))
-        .select((messages::wamid.assume_not_null(), LeadRow::as_select()));
-    Ok(rows.load::<(String, LeadRow)>(&mut conn).await?.into_iter().collect())
-}
-
 /// The person who holds a key now.
 pub async fn holder(mut conn: &Conn, key: &Key) -> QueryResult<Option<PersonId>> {
     let query = statement!("holder").bind("key", key).bind("erased", ERASED).bind("end", Time::END);

@@ -13,7 +13,7 @@ use diesel_async::RunQueryDsl;
 
 use super::Burst;
 use crate::ingest::Audience;
-use crate::ingest::announce::payloads::{self, Messages};
+use crate::ingest::announce::payloads;
 use crate::media::queries::with_files;
 use crate::people::conversations;
 use crate::people::lookup::{self, Only};
@@ -61,8 +61,7 @@ pub async fn make(mut conn: &Conn, burst: &Burst) -> anyhow::Result<()> {
         particulars: Some(turn),
         ..Event::new(EventType::TurnReady, Time::now())
     };
-    payloads::queue(conn, &[event], Messages::default(), &Audience::Only(vec![burst.destination.clone()]))
-        .await
+    payloads::queue(conn, &[event], &Audience::Only(vec![burst.destination.clone()])).await
 }
 
 /// All that was said apart from the turn and the next. That includes a reply which crossed the turn's messages.

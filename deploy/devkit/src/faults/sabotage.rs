@@ -40,11 +40,11 @@ impl Sabotage {
                 "Some(Cause::Unclear)) => State::Queued",
             )],
             Self::AnswerBeforeShipping => &[("app/journaling.rs", "Ok(match journal.ship().await {", "Ok(match journal.state().await {")],
-Self::NoAlarm => &[("alarms/incidents.rs", "limit(STANDING_READ)", "limit(0)")],
+            Self::NoAlarm => &[("alarms/incidents.rs", "limit(STANDING_READ)", "limit(0)")],
             Self::DoubledEvents => &[(
                 "ingest/apply.rs",
-                "payloads::queue(conn, &events, shown, &mode.audience).await?;",
-                "payloads::queue(conn, &events, shown, &mode.audience).await?;
+                "queued?;",
+                "queued?;
                  let again: Vec<_> = events.into_iter().map(|event| bustia_rules::event::Event { cause: None, ..event }).collect();
                  payloads::announce(conn, &again).await?;",
             )],

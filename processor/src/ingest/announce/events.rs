@@ -12,18 +12,6 @@ use super::causes::{Causes, Fact};
 use crate::ingest::outcome::{Row, Written};
 use itertools::Itertools;
 
-/// The wamids that may get an event. Which statuses do is known only after the guard has run.
-pub fn messages_to_show<'a>(written: &Written<'a>, wanted: &[String]) -> Vec<&'a str> {
-    let wants_statuses = EventType::MessageStatusChanged.is_among(wanted);
-    let may_show = |row: &&Row| {
-        (wants_statuses && row.message.status.is_some())
-            || about_content(row).iter().any(|event| event.kind.is_among(wanted))
-    };
-    let of_members =
-        written.new_member_statuses.iter().filter(|_| wants_statuses).map(|(_, row)| row.wamid.as_str());
-    written.rows.iter().filter(may_show).map(|row| row.message.wamid()).chain(of_members).collect()
-}
-
 /// In the order of their causes.
 pub fn describe<'a>(
     causes: &Causes<'a>,

@@ -7,6 +7,7 @@ use bustia_rules::item::{Arrival, Item};
 use bustia_rules::party::PersonId;
 use chrono::DateTime;
 use diesel::QueryResult;
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -15,7 +16,7 @@ use super::outbox::{self, Outgoing};
 use crate::people::lookup;
 use crate::people::person_locks::Whom;
 use crate::people::rows::{LeadRow, Message};
-use crate::postgres::{Conn, in_order};
+use crate::postgres::Conn;
 
 #[derive(Serialize)]
 struct Payload<'a> {
@@ -45,18 +46,10 @@ struct Data<'a> {
     particulars: Option<&'a Particulars<'a>>,
 }
 
-/// The messages that events may show, by wamid. Each is read once, however many events show it.
-#[derive(Default)]
+/// The messages that events show, by wamid. Each is read once, however many events show it.
 pub struct Messages(HashMap<String, Message>);
 
-/// The leads that events show.
-struct Leads {
-    by_id: HashMap<PersonId, LeadRow>,
-    by_wamid: HashMap<String, LeadRow>,
-}
-
 impl Messages {
-    /// It needs only the locks on their rows, so it is done before any person is locked.
     pub async fn read(conn: &Conn, wamids: Vec<&str>) -> QueryResult<Self> {
         lookup::messages(conn, wamids).await.map(Self)
     }
@@ -85,74 +78,53 @@ impl Messages {
         })
     }
 
+    fn lead_of(&self, event: &Event) -> Option<PersonId> {
+        event.lead_id.or_else(|| self.0.get(event.wamid?)?.lead_id)
+    }
+
     fn target_of(&self, event: &Event) -> Option<&str> {
         self.0.get(event.wamid?)?.reply_to.as_deref()
     }
 }
 
-impl Leads {
-    async fn read(conn: &Conn, events: &[Event<'_>], messages: &Messages) -> QueryResult<Self> {
-        let (ids, wamids) =
-            (events.iter().filter_map(|event| event.lead_id), messages.0.keys().map(String::as_str));
-        let (by_id, by_wamid) =
-            in_order!(lookup::leads(conn, ids.collect()), lookup::leads_of_messages(conn, wamids.collect()))?;
-        Ok(Self { by_id, by_wamid })
-    }
-}
-
 /// The caller has written the leads, and has them locked.
-pub async fn queue(
-    conn: &Conn,
-    events: &[Event<'_>],
-    messages: Messages,
-    audience: &Audience,
-) -> anyhow::Result<()> {
-    Ok(outbox::add(conn, &write(conn, events, messages, Telling::First).await?, audience).await.map(drop)?)
+pub async fn queue(conn: &Conn, events: &[Event<'_>], audience: &Audience) -> anyhow::Result<()> {
+    Ok(outbox::add(conn, &write(conn, events, Telling::First).await?, audience).await.map(drop)?)
 }
 
 pub async fn write<'a>(
     conn: &Conn,
     events: &[Event<'a>],
-    mut messages: Messages,
     telling: Telling,
 ) -> anyhow::Result<Vec<Outgoing<'a>>> {
-    if events.is_empty() {
-        return Ok(Vec::new());
-    }
+    let mut messages = Messages::read(conn, events.iter().filter_map(|event| event.wamid).collect()).await?;
     messages.read_targets(conn, events).await?;
-    let leads = &Leads::read(conn, events, &messages).await?;
-    for (wamid, message) in &mut messages.0 {
-        message.lead_id = leads.by_wamid.get(wamid).map(|lead| lead.id);
-    }
+    let lead_ids = events.iter().filter_map(|event| messages.lead_of(event)).sorted_unstable().dedup();
+    let leads = lookup::leads(conn, lead_ids.collect()).await?;
     let told = events.iter().filter(|event| !messages.is_from_a_stranger(event));
-    Ok(told.map(|event| write_out(event, &messages, leads, telling)).collect::<Result<_, _>>()?)
+    Ok(told.map(|event| write_out(event, &messages, &leads, telling)).collect::<Result<_, _>>()?)
 }
 
 /// For events that come from no webhook. It locks the people concerned.
 pub async fn announce(conn: &Conn, events: &[Event<'_>]) -> anyhow::Result<()> {
-    let wamids: Vec<_> = events.iter().filter_map(|event| event.wamid).collect();
     let concerned = Whom {
         leads: events.iter().filter_map(|event| event.lead_id).collect(),
         keys: events.iter().filter_map(|event| event.party).collect(),
-        wamids: wamids.clone(),
+        wamids: events.iter().filter_map(|event| event.wamid).collect(),
         ..Whom::default()
     };
     concerned.hold(conn).await?;
-    let messages = Messages::read(conn, wamids).await?;
-    queue(conn, events, messages, &Audience::All).await
+    queue(conn, events, &Audience::All).await
 }
 
 fn write_out<'a>(
     event: &Event<'a>,
     messages: &Messages,
-    leads: &Leads,
+    leads: &HashMap<PersonId, LeadRow>,
     telling: Telling,
 ) -> serde_json::Result<Outgoing<'a>> {
     let own = event.wamid.and_then(|wamid| messages.0.get(wamid));
-    let lead = match event.lead_id {
-        Some(id) => leads.by_id.get(&id),
-        None => event.wamid.and_then(|wamid| leads.by_wamid.get(wamid)),
-    };
+    let lead = messages.lead_of(event).and_then(|id| leads.get(&id));
     let target = || messages.0.get(messages.target_of(event)?);
     let data = Data {
         lead: Some(lead).filter(|_| !matches!(event.particulars, Some(Particulars::Erasure(_)))),
