@@ -11,9 +11,9 @@ select m.wamid,
        m.group_id,
        m.direction,
        m.type,
-       case when revoked.at is null and m.content_rank < 55 then
+       case when amendments.revoked_at is null and m.content_rank < 55 then
        coalesce((select edit.body from bustia.message_rows edit
-                 where edit.type = 'edit' and (edit.reply_to = m.wamid or edit.reply_alias = m.alias)
+                 where amendments.exist and edit.type = 'edit' and (edit.reply_to = m.wamid or edit.reply_alias = m.alias)
                    and edit.direction = m.direction and (m.direction = 'outbound' or edit.party = m.party or exists (
                        select from bustia.identities where key = edit.party and person = holder.person))
                  order by edit.content_rank = 35, edit.occurred_at desc, edit.body collate "C" desc nulls last limit 1),
@@ -34,19 +34,19 @@ select m.wamid,
        m.pricing::jsonb as pricing,
        m.callback_data,
        (select max(edit.occurred_at) filter (where edit.type = 'edit') from bustia.message_rows edit
-        where edit.type = 'edit' and (edit.reply_to = m.wamid or edit.reply_alias = m.alias)
+        where amendments.exist and edit.type = 'edit' and (edit.reply_to = m.wamid or edit.reply_alias = m.alias)
                    and edit.direction = m.direction and (m.direction = 'outbound' or edit.party = m.party or exists (
                        select from bustia.identities where key = edit.party and person = holder.person))) as edited_at,
-       case when m.type is distinct from 'edit' then revoked.at end as revoked_at,
+       case when m.type is distinct from 'edit' then amendments.revoked_at end as revoked_at,
        -- A removal has no body, and comes first in a tie.
        (select array_agg(latest.body order by latest.body collate "C") filter (where latest.body is not null)
         from (select distinct on (r.direction, case r.direction when 'inbound' then coalesce(i.person::text, r.party) end) r.body
               from bustia.message_rows r
               left join bustia.identities i on i.key = r.party and r.occurred_at > i.since and r.occurred_at <= i.until
-              where r.type = 'reaction' and (r.reply_to = m.wamid or r.reply_alias = m.alias)
+              where amendments.exist and r.type = 'reaction' and (r.reply_to = m.wamid or r.reply_alias = m.alias)
               order by r.direction, case r.direction when 'inbound' then coalesce(i.person::text, r.party) end,
                        r.content_rank = 35, r.occurred_at desc, r.body collate "C" desc nulls first) latest) as reactions,
-       case when revoked.at is null and m.content_rank < 55 then m.payload end as payload,
+       case when amendments.revoked_at is null and m.content_rank < 55 then m.payload end as payload,
        coalesce(m.received_at, m.occurred_at) as received_at,
        m.standby,
        case when m.content_rank >= 55 then to_timestamp((m.payload ->> 'redacted_at')::bigint) end as redacted_at,
@@ -54,18 +54,22 @@ select m.wamid,
 from bustia.message_rows m
 left join bustia.identities holder
        on holder.key = m.party and m.occurred_at > holder.since and m.occurred_at <= holder.until and holder.is_lead
--- An edit is hidden with the message that it edits.
+-- Few messages have an edit, a revoke or a reaction, so one look-up spares the rest. An edit is hidden with the message
+-- that it edits.
 left join lateral (
-    select min(revoke.occurred_at) filter (where revoke.type = 'revoke') as at from bustia.message_rows revoke
-    where revoke.type = 'revoke'
-      and (revoke.reply_to = case m.type when 'edit' then coalesce(
+    select count(*) > 0 as exist,
+           min(later.occurred_at) filter (
+               where later.type = 'revoke' and later.direction = m.direction
+                 and (m.direction = 'outbound' or later.party = m.party or exists (
+                     select from bustia.identities where key = later.party and person = holder.person))) as revoked_at
+    from bustia.message_rows later
+    where later.type in ('edit', 'revoke', 'reaction')
+      and (later.reply_to = case m.type when 'edit' then coalesce(
                (select wamid from bustia.message_rows where wamid = m.reply_to or alias = m.reply_alias limit 1), m.reply_to)
                else m.wamid end
-           or revoke.reply_alias = case m.type when 'edit' then
+           or later.reply_alias = case m.type when 'edit' then
                (select alias from bustia.message_rows where wamid = m.reply_to or alias = m.reply_alias limit 1)
-               else m.alias end)
-      and revoke.direction = m.direction and (m.direction = 'outbound' or revoke.party = m.party or exists (
-          select from bustia.identities where key = revoke.party and person = holder.person))) revoked on true;
+               else m.alias end)) amendments on true;
 
 comment on column bustia.messages.redacted_at is 'When its content was removed for good, on request.';
 comment on column bustia.messages.revoked_at is 'When its sender deleted it for everyone. It then shows no body and no payload.';
