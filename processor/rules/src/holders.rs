@@ -151,6 +151,21 @@ impl Holders {
         holder.news_at = holder.news_at.max(sighting.is_news.then_some(sighting.at));
     }
 
+    /// Whether learning it would change nothing. This needs only the identities of its key, and its own links.
+    pub fn knows(&self, sighting: &Sighting) -> bool {
+        let is_known = |identity: &Identity| {
+            let mut merged = identity.profile.clone();
+            merged.merge(&sighting.profile);
+            merged == identity.profile
+        };
+        self.identity_at(&sighting.key.at(sighting.at)).is_some_and(is_known)
+            && sighting.links.iter().all(|link| self.links.covers(link))
+    }
+
+    pub fn identity_at(&self, end: &End) -> Option<&Identity> {
+        Some(&self.all.get(self.find(end)?)?.identity)
+    }
+
     /// After a split, linked holders can be different people. Which side a link then serves depends on all of
     /// them, so they must all be read.
     pub fn has_split(&self) -> bool {

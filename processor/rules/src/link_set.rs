@@ -38,14 +38,18 @@ impl LinkSet {
         self.by_key().flatten()
     }
 
+    /// Whether adding it would change nothing.
+    pub fn covers(&self, new: &Link) -> bool {
+        let spans = |link: &Link| link.own.at <= new.own.at && link.last_at >= new.last_at;
+        self.of(&new.own.key).iter().any(|link| joins_up(link, new) && spans(link))
+    }
+
     pub fn add(&mut self, new: &Link) {
-        let covers = |link: &Link| link.own.at <= new.own.at && link.last_at >= new.last_at;
-        let is_same = |link: &Link| link.is_same_row(new) || link.is_same_spell(new);
-        if self.of(&new.own.key).iter().any(|link| is_same(link) && covers(link)) {
+        if self.covers(new) {
             return;
         }
         let (links, mut whole) = (self.touch(&new.own.key), new.clone());
-        for part in links.extract_if(.., |link| is_same(link)) {
+        for part in links.extract_if(.., |link| joins_up(link, new)) {
             (whole.own.at, whole.other.at) =
                 (whole.own.at.min(part.own.at), whole.other.at.min(part.other.at));
             whole.last_at = whole.last_at.max(part.last_at);
@@ -77,4 +81,8 @@ impl LinkSet {
         self.stored.entry(key.clone()).or_insert_with(|| links.clone());
         links
     }
+}
+
+fn joins_up(link: &Link, new: &Link) -> bool {
+    link.is_same_row(new) || link.is_same_spell(new)
 }

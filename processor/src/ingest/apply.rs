@@ -9,6 +9,7 @@ use super::announce::payloads::{self, Messages};
 use super::announce::{events, outbox};
 use super::outcome::{Outcome, Written};
 use super::policy::{self, Policy};
+use super::routine::Recipients;
 use super::sorted::SortedItems;
 use super::tables::{
     group_statuses, handovers, media_offers, messages, notices, parking, send_statuses, turn_messages,
@@ -39,18 +40,18 @@ pub(super) async fn under(
 
     // 1. Drop what must not come back.
     let screened = screen::screen(conn, items, &policy, mode).await?;
-    let stops = [stops::among(&screened.kept, &mode.stop_words), screened.stops.clone()].concat();
-    let batch = SortedItems::new(&screened.kept, &stops, policy.purged_before);
+    let batch = SortedItems::new(&screened.kept, policy.purged_before);
 
     // 2. Store the facts. Each statement is sorted and always comes in this place, so batches that
     //    overlap wait for each other and never deadlock.
-    let (_, changed, new_member_statuses, _, new_notices, parked) = in_order!(
+    let (_, changed, new_member_statuses, _, new_notices, parked, recipients) = in_order!(
         send_statuses::note_statuses(conn, &batch.of_sends),
         messages::upsert(conn, &batch.messages, mode.rewrites),
         group_statuses::upsert(conn, &batch.member_statuses),
         media_offers::enqueue(conn, &batch.media),
         notices::upsert(conn, &batch.notices),
         parking::park(conn, &batch.dead_letters),
+        Recipients::read(conn, &screened.kept),
     )?;
     let mut written = Written::new(&batch, changed, new_member_statuses, new_notices);
 
@@ -63,11 +64,16 @@ pub(super) async fn under(
 
     // 3. Run the guarded updates, on rows that are now locked. Then, last, lock the people concerned, and decide
     //    who is who.
+    let is_routine =
+        |item: &&Item| !mode.rewrites && recipients.learn_nothing_from(item) && !written.has_moved(item);
+    let telling: Vec<_> = screened.kept.iter().copied().filter(|item| !is_routine(item)).collect();
+    let stops = [stops::among(&telling, &mode.stop_words), screened.stops.clone()].concat();
+    let sightings: Vec<_> = telling.iter().flat_map(|item| &item.sightings).chain(&stops).collect();
     let guarded =
         DeliveryStatus::ALL.map(|status| status_guard::advance(conn, status, written.awaiting(status)));
     let (advanced, decided) = in_order!(
         pipeline::each(guarded),
-        locking::decide(conn, mode.locking, written.concerned(&screened.kept), &batch.sightings)
+        locking::decide(conn, mode.locking, written.concerned(&telling), &sightings)
     )?;
     let mut decided = decided?;
     written.advanced(advanced.concat());
@@ -80,8 +86,8 @@ pub(super) async fn under(
     if !mode.emits_events && EventType::LeadUpdated.is_among(&policy.wanted_events) {
         lead_changes::set_muted(conn, true).await?;
     }
-    let changes = written.conversation_changes(&screened.kept);
-    let changed_leads = decided.write(conn, &batch.sightings, &changes, mode.rewrites).await?;
+    let changes = written.conversation_changes(&telling);
+    let changed_leads = decided.write(conn, &sightings, &changes, mode.rewrites).await?;
     let people = decided.people;
     let handed_over = handovers::to_staff(conn, &written).await?;
     let wanted_events = if mode.emits_events { policy.wanted_events.as_slice() } else { &[] };

@@ -8,6 +8,7 @@ mod commit;
 mod outcome;
 pub mod policy;
 pub mod preview;
+mod routine;
 pub mod screen;
 mod sorted;
 mod status_guard;

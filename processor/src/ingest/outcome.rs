@@ -158,9 +158,15 @@ impl<'a> Written<'a> {
         }
     }
 
-    /// The keys that the items name, and those under which their messages were already stored.
+    /// Whether the item's message is new, or may have a new place in a conversation.
+    pub fn has_moved(&self, item: &Item) -> bool {
+        self.row_of(item).and_then(|row| row.effect).is_some_and(|effect| effect.moved)
+    }
+
+    /// The keys that the items name, and those under which their messages are stored.
     pub fn concerned<'b>(&'b self, items: &[&'b Item]) -> Vec<&'b Key> {
-        let stored = self.rows.iter().flat_map(|row| row.party.iter().chain(row.message.party));
+        let rows = items.iter().filter_map(|item| self.row_of(item));
+        let stored = rows.flat_map(|row| row.party.iter().chain(row.message.party));
         items.iter().flat_map(|item| &item.keys).chain(stored).collect()
     }
 
@@ -179,10 +185,7 @@ impl<'a> Written<'a> {
             for Sighting { key, profile, .. } in &item.sightings {
                 touched.extend(profile.calls.keys().map(|phone_number_id| Touched { key, phone_number_id }));
             }
-            let Record::Message(message) = &item.record else { continue };
-            let Some(row) = self.index_of(&message.wamid).and_then(|index| self.rows.get(index)) else {
-                continue;
-            };
+            let Some(row) = self.row_of(item) else { continue };
             let has_moved = row.effect.is_some_and(|effect| effect.moved && !effect.inserted);
             if let Some(phone_number_id) = row.phone_number_id.as_deref().filter(|_| has_moved) {
                 // It may have been under another of the item's keys, which a split gave to another lead.
@@ -193,6 +196,11 @@ impl<'a> Written<'a> {
         touched.sort_unstable();
         touched.dedup();
         touched
+    }
+
+    fn row_of(&self, item: &Item) -> Option<&Row<'a>> {
+        let Record::Message(message) = &item.record else { return None };
+        self.rows.get(self.index_of(&message.wamid)?)
     }
 
     fn row(&mut self, wamid: &str) -> Option<&mut Row<'a>> {

@@ -2,7 +2,6 @@
 
 use bustia_rules::item::{DeadLetter, Item, MemberStatus, Record};
 use bustia_rules::message::{Merged, MessageItem};
-use bustia_rules::sighting::Sighting;
 use bustia_rules::time::{Period, Time};
 
 use super::tables::media_offers::Offered;
@@ -17,16 +16,12 @@ pub struct SortedItems<'a> {
     pub member_statuses: Vec<(Time, &'a MemberStatus)>,
     pub notices: Vec<Seen<'a>>,
     pub dead_letters: Vec<(&'a Item, &'a DeadLetter)>,
-    pub sightings: Vec<&'a Sighting>,
 }
 
 impl<'a> SortedItems<'a> {
     /// An item from before `purged_before` is not stored, but still tells who the lead is.
-    pub fn new(items: &[&'a Item], stops: &'a [Sighting], purged_before: Option<Time>) -> Self {
-        let mut batch = Self {
-            sightings: items.iter().flat_map(|item| &item.sightings).chain(stops).collect(),
-            ..Self::default()
-        };
+    pub fn new(items: &[&'a Item], purged_before: Option<Time>) -> Self {
+        let mut batch = Self::default();
         let mut messages = Vec::with_capacity(items.len());
         for item in items.iter().filter(|item| Some(item.at) >= purged_before) {
             match &item.record {

@@ -146,7 +146,5 @@ fn take_over(holders: &mut Holders, lead: PersonId, new: &End, leaving: &[End]) 
     }
     let is_another = |identity: &&Identity| !(identity.key == new.key && identity.period.contains(new.at));
     let both = [lead].into_iter().chain(other).flat_map(|id| decision::identities_of(holders, id));
-    let new_identity =
-        holders.find(new).and_then(|index| holders.all.get(index)).map(|holder| &holder.identity);
-    decision::ends(holders, new_identity.into_iter().chain(both.filter(is_another).filter(stays)))
+    decision::ends(holders, holders.identity_at(new).into_iter().chain(both.filter(is_another).filter(stays)))
 }

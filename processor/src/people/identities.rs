@@ -53,6 +53,14 @@ pub async fn around(mut conn: &Conn, keys: &[&Key]) -> QueryResult<Vec<Identity>
     Ok(rows.load(&mut conn).await?.into_iter().map(Identity::from).collect())
 }
 
+pub async fn of_keys(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<Identity>> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    let rows = identities::table.filter(identities::key.eq_any(keys)).select(Row::as_select());
+    Ok(rows.load(&mut conn).await?.into_iter().map(Identity::from).collect())
+}
+
 pub async fn of_person(mut conn: &Conn, person: PersonId) -> QueryResult<Vec<Identity>> {
     let rows =
         identities::table.filter(identities::person.eq(person)).order((identities::key, identities::since));

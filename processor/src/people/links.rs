@@ -42,6 +42,14 @@ pub async fn around(mut conn: &Conn, keys: &[&Key]) -> QueryResult<Vec<Link>> {
     Ok(rows.load(&mut conn).await?.into_iter().map(Link::from).collect())
 }
 
+pub async fn under(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<Vec<Link>> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    let rows = links::table.filter(links::key.eq_any(keys)).select(Row::as_select());
+    Ok(rows.load(&mut conn).await?.into_iter().map(Link::from).collect())
+}
+
 pub async fn save(mut conn: &Conn, changes: &LinkChanges) -> QueryResult<usize> {
     let rows: Vec<_> = changes.written.iter().chain(&changes.removed).collect();
     if rows.is_empty() {

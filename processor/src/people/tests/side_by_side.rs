@@ -53,3 +53,28 @@ async fn a_batch_that_proves_to_hold_a_merge_does_not_deadlock_with_one_that_wai
 
     system.shows("select count(*) from bustia.leads where merged_into is null", "1").await
 }
+
+/// Holds the person's lock in an open transaction, as a processor that is storing their message does.
+async fn busy_with(system: &System, key: &str) -> anyhow::Result<tokio_postgres::Client> {
+    let other = system.client().await?;
+    let sharing = format!("select pg_advisory_xact_lock_shared({}, 3)", 0x6275_7374);
+    other.batch_execute(&format!("begin; {sharing}; select bustia.lock_people('{{{key}}}')")).await?;
+    Ok(other)
+}
+
+#[tokio::test]
+async fn a_status_that_tells_nothing_new_about_a_lead_does_not_wait_for_them() -> Outcome {
+    let (system, person) = (System::start().await?, customer(1).with_user_id("ES.1"));
+    system.hear(&[person.text("a", T, "hello"), person.status("b", T + 1, "sent")]).await?;
+    let listener = system.listener(&["message.status_changed"]).await?;
+    let busy = busy_with(&system, "user:ES.1").await?;
+    system.hear(&[person.status("b", T + 2, "delivered")]).await?;
+    assert_eq!(system.event_types(&listener).await?, ["message.status_changed"]);
+    // This fails if the lock was got by ending its holder.
+    busy.batch_execute("commit").await?;
+
+    // One that does tell something is not passed over.
+    system.hear(&[customer(1).with_user_id("ES.2").status("b", T + 3, "read")]).await?;
+    assert_eq!(system.sql("select count(*) from bustia.identities where key = 'user:ES.2'").await?, "1");
+    Ok(())
+}
