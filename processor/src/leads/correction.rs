@@ -13,14 +13,20 @@ use bustia_rules::profile::{Profile, Source, Trust};
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 
+use super::locked::Locked;
 use super::{crm, decisions};
 use crate::people::rows::LeadRow;
 use crate::people::{lookup, phone_sightings, resolve};
 use crate::postgres::Conn;
 use crate::refusal::Refused;
 
-/// The caller has called [`decisions::lock`]. A refusal has changed nothing.
-pub async fn correct_phone(conn: &Conn, lead: &LeadRow, phone: &Phone) -> anyhow::Result<()> {
+/// A refusal has changed nothing.
+pub async fn correct_phone(
+    conn: &Conn,
+    locked: &Locked,
+    lead: &LeadRow,
+    phone: &Phone,
+) -> anyhow::Result<()> {
     let new = Key::phone(phone).at(Time::now());
     let is_taken = crm::current_leads(conn, vec![&new.key])
         .await?
@@ -33,12 +39,12 @@ pub async fn correct_phone(conn: &Conn, lead: &LeadRow, phone: &Phone) -> anyhow
         )
     );
 
-    let mut known = decisions::read(conn, &[lead.id], Some(&new.key)).await?;
+    let mut known = locked.read(conn, &[lead.id], Some(&new.key)).await?;
     let holders = &mut known.holders;
     let current = current_phone::of(&decision::identities_of(holders, lead.id), &holders.links);
     let old = current.map(|(old, _)| old.clone()).filter(|old| old.period.until == Time::END);
     if old.as_ref().is_some_and(|old| old.key == new.key) {
-        return decisions::conclude(conn, known, lead.id, &[], None).await.map(drop);
+        return decisions::conclude(conn, locked, known, lead.id, &[], None).await.map(drop);
     }
 
     let leaving = match &old {
@@ -52,7 +58,9 @@ pub async fn correct_phone(conn: &Conn, lead: &LeadRow, phone: &Phone) -> anyhow
     if !leaving.is_empty() {
         decision::part(holders, lead.id, &staying, &leaving, Heir::Whoever);
     }
-    decisions::conclude(conn, known, lead.id, &Vec::from_iter(&choice), leaving.first()).await.map(drop)
+    decisions::conclude(conn, locked, known, lead.id, &Vec::from_iter(&choice), leaving.first())
+        .await
+        .map(drop)
 }
 
 /// Returns the identities that leave the lead.

@@ -9,13 +9,14 @@ use bustia_rules::phone::Phone;
 use bustia_rules::sighting::Sighting;
 use bustia_rules::time::Time;
 
+use super::locked::Locked;
 use crate::ingest::announce::{events, outbox, payloads};
 use crate::people::conversations::Changes;
+use crate::people::locking::NeedsEveryone;
 use crate::people::resolve::{self, Known};
 use crate::people::rows::LeadRow;
-use crate::people::{identities, lookup, merges};
-use crate::postgres::locks::{self, Lock};
-use crate::postgres::{Conn, in_order};
+use crate::people::{lookup, merges};
+use crate::postgres::Conn;
 use crate::refusal::Refused;
 
 /// What a split takes out of a lead.
@@ -34,24 +35,24 @@ struct Sides<'a> {
 /// Returns the survivor, which is `id` or the lead that `id` was merged into. Repeating it changes nothing.
 pub async fn merge(conn: &Conn, id: PersonId, other_id: PersonId) -> anyhow::Result<PersonId> {
     anyhow::ensure!(id != other_id, Refused::Conflict("a lead cannot be merged with itself"));
-    lock(conn).await?;
+    let locked = Locked::everyone(conn).await?;
     let lead = living(conn, id).await?.id;
     let other = lookup::living(conn, other_id).await?.ok_or(Refused::NoSuchOther(other_id))?.id;
     if lead != other {
-        let mut known = read(conn, &[lead, other], None).await?;
+        let mut known = locked.read(conn, &[lead, other], None).await?;
         let both = [lead, other].into_iter().flat_map(|id| decision::identities_of(&known.holders, id));
         let ends = decision::ends(&known.holders, both);
         decision::unite(&mut known.holders, &ends, Evidence::Merged);
-        conclude(conn, known, lead, &[], None).await?;
+        conclude(conn, &locked, known, lead, &[], None).await?;
     }
     Ok(lead)
 }
 
 /// Returns the lead that was split off.
 pub async fn split(conn: &Conn, id: PersonId, part: &Part) -> anyhow::Result<PersonId> {
-    lock(conn).await?;
+    let locked = Locked::everyone(conn).await?;
     let lead = living(conn, id).await?;
-    let mut known = read(conn, &[lead.id], None).await?;
+    let mut known = locked.read(conn, &[lead.id], None).await?;
     let own = decision::identities_of(&known.holders, lead.id);
     let (sides, heir, created_at) = match part {
         Part::Key(key) => {
@@ -85,7 +86,7 @@ pub async fn split(conn: &Conn, id: PersonId, part: &Part) -> anyhow::Result<Per
         merges::undo(conn, lead.id, id).await?;
         outbox::take_back(conn, id).await?;
     }
-    conclude(conn, known, lead.id, &[], leaving.first())
+    conclude(conn, &locked, known, lead.id, &[], leaving.first())
         .await?
         .ok_or_else(|| anyhow::anyhow!("the split made no lead"))
 }
@@ -130,37 +131,21 @@ fn sides_without_journal<'a>(holders: &'a Holders, own: Vec<&'a Identity>, merge
     Sides { staying, leaving }
 }
 
-pub(super) async fn lock(conn: &Conn) -> diesel::QueryResult<()> {
-    in_order!(
-        Lock::Erasure.share_until_commit(conn),
-        Lock::People.hold_until_commit(conn),
-        locks::stop_waiting_for_rows(conn)
-    )
-    .map(drop)
-}
-
 pub(super) async fn living(conn: &Conn, id: PersonId) -> anyhow::Result<LeadRow> {
     Ok(lookup::living(conn, id).await?.ok_or(Refused::NoSuchLead(id))?)
-}
-
-/// The leads, whoever has held `also`, and their kin.
-pub(super) async fn read(conn: &Conn, leads: &[PersonId], also: Option<&Key>) -> diesel::QueryResult<Known> {
-    let mut theirs = Vec::new();
-    for lead in leads {
-        theirs.extend(identities::of_person(conn, *lead).await?);
-    }
-    resolve::read_kin(conn, theirs.iter().map(|identity| &identity.key).chain(also).collect()).await
 }
 
 /// Writes what was decided about `lead`, and announces it. Returns the lead of `parted`, if it has one.
 pub(super) async fn conclude(
     conn: &Conn,
+    locked: &Locked,
     known: Known,
     lead: PersonId,
     sightings: &[&Sighting],
     parted: Option<&End>,
 ) -> anyhow::Result<Option<PersonId>> {
     let mut decided = resolve::decide(conn, known, Some(lead)).await?;
+    anyhow::ensure!(matches!(locked, Locked::Everyone) || !decided.has_merge(), NeedsEveryone);
     decided.write(conn, sightings, &Changes::default(), true).await?;
 
     let is_parted = |identity: &&Identity| {

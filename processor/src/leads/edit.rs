@@ -6,14 +6,14 @@ use bustia_rules::typed_phone::Unreadable;
 
 use super::correction::correct_phone;
 use super::crm::{self, CrmFields, Overwrite};
+use super::locked::Locked;
 use super::upsert::ERASED;
 use super::{decisions, lead_edits};
-use crate::ingest::{Mode, screen};
+use crate::ingest::{Locking, Mode, screen};
 use crate::people::person_locks::Whom;
 use crate::people::rows::LeadRow;
 use crate::people::typed_numbers;
 use crate::postgres::Conn;
-use crate::postgres::locks::{self, Lock};
 use crate::refusal::Refused;
 
 pub struct Edit {
@@ -28,21 +28,24 @@ pub struct Edit {
 
 /// Returns the living lead that `id` stands for.
 pub async fn apply(conn: &Conn, id: PersonId, edit: &Edit, mode: &Mode) -> anyhow::Result<PersonId> {
-    if edit.phone.is_some() || edit.clears_name {
-        decisions::lock(conn).await?;
-    } else {
-        let external_ids = Vec::from_iter(edit.fields.external_id.as_deref());
-        Lock::Erasure.share_until_commit(conn).await?;
-        Whom { leads: vec![id], external_ids, ..Whom::default() }.hold(conn).await?;
-        locks::stop_waiting_for_rows(conn).await?;
-    }
+    let new_key = edit.phone.as_ref().map(Key::phone);
+    let whom = Whom {
+        leads: vec![id],
+        keys: Vec::from_iter(&new_key),
+        external_ids: Vec::from_iter(edit.fields.external_id.as_deref()),
+        ..Whom::default()
+    };
+    let locked = match mode.locking {
+        Locking::Concerned => Locked::kin_of(conn, whom).await?,
+        Locking::Everyone => Locked::everyone(conn).await?,
+    };
     let lead = decisions::living(conn, id).await?;
     if let Some(phone) = &edit.phone {
-        set_phone(conn, &lead, phone, edit.consented_again, mode).await?;
+        set_phone(conn, &locked, &lead, phone, edit.consented_again, mode).await?;
     }
     if edit.clears_name {
         lead_edits::unpin(conn, lead.id, "name").await?;
-        derive_again(conn, lead.id).await?;
+        derive_again(conn, &locked, lead.id).await?;
     }
     if edit.clears_external_id {
         crm::clear_external_id(conn, lead.id).await?;
@@ -61,7 +64,7 @@ pub async fn apply(conn: &Conn, id: PersonId, edit: &Edit, mode: &Mode) -> anyho
 /// Makes a phone that was set in SQL a correction. Text that is no number stays, pinned, and changes no identity.
 /// If the correction is refused, the lead gets its phone back, and this returns the reason.
 pub async fn follow(conn: &Conn, id: PersonId, mode: &Mode) -> anyhow::Result<Option<Refused>> {
-    decisions::lock(conn).await?;
+    let locked = Locked::everyone(conn).await?;
     if !lead_edits::take(conn, id).await? {
         return Ok(None);
     }
@@ -69,7 +72,8 @@ pub async fn follow(conn: &Conn, id: PersonId, mode: &Mode) -> anyhow::Result<Op
     if let Some(typed) = lead_edits::pinned_phone(conn, id).await? {
         match typed_numbers::read(conn, &typed, None).await? {
             Ok(phone) => {
-                match set_phone(conn, &decisions::living(conn, id).await?, &phone, false, mode).await {
+                match set_phone(conn, &locked, &decisions::living(conn, id).await?, &phone, false, mode).await
+                {
                     Ok(()) => return Ok(None),
                     Err(error) => refusal = Some(error.downcast()?),
                 }
@@ -83,13 +87,14 @@ pub async fn follow(conn: &Conn, id: PersonId, mode: &Mode) -> anyhow::Result<Op
             Err(_) => {}
         }
     }
-    derive_again(conn, id).await?;
+    derive_again(conn, &locked, id).await?;
     Ok(refusal)
 }
 
 /// From here on the lead's identities say what its phone is, so the column needs no pin.
 async fn set_phone(
     conn: &Conn,
+    locked: &Locked,
     lead: &LeadRow,
     phone: &Phone,
     consented_again: bool,
@@ -101,9 +106,9 @@ async fn set_phone(
     if has_no_lead && !consented_again && !screen::erased_among(conn, &key, mode).await?.is_empty() {
         return Err(Refused::Conflict(ERASED).into());
     }
-    correct_phone(conn, lead, phone).await
+    correct_phone(conn, locked, lead, phone).await
 }
 
-async fn derive_again(conn: &Conn, id: PersonId) -> anyhow::Result<()> {
-    decisions::conclude(conn, decisions::read(conn, &[id], None).await?, id, &[], None).await.map(drop)
+async fn derive_again(conn: &Conn, locked: &Locked, id: PersonId) -> anyhow::Result<()> {
+    decisions::conclude(conn, locked, locked.read(conn, &[id], None).await?, id, &[], None).await.map(drop)
 }

@@ -8,6 +8,7 @@ pub mod edit;
 pub mod job;
 mod lead_edits;
 mod lead_feed;
+mod locked;
 pub mod routes;
 #[cfg(test)]
 mod tests;

@@ -58,6 +58,5 @@ pub async fn decide(
     }
     sightings.iter().for_each(|sighting| holders.learn(sighting));
     let decided = resolve::decide(conn, Known { holders, new_ids: new_ids.in_lane(lane) }, None).await?;
-    let has_merge = decided.people.iter().any(|person| !person.absorbed.is_empty());
-    Ok(if has_merge { Err(NeedsEveryone) } else { Ok(decided) })
+    Ok(if decided.has_merge() { Err(NeedsEveryone) } else { Ok(decided) })
 }

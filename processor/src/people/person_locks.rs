@@ -17,18 +17,19 @@ struct Lane {
     lane: i64,
 }
 
-/// Locks everyone who ever held one of the keys, until the transaction ends. Returns a lane for new ids that no
-/// other transaction has, unless all are taken.
+/// Locks everyone who ever held one of the keys, until the transaction ends. Returns what [`take_lane`] does.
 pub async fn hold(conn: &Conn, keys: Vec<&Key>) -> QueryResult<Option<i64>> {
     let locking = Statement::new("select bustia.lock_people($keys)").bind("keys", keys);
-    let free_lane = statement!("take_id_lane").bind("owner", OWNER_OF_ID_LANES).bind("lanes", LANES);
-    let (.., lanes) = in_order!(Lock::People.share_until_commit(conn), locking.run(conn), async {
-        free_lane.load::<Lane>(&mut { conn }).await
-    },)?;
-    Ok(lanes.first().map(|free| free.lane))
+    Ok(in_order!(Lock::People.share_until_commit(conn), locking.run(conn), take_lane(conn))?.2)
 }
 
-/// Whom a change concerns, where it can neither merge nor split anyone.
+/// A lane for new ids that no other transaction has, unless all are taken.
+pub async fn take_lane(mut conn: &Conn) -> QueryResult<Option<i64>> {
+    let taking = statement!("take_id_lane").bind("owner", OWNER_OF_ID_LANES).bind("lanes", LANES);
+    Ok(taking.load::<Lane>(&mut conn).await?.first().map(|free| free.lane))
+}
+
+/// Whom a change concerns, where it merges nobody.
 #[derive(Default)]
 pub struct Whom<'a> {
     pub leads: Vec<PersonId>,

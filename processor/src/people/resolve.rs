@@ -78,6 +78,10 @@ pub async fn decide(conn: &Conn, known: Known, favourite: Option<PersonId>) -> Q
 }
 
 impl Decided {
+    pub fn has_merge(&self) -> bool {
+        self.people.iter().any(|person| !person.absorbed.is_empty())
+    }
+
     /// Returns the ids of the leads that were created or changed.
     pub async fn write(
         &mut self,

@@ -26,7 +26,7 @@ pub enum Lock {
     /// Shared by every ingest; held alone to erase, so that nothing in flight can miss the erasure.
     Erasure = 2,
     /// Shared by those who lock single people. Held alone for a merge or a split, whose members are only known
-    /// after reading, as when a phone is corrected.
+    /// after reading.
     People = 3,
     CatchUp = 4,
     /// Held, outside any transaction, by whoever changes the archive's files.

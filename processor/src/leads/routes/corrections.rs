@@ -9,9 +9,11 @@ use serde_with::rust::double_option;
 use utoipa::ToSchema;
 
 use super::leads;
+use crate::ingest::Mode;
 use crate::leads::crm::CrmFields;
 use crate::leads::decisions::{self, Part};
 use crate::leads::edit::{self, Edit};
+use crate::people::locking;
 use crate::people::lookup::{self, Lead};
 use crate::web::State;
 use crate::web::problem::Problem;
@@ -94,7 +96,11 @@ pub async fn change(
             consented_at: change.consented_at,
         })?,
     };
-    show(&state, state.write(async |conn| edit::apply(conn, *id, &edit, &state.quiet).await).await?).await
+    let living = locking::fewest_first(async |locking| {
+        let mode = Mode { locking, ..state.quiet.clone() };
+        state.write(async |conn| edit::apply(conn, *id, &edit, &mode).await).await
+    });
+    show(&state, living.await?).await
 }
 
 /// Merge another lead into this one

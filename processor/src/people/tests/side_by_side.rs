@@ -78,3 +78,16 @@ async fn a_status_that_tells_nothing_new_about_a_lead_does_not_wait_for_them() -
     assert_eq!(system.sql("select count(*) from bustia.identities where key = 'user:ES.2'").await?, "1");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_phone_is_corrected_again_and_again_while_another_person_is_being_stored() -> Outcome {
+    let system = System::start().await?;
+    let api = Api::start(&system).await?;
+    let (_, lead) = api.post("/v1/leads", json!({"phone": "+34600000001"})).await?;
+    let _busy = busy_with(&system, "phone:34600000009").await?;
+    for phone in ["34600000002", "34600000003", "34600000001"] {
+        let (status, changed) = api.patch(&lead, json!({"phone": format!("+{phone}")})).await?;
+        assert_eq!((status, &changed["id"], changed["phone"].as_str()), (200, &lead["id"], Some(phone)));
+    }
+    Ok(())
+}
