@@ -8,11 +8,11 @@ use chrono::{DateTime, TimeDelta, Utc};
 use futures_util::future::join_all;
 use serde_json::Value;
 
+use super::calls;
 use super::queries::{self, NewSend};
 use crate::ingest::{Mode, screen};
 use crate::people::conversations::{self, Conversation};
 use crate::people::lookup;
-use crate::postgres::locks::Lock;
 use crate::postgres::{Conn, in_order, wake};
 use crate::refusal::Refused;
 
@@ -48,8 +48,7 @@ pub async fn queue_all(
     mode: &Mode,
 ) -> anyhow::Result<Vec<Result<SendInfo, Refused>>> {
     let ids = || requests.iter().map(|request| request.id.as_str()).collect();
-    let ((), repeats) =
-        in_order!(Lock::Erasure.share_until_commit(conn), queries::request_digests(conn, ids()))?;
+    let ((), repeats) = in_order!(calls::begin(conn), queries::request_digests(conn, ids()))?;
     let add = async |request: &Request| {
         if repeats.contains_key(&request.id) {
             return Ok(Ok(()));

@@ -43,5 +43,8 @@ pub async fn covers_lead(mut conn: &Conn, id: PersonId) -> QueryResult<bool> {
 
 pub async fn marks_among(mut conn: &Conn, hashes: Vec<&[u8]>) -> QueryResult<Vec<(Vec<u8>, Period)>> {
     use erased_marks::{hash, since, table, until};
+    if hashes.is_empty() {
+        return Ok(Vec::new());
+    }
     table.filter(hash.eq_any(hashes)).select((hash, (since, until))).load(&mut conn).await
 }
