@@ -82,7 +82,10 @@ pub async fn shown(mut conn: &Conn, ids: Vec<&str>) -> QueryResult<Vec<SendInfo>
         called_at,
         author,
     );
-    table.filter(id.eq_any(ids)).order(created_at).select(columns).load(&mut conn).await
+    let mut found: Vec<SendInfo> = table.filter(id.eq_any(ids)).select(columns).load(&mut conn).await?;
+    // Asked for this order, a plan made while there were few sends would read them all by time.
+    found.sort_by_key(|send| send.created_at);
+    Ok(found)
 }
 
 /// The latest of a person's sends that made no message.
