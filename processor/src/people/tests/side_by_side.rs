@@ -2,6 +2,13 @@
 
 use crate::testing::*;
 
+fn waits_in(statement: &str) -> String {
+    format!(
+        "select count(*) > 0 from pg_stat_activity
+         where datname = current_database() and wait_event_type = 'Lock' and query like '%{statement}%'"
+    )
+}
+
 #[tokio::test]
 async fn a_crms_trigger_that_counts_leads_in_one_row_stops_no_processor() -> Outcome {
     let system = System::start().await?;
@@ -29,12 +36,6 @@ async fn a_batch_that_proves_to_hold_a_merge_does_not_deadlock_with_one_that_wai
     let system = System::start().await?;
     let (by_phone, by_user_id) = (Person::phone("34600000001"), Person::user("ES.1"));
     system.hear(&[by_phone.text("a", T, "hello"), by_user_id.text("b", T, "hello")]).await?;
-    let waits_in = |statement: &str| {
-        format!(
-            "select count(*) > 0 from pg_stat_activity
-             where datname = current_database() and wait_event_type = 'Lock' and query like '%{statement}%'"
-        )
-    };
 
     // The batch stops just after it has locked its two people, and another transaction asks for one of them.
     let (brake, other) = (system.client().await?, system.client().await?);
@@ -84,10 +85,37 @@ async fn a_phone_is_corrected_again_and_again_while_another_person_is_being_stor
     let system = System::start().await?;
     let api = Api::start(&system).await?;
     let (_, lead) = api.post("/v1/leads", json!({"phone": "+34600000001"})).await?;
-    let _busy = busy_with(&system, "phone:34600000009").await?;
+    let busy = busy_with(&system, "phone:34600000009").await?;
     for phone in ["34600000002", "34600000003", "34600000001"] {
         let (status, changed) = api.patch(&lead, json!({"phone": format!("+{phone}")})).await?;
         assert_eq!((status, &changed["id"], changed["phone"].as_str()), (200, &lead["id"], Some(phone)));
     }
+    busy.batch_execute("commit").await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn whoever_waits_for_a_lead_while_its_phone_is_corrected_then_holds_that_lead() -> Outcome {
+    let system = System::start().await?;
+    let api = Api::start(&system).await?;
+    let (_, lead) = api.post("/v1/leads", json!({"phone": "+34600000001"})).await?;
+    let (correcting, waiting) = (busy_with(&system, "phone:34600000001").await?, system.client().await?);
+    let locking =
+        include_str!("../sql/lock_concerned.sql").replace("$leads", &format!("array[{}]", lead["id"]));
+    let locking = ["$keys", "$wamids", "$external_ids"]
+        .iter()
+        .fold(locking, |sql, list| sql.replace(list, "array[]::text[]"));
+    let correction = async {
+        system.shows(&waits_in("lock_people"), "t").await?;
+        Ok(correcting.batch_execute("update bustia.identities set key = 'phone:34600000002'; commit").await?)
+    };
+    tokio::try_join!(
+        async { anyhow::Ok(waiting.batch_execute(&format!("begin; {locking}")).await?) },
+        correction
+    )?;
+
+    let third =
+        system.sql("set lock_timeout = '100ms'; select bustia.lock_people('{phone:34600000002}')").await;
+    assert!(format!("{third:?}").contains("lock timeout"), "{third:?}");
     Ok(())
 }

@@ -1,0 +1,2 @@
+-- The function also takes the one argument that it took before, so it can stay.
+select;
