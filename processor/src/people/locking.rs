@@ -1,6 +1,10 @@
 //! How a transaction keeps others away from the people whom it decides about.
 
+use std::collections::HashSet;
+
+use bustia_rules::holders::{Holders, Holding};
 use bustia_rules::party::Key;
+use bustia_rules::people::Person;
 use bustia_rules::sighting::Sighting;
 use diesel::QueryResult;
 use itertools::Itertools;
@@ -51,12 +55,25 @@ pub async fn decide(
 
     let keys = concerned.into_iter().chain(sighted.iter().copied()).sorted_unstable().dedup().collect();
     let (lane, Known { mut holders, new_ids }) =
-        in_order!(person_locks::hold(conn, keys), resolve::read_holders(conn, sighted))?;
+        in_order!(person_locks::hold(conn, keys), resolve::read_holders(conn, sighted.clone()))?;
     let Some(lane) = lane else { return Ok(Err(NeedsEveryone)) };
-    if holders.has_split() || !holders.add_links(sightings).is_empty() {
+    let unlocked = if holders.has_split() { add_kin(conn, &mut holders, sighted).await? } else { Vec::new() };
+    if !holders.add_links(sightings).is_empty() {
         return Ok(Err(NeedsEveryone));
     }
     sightings.iter().for_each(|sighting| holders.learn(sighting));
-    let decided = resolve::decide(conn, Known { holders, new_ids: new_ids.in_lane(lane) }, None).await?;
-    Ok(if decided.has_merge() { Err(NeedsEveryone) } else { Ok(decided) })
+    let mut decided = resolve::decide(conn, Known { holders, new_ids: new_ids.in_lane(lane) }, None).await?;
+
+    let is_unlocked = |person: &mut Person| person.holdings.iter().any(|held| unlocked.contains(held));
+    let changes_kin = decided.people.extract_if(.., is_unlocked).any(|person| person.is_changed);
+    Ok(if changes_kin || decided.has_merge() { Err(NeedsEveryone) } else { Ok(decided) })
+}
+
+/// After a split, who is who depends on both of its sides. The other side is only read, unless the batch changes it,
+/// so it is not locked. Returns the identities that this adds.
+async fn add_kin(conn: &Conn, holders: &mut Holders, sighted: Vec<&Key>) -> QueryResult<Vec<Holding>> {
+    let locked: HashSet<_> = holders.all.iter().map(|holder| holder.identity.person).collect();
+    *holders = resolve::read_kin(conn, sighted).await?.holders;
+    let added = holders.all.iter().filter(|holder| !locked.contains(&holder.identity.person));
+    Ok(added.map(|holder| holder.identity.holding()).collect())
 }

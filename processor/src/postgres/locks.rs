@@ -25,8 +25,8 @@ pub enum Lock {
     Migrations = 1,
     /// Shared by every ingest; held alone to erase, so that nothing in flight can miss the erasure.
     Erasure = 2,
-    /// Shared by those who lock single people. Held alone for a merge or a split, whose members are only known
-    /// after reading.
+    /// Shared by those who lock single people. Held alone where it is known only after reading who will change, as
+    /// in a merge.
     People = 3,
     CatchUp = 4,
     /// Held, outside any transaction, by whoever changes the archive's files.

@@ -90,7 +90,11 @@ async fn a_phone_is_corrected_again_and_again_while_another_person_is_being_stor
         let (status, changed) = api.patch(&lead, json!({"phone": format!("+{phone}")})).await?;
         assert_eq!((status, &changed["id"], changed["phone"].as_str()), (200, &lead["id"], Some(phone)));
     }
+
+    // Nor do their messages wait for everyone from then on.
+    system.hear(&[customer(1).with_user_id("ES.1").text("a", now() + 1, "hello")]).await?;
     busy.batch_execute("commit").await?;
+    assert_eq!(system.sql("select lead_id from bustia.messages").await?, lead["id"].to_string());
     Ok(())
 }
 
