@@ -69,11 +69,15 @@ pub(super) async fn under(
     let telling: Vec<_> = screened.kept.iter().copied().filter(|item| !is_routine(item)).collect();
     let stops = [stops::among(&telling, &mode.stop_words), screened.stops.clone()].concat();
     let sightings: Vec<_> = telling.iter().flat_map(|item| &item.sightings).chain(&stops).collect();
+    // An event shows its lead, who must then stay as they are until the commit.
+    let wanted_events = if mode.emits_events { policy.wanted_events.as_slice() } else { &[] };
+    let to_lock =
+        if EventType::MessageStatusChanged.is_among(wanted_events) { &screened.kept } else { &telling };
     let guarded =
         DeliveryStatus::ALL.map(|status| status_guard::advance(conn, status, written.awaiting(status)));
     let (advanced, decided) = in_order!(
         pipeline::each(guarded),
-        locking::decide(conn, mode.locking, written.concerned(&telling), &sightings)
+        locking::decide(conn, mode.locking, written.concerned(to_lock), &sightings)
     )?;
     let mut decided = decided?;
     written.advanced(advanced.concat());
@@ -90,7 +94,6 @@ pub(super) async fn under(
     let changed_leads = decided.write(conn, &sightings, &changes, mode.rewrites).await?;
     let people = decided.people;
     let handed_over = handovers::to_staff(conn, &written).await?;
-    let wanted_events = if mode.emits_events { policy.wanted_events.as_slice() } else { &[] };
     if !wanted_events.is_empty() {
         let causes = Causes::among(&screened.kept);
         let causes = if mode.is_catch_up { causes.with_later_copies(&screened.kept) } else { causes };

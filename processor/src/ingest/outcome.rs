@@ -163,7 +163,7 @@ impl<'a> Written<'a> {
         self.row_of(item).and_then(|row| row.effect).is_some_and(|effect| effect.moved)
     }
 
-    /// The keys that the items name, and those under which their messages are stored.
+    /// The keys that the items name, and those under which the messages that they changed are stored.
     pub fn concerned<'b>(&'b self, items: &[&'b Item]) -> Vec<&'b Key> {
         let rows = items.iter().filter_map(|item| self.row_of(item));
         let stored = rows.flat_map(|row| row.party.iter().chain(row.message.party));

@@ -67,10 +67,9 @@ async fn busy_with(system: &System, key: &str) -> anyhow::Result<tokio_postgres:
 async fn a_status_that_tells_nothing_new_about_a_lead_does_not_wait_for_them() -> Outcome {
     let (system, person) = (System::start().await?, customer(1).with_user_id("ES.1"));
     system.hear(&[person.text("a", T, "hello"), person.status("b", T + 1, "sent")]).await?;
-    let listener = system.listener(&["message.status_changed"]).await?;
     let busy = busy_with(&system, "user:ES.1").await?;
     system.hear(&[person.status("b", T + 2, "delivered")]).await?;
-    assert_eq!(system.event_types(&listener).await?, ["message.status_changed"]);
+    assert_eq!(system.sql("select max(status) from bustia.messages").await?, "delivered");
     // This fails if the lock was got by ending its holder.
     busy.batch_execute("commit").await?;
 
