@@ -106,7 +106,7 @@ where
     }
 }
 
-/// A statement from the DSL whose text never varies. This is the one use of diesel's feature for third-party
+/// A statement from the DSL that has one text, or very few. This is the one use of diesel's feature for third-party
 /// backends.
 pub struct PreparedOnce<Q>(pub Q);
 

@@ -107,10 +107,11 @@ pub async fn upsert(mut conn: &Conn, rows: &[Merged<'_>], rewrite: bool) -> Quer
         .await
 }
 
-/// Each change of status that the guard allows, such as "sent to read".
+/// Each change of status that the guard allows, such as "sent to read", and "none to read".
 fn guarded_steps() -> Vec<String> {
     let steps_to = |new: DeliveryStatus| {
-        new.allowed_previous().iter().map(move |previous| format!("{} to {}", previous.name(), new.name()))
+        let previous = new.allowed_previous().iter().map(|previous| previous.name()).chain(["none"]);
+        previous.map(move |previous| format!("{previous} to {}", new.name()))
     };
     DeliveryStatus::ALL.into_iter().flat_map(steps_to).collect()
 }

@@ -111,5 +111,9 @@ async fn a_status_writes_its_row_once_and_a_late_one_still_leaves_its_time() -> 
     assert_eq!(system.sql(row).await?, "1|read||00:00:02||2");
     system.hear(&[person.status("a", T + 1, "delivered")]).await?;
     assert_eq!(system.sql(row).await?, "2|read|00:00:01|00:00:02|3|2");
+
+    system.hear(&[person.echo("b", T, "hello")]).await?;
+    system.hear(&[person.status("b", T + 2, "read")]).await?;
+    assert_eq!(system.sql(&format!("{row} where body = 'hello'")).await?, "3|read||00:00:02||5");
     Ok(())
 }

@@ -72,12 +72,13 @@ where (excluded.content_rank, excluded.content_digest) > (stored.content_rank, s
        and (excluded.content_rank, excluded.direction, excluded.type, excluded.body, excluded.reply_to, excluded.reply_alias, excluded.occurred_at)
            is distinct from (stored.content_rank, stored.direction, stored.type, stored.body, stored.reply_to, stored.reply_alias, stored.occurred_at))
    or excluded.received_at < stored.received_at
-   -- A status that is about to pass the guard gets its time there.
+   -- A status that is about to pass the guard gets its time there. If it brings nothing else, the row is only locked here.
    or exists (select from (values ('sent', excluded.sent_at, stored.sent_at), ('delivered', excluded.delivered_at, stored.delivered_at),
                                   ('read', excluded.read_at, stored.read_at), ('played', excluded.played_at, stored.played_at),
                                   ('failed', excluded.failed_at, stored.failed_at)) times (status, given, known)
               where given < coalesce(known, 'infinity')
-                and not (status is not distinct from excluded.status and concat(stored.status, ' to ', status) = any($guarded_steps)))
+                and not (status is not distinct from excluded.status
+                         and coalesce(stored.status, 'none') || ' to ' || status = any($guarded_steps)))
    or excluded.party > coalesce(stored.party, '')
    or excluded.phone_number_id > coalesce(stored.phone_number_id, '')
    or excluded.group_id > coalesce(stored.group_id, '')
