@@ -11,3 +11,6 @@ create index sends_queued on bustia.send_rows (phone_number_id, is_bulk, created
 alter table bustia.senders add only_paid boolean not null default false, drop constraint senders_pkey, add primary key (phone_number_id, only_paid);
 
 comment on column bustia.senders.only_paid is 'Whether the trouble holds only paid messages. A number can have one of each kind.';
+
+-- A send that has failed is not due again, so that column says when it was last dealt with.
+create index sends_failed on bustia.send_rows (due_at) where state = 'failed';

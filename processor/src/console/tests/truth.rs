@@ -214,3 +214,18 @@ async fn an_older_page_of_a_timeline_leads_back_to_the_newest() -> Outcome {
     assert!(page(&console, &link(&older, "Newest messages").unwrap()).await?.contains("number 119."));
     Ok(())
 }
+
+#[tokio::test]
+async fn failures_show_however_long_their_sends_waited_and_however_many_wait_behind_them() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    sender.hear(&[customer(1).text("a", now(), "hello")]).await?;
+    let queueing = "
+        insert into bustia.send_rows (id, state, recipient, party, order_key, phone_number_id, content, is_bulk, created_at, due_at, expires_at)
+        select 'snd_' || n, 'queued', '346' || n, 'phone:346' || n, n, phone_number_id, '{}', true,
+               now() - case when n <= 12 then interval '2 days' else '0' end, now() + interval '1 day',
+               now() + case when n <= 12 then interval '0' else '2 days' end
+        from generate_series(1, 2100) n, bustia.conversations;
+        notify bustia_queue";
+    sender.sql(queueing).await?;
+    shows(&sender.api, "/", &["<strong>12</strong>", "12 of its latest 12 failed"]).await.map(drop)
+}

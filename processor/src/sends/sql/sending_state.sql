@@ -8,11 +8,17 @@ select (select count(*) from (select from bustia.send_rows where state = 'queued
         from bustia.senders sender
         where trouble is not null and (paused_until > now() or exists (
             select from bustia.send_rows where state = 'queued' and phone_number_id = sender.phone_number_id and is_paid >= only_paid))) as paused,
-       -- Judged by the latest, so that the warning ends soon after the cause.
-       (select coalesce(json_agg(judged order by phone_number_id), '[]')
-        from (select phone_number_id, count(*) as ended, count(*) filter (where state = 'failed') as failed,
-                     mode() within group (order by reason) filter (where state = 'failed') as reason
-              from (select phone_number_id, state, reason from bustia.send_rows
-                    where created_at > now() - interval '1 hour' order by created_at desc limit 2000) latest
-              where state not in ('queued', 'cancelled') and phone_number_id is not null group by phone_number_id) judged
+       -- Judged by those that ended last, so that the warning ends soon after the cause.
+       (with failures as (select phone_number_id as number, due_at as at, state, reason from bustia.send_rows
+                          where state = 'failed' and due_at > now() - interval '1 hour' order by due_at desc limit 2000)
+        select coalesce(json_agg(judged order by phone_number_id), '[]')
+        from (select distinct number as own from failures) numbers, lateral (
+            select own as phone_number_id, count(*) as ended, count(*) filter (where state = 'failed') as failed,
+                   mode() within group (order by reason) filter (where state = 'failed') as reason
+            from (select at, state, reason from failures where number = own
+                  union all
+                  (select called_at, state, reason from bustia.send_rows
+                   where phone_number_id = own and called_at > now() - interval '1 hour' and state in ('accepted', 'unknown')
+                   order by called_at desc limit 2000)
+                  order by at desc limit 2000) latest) judged
         where failed >= 10 and failed * 2 > ended) as failing
