@@ -1,5 +1,6 @@
 //! All that is held on one person, whether or not they have a lead.
 
+use bustia_rules::conversation::HUMAN;
 use bustia_rules::holders::Identity;
 use bustia_rules::party::Key;
 use bustia_rules::profile::{Dated, Profile};
@@ -15,7 +16,7 @@ use crate::people::identities;
 use crate::people::lookup::{self, Lead, MessagePosition};
 use crate::people::rows::LeadRow;
 use crate::postgres::Conn;
-use bustia_rules::conversation::HUMAN;
+use crate::sends;
 
 pub async fn show(
     conn: &Conn,
@@ -32,12 +33,16 @@ pub async fn show(
     if let Some(key) = key.filter(|_| periods.is_empty()) {
         periods.push((key.clone(), identities::open_period(conn, key).await?));
     }
+    let stranger = match key {
+        Some(key) => Some((key, strangers_address(conn, key, &identities).await?)),
+        None => None,
+    };
     let timeline = timeline::page(conn, &Whose { person, key, query: &someone.query() }, before).await?;
     Ok(html! {
         @if let Some(lead) = &lead { (lead_card(lead, &identities)) (merges::card(conn, lead, &identities).await?) }
-        @if let Some(key) = key {
-            @if held::is_own_number(conn, key).await? { p.card #own { (address(key, &identities)) " is one of the business's own numbers, and not a customer." } }
-            @else { (strangers_card(key, &identities)) }
+        @if let Some((key, address)) = &stranger {
+            @if held::is_own_number(conn, key).await? { p.card #own { (address) " is one of the business's own numbers, and not a customer." } }
+            @else { (strangers_card(address, &identities)) }
         }
         (former_holders(conn, &identities).await?)
         (traces::cards(conn, lead.map(|lead| lead.row.id), &periods).await?)
@@ -49,7 +54,8 @@ pub async fn show(
 pub async fn label(conn: &Conn, someone: &Someone) -> anyhow::Result<(String, String)> {
     Ok(match someone {
         Someone::Stranger(key, person) => {
-            (address(key, &identities::of_people(conn, Vec::from_iter(*person)).await?), "No lead".into())
+            let identities = identities::of_people(conn, Vec::from_iter(*person)).await?;
+            (strangers_address(conn, key, &identities).await?, "No lead".into())
         }
         Someone::Lead(id) => {
             let lead = lookup::living(conn, *id).await?.unwrap_or_default();
@@ -86,13 +92,13 @@ fn lead_card(Lead { row, conversations, .. }: &Lead, identities: &[Identity]) ->
     }
 }
 
-fn strangers_card(key: &Key, identities: &[Identity]) -> Markup {
+fn strangers_card(address: &str, identities: &[Identity]) -> Markup {
     let mut profile = Profile::default();
     identities.iter().for_each(|identity| profile.merge(&identity.profile));
     let name = profile.name.map(|name| name.2).or(profile.address_book_name.and_then(|name| name.2));
     html! {
         section.card {
-            h2 #lead { (address(key, identities)) " " span.tag { "no lead" } @if let Some(Dated(.., true)) = profile.opt_out { " " span.tag.bad { "no marketing" } } }
+            h2 #lead { (address) " " span.tag { "no lead" } @if let Some(Dated(.., true)) = profile.opt_out { " " span.tag.bad { "no marketing" } } }
             p.muted { "No message from them is stored, and no CRM has added them." }
             dl.facts {
                 @if let Some(name) = name { dt { "Name" } dd { bdi { (name) } } }
@@ -152,6 +158,17 @@ pub fn address(key: &Key, identities: &[Identity]) -> String {
         identities.iter().filter_map(|identity| Some(identity.profile.phone.as_ref()?.2.clone()));
     let phone = written.find(|phone| Key::phone(phone) == *key).or(key.as_phone());
     phone.map_or_else(|| key.user_id().unwrap_or_default().into(), |phone| format!("+{}", phone.digits()))
+}
+
+/// If Meta has never named them, only a send can say how their number is written.
+async fn strangers_address(conn: &Conn, key: &Key, identities: &[Identity]) -> anyhow::Result<String> {
+    if identities.is_empty() && key.is_phone() {
+        let sent = sends::queries::without_message(conn, None, std::slice::from_ref(key), 1).await?;
+        if let Some(digits) = sent.into_iter().find_map(|send| send.recipient) {
+            return Ok(format!("+{digits}"));
+        }
+    }
+    Ok(address(key, identities))
 }
 
 fn title(lead: &LeadRow) -> &str {

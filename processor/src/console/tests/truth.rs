@@ -229,3 +229,11 @@ async fn failures_show_however_long_their_sends_waited_and_however_many_wait_beh
     sender.sql(queueing).await?;
     shows(&sender.api, "/", &["<strong>12</strong>", "12 of its latest 12 failed"]).await.map(drop)
 }
+
+#[tokio::test]
+async fn a_number_that_only_a_refused_send_names_is_shown_as_it_was_given() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    let id = sender.caller.send("late", &caller::to("+5521999990000", caller::text("hello"))).await?;
+    sender.reaches(&id, "failed").await?;
+    shows(&sender.api, &lookup("+5521999990000"), &["+5521999990000 <span"]).await.map(drop)
+}
