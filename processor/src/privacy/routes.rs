@@ -3,6 +3,7 @@
 use actix_web::{HttpResponse, web};
 use bustia_rules::party::{PersonId, parse_user_id};
 use bustia_rules::time::Time;
+use bustia_rules::typed_phone::Unreadable;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::eraser::{Eraser, Report, Target};
@@ -77,7 +78,13 @@ pub async fn redact(state: web::Data<State>, wamid: web::Path<String>) -> Erased
 
 async fn holder_of(state: &State, phone: &str) -> Result<Name, Problem> {
     let read = typed_numbers::read_name(&*state.database.pooled().await?, phone, None).await?;
-    read.map(Name::Key).map_err(|_| Problem::NotFound("nothing is held on that person"))
+    read.map(Name::Key).map_err(|cause| match cause {
+        // They may well be stored, under their country's code.
+        Unreadable::NeedsRegion => {
+            Problem::Unusable(format!("{cause}; write it with a + and its country code"))
+        }
+        _ => Problem::NotFound("nothing is held on that person"),
+    })
 }
 
 fn user(id: &str) -> Result<Name, Problem> {

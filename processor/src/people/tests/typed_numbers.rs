@@ -19,6 +19,8 @@ async fn digits_that_may_be_national_are_refused_on_every_path_until_meta_uses_t
         sender.api.post("/v1/leads", json!({"phone": TWO_READINGS})).await?,
         sender.api.patch(&lead, json!({"phone": TWO_READINGS})).await?,
         sender.caller.post("key", &send).await?,
+        sender.api.post(&format!("/v1/phones/{TWO_READINGS}/erase"), json!({})).await?,
+        sender.api.get(&format!("/v1/phones/{TWO_READINGS}/export")).await?,
     ] {
         assert!(status == 422 && text(&problem["detail"]).contains("region"), "{problem}");
     }
