@@ -37,6 +37,15 @@ pub struct Claimed {
 }
 
 /// Which sends a claim takes.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub number: &'a str,
+    pub price: Price,
+    /// Whether those with a login code will do.
+    pub with_codes: bool,
+    pub limit: i64,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Price {
     Any,
@@ -130,18 +139,19 @@ pub async fn end_overdue(mut conn: &Conn) -> QueryResult<usize> {
 }
 
 /// The caller holds [`Lock::Sending`].
-pub async fn claim(
-    mut conn: &Conn,
-    number: &str,
-    price: Price,
-    claim: Claim,
-    limit: i64,
-) -> QueryResult<Vec<Claimed>> {
+pub async fn claim(mut conn: &Conn, wanted: Wanted<'_>, claim: Claim) -> QueryResult<Vec<Claimed>> {
     // Sorting a whole campaign to take its first few would be slow, and looks cheap while the table was last seen empty.
     diesel::select(set_config("enable_sort", "off", true)).execute(&mut conn).await?;
-    let claiming = statement!("claim_sends").bind("number", number).bind("limit", limit);
-    let claiming = claiming.bind("least_paid", price == Price::Paid).bind("most_paid", price != Price::Free);
-    claiming.bind("claim", claim.number).bind("seconds", claim.length.as_secs_f64()).load(&mut conn).await
+    statement!("claim_sends")
+        .bind("number", wanted.number)
+        .bind("limit", wanted.limit)
+        .bind("least_paid", wanted.price == Price::Paid)
+        .bind("most_paid", wanted.price != Price::Free)
+        .bind("with_codes", wanted.with_codes)
+        .bind("claim", claim.number)
+        .bind("seconds", claim.length.as_secs_f64())
+        .load(&mut conn)
+        .await
 }
 
 pub async fn recipients(mut conn: &Conn, sends: &[Claimed]) -> QueryResult<Vec<Recipient>> {

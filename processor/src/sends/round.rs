@@ -8,7 +8,7 @@ use bustia_whatsapp::json::Lenient;
 
 use super::Sender;
 use super::call::Job;
-use super::calls::{self, Claimed, Price, Recipient};
+use super::calls::{self, Claimed, Price, Recipient, Wanted};
 use super::senders::{self, Load};
 use super::templates::Changes;
 use crate::ingest::screen;
@@ -97,17 +97,29 @@ impl Sender {
 
 /// While paid messages are held, the rest go on, and now and then one paid message probes.
 async fn take(conn: &Conn, load: &Load, claim: Claim, limit: i64) -> diesel::QueryResult<Vec<Claimed>> {
-    let (number, mut taken) = (&load.phone_number_id, Vec::new());
+    let (number, mut taken) = (load.phone_number_id.as_str(), Vec::new());
     if load.may_probe_paid {
-        taken = calls::claim(conn, number, Price::Paid, claim, 1).await?;
-        if !taken.is_empty() {
-            senders::note_probe(conn, number, true).await?;
-        }
+        taken = probe(conn, Wanted { number, price: Price::Paid, with_codes: true, limit: 1 }, claim).await?;
     }
     let price = if load.holds_paid { Price::Free } else { Price::Any };
-    taken.extend(calls::claim(conn, number, price, claim, limit - taken.len() as i64).await?);
+    let wanted = Wanted { number, price, with_codes: true, limit: limit - taken.len() as i64 };
+    let has_probed_paid = !taken.is_empty();
+    taken.extend(match load.is_troubled {
+        true => probe(conn, wanted, claim).await?,
+        false => calls::claim(conn, wanted, claim).await?,
+    });
+    if has_probed_paid {
+        senders::note_probe(conn, number, true).await?;
+    }
     if load.is_troubled && !taken.is_empty() {
         senders::note_probe(conn, number, false).await?;
     }
     Ok(taken)
+}
+
+/// A login code is forgotten once Meta takes it, so a status that refuses it cannot put it back in the queue. It
+/// probes only if nothing else can.
+async fn probe(conn: &Conn, wanted: Wanted<'_>, claim: Claim) -> diesel::QueryResult<Vec<Claimed>> {
+    let others = calls::claim(conn, Wanted { with_codes: false, ..wanted }, claim).await?;
+    if others.is_empty() { calls::claim(conn, wanted, claim).await } else { Ok(others) }
 }

@@ -76,6 +76,23 @@ async fn a_payment_fault_holds_only_what_is_paid_for_and_loses_nothing() -> Outc
 }
 
 #[tokio::test]
+async fn a_login_code_is_no_probe_while_another_send_can_be() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    at_first(&sender, "paid", [Fate::FailsLater(131_042)]);
+    sender.notify(1, "paid").await?;
+    sender.raises("sending_paused").await?;
+    let mut code = to("+34600000002", caller::template("shipped", "739140"));
+    let button = json!({"type": "button", "parameters": [{"type": "text", "text": "739140"}]});
+    code["content"]["template"]["components"].as_array_mut().unwrap().push(button);
+    code["bulk"] = false.into();
+    sender.caller.send("code", &code).await?;
+
+    end_the_waits(&sender).await?;
+    assert_eq!(sender.taken(2).await?[..2], ["paid", "paid"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_status_that_puts_a_send_back_counts_once_however_often_or_early_it_comes() -> Outcome {
     let sender = Sender::start(&[]).await?;
     // The status outruns the answer.
