@@ -90,3 +90,17 @@ left join bustia.identities holder
 comment on column bustia.sends.content is 'As it was given, but for a login code. Null for a send that a restore forgot.';
 comment on column bustia.messages.author is 'Who asked for it, if it was sent through Bustia.';
 comment on column bustia.sends.author is 'Who asked for it: the name that the request gave, or else its token''s.';
+
+-- `marks` names messages by their wamids, and has for each what is shown in place of its content.
+create function bustia.message_without(message jsonb, marks jsonb) returns jsonb language sql immutable
+return case when not coalesce(marks ? (message ->> 'wamid'), false) or not message ? 'body' then message
+            else message || '{"body": null, "payload": null}' || (marks -> (message ->> 'wamid'))
+                         || case when message ? 'files' then '{"media": null, "files": []}'::jsonb else '{}' end end;
+
+-- An event's data holds messages, and a turn's holds lists of them.
+create function bustia.event_without(payload text, marks jsonb) returns text language sql immutable
+return jsonb_set(payload::jsonb, '{data}', (
+    select jsonb_object_agg(key, case when key not in ('messages', 'history') then bustia.message_without(value, marks) else (
+        select coalesce(jsonb_agg(bustia.message_without(message, marks) order by place), '[]')
+        from jsonb_array_elements(value) with ordinality told (message, place)) end)
+    from jsonb_each(payload::jsonb -> 'data')))::text;

@@ -94,6 +94,9 @@ pub(super) async fn under(
     let changed_leads = decided.write(conn, &sightings, &changes, mode.rewrites).await?;
     let people = decided.people;
     let handed_over = handovers::to_staff(conn, &written).await?;
+    if !policy.wanted_events.is_empty() {
+        outbox::hide_revoked(conn, written.new_revokes()).await?;
+    }
     if !wanted_events.is_empty() {
         let causes = Causes::among(&screened.kept);
         let causes = if mode.is_catch_up { causes.with_later_copies(&screened.kept) } else { causes };

@@ -141,6 +141,13 @@ impl<'a> Written<'a> {
             .map(|row| row.message)
     }
 
+    /// The wamids of the revokes that were stored for the first time.
+    pub fn new_revokes(&self) -> Vec<&'a str> {
+        let new = self.rows.iter().filter(|row| row.effect.is_some_and(|effect| effect.first_content));
+        let revokes = new.filter(|row| row.message.content().is_some_and(|content| content.kind == "revoke"));
+        revokes.map(|row| row.message.wamid()).collect()
+    }
+
     /// From here on they count as new, whether or not they were stored before.
     pub fn repeat_all_but_statuses(&mut self, batch: &'a SortedItems<'a>, notice_ids: HashMap<Vec<u8>, i64>) {
         let with_its_id = |seen: &'a Seen| Some((*notice_ids.get(seen.notice.digest.0.as_slice())?, seen));

@@ -91,6 +91,14 @@ pub async fn regroup(mut conn: &Conn, leads: Vec<PersonId>) -> QueryResult<usize
     statement!("regroup_events").bind("leads", leads).bind("replayed", REPLAYED).execute(&mut conn).await
 }
 
+/// A destination that has yet to hear of a message which its sender has since deleted hears only that.
+pub async fn hide_revoked(mut conn: &Conn, revokes: Vec<&str>) -> QueryResult<usize> {
+    if revokes.is_empty() {
+        return Ok(0);
+    }
+    statement!("hide_revoked").bind("revokes", revokes).execute(&mut conn).await
+}
+
 /// For a lead whose merge has just been undone.
 pub async fn take_back(mut conn: &Conn, lead: PersonId) -> QueryResult<usize> {
     statement!("take_back_events").bind("lead", lead).bind("replayed", REPLAYED).execute(&mut conn).await

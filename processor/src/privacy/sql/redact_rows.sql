@@ -15,25 +15,12 @@ with names as (select $wamid::text[] || array(select id from bustia.send_rows wh
                where wamid = any($wamid) and content is not null returning 1),
      -- A waiting event keeps its place and its id. A reaction's shows its target too.
      events as (update bustia.outbox
-                set payload = jsonb_set(payload::jsonb, '{data}', (
-                    select jsonb_object_agg(key, case when value ->> 'wamid' = any($wamid)
-                                                      then value || jsonb_build_object('body', null, 'payload', null, 'redacted_at', $at)
-                                                      else value end)
-                    from jsonb_each(payload::jsonb -> 'data')))::text
-                where id = any(array(select id from naming_them)) and type like 'message.%' returning 1),
-     turns as (update bustia.outbox
-               set payload = jsonb_set(payload::jsonb, '{data}', (payload::jsonb -> 'data') || (
-                   select jsonb_object_agg(list, (
-                       select coalesce(jsonb_agg(case when message ->> 'wamid' in (select unnest(of_them) from names)
-                                                      then message || jsonb_build_object('body', null, 'payload', null, 'media', null,
-                                                                                         'files', '[]'::jsonb, 'redacted_at', $at)
-                                                      else message end order by place), '[]')
-                       from jsonb_array_elements(payload::jsonb -> 'data' -> list) with ordinality told (message, place)))
-                   from unnest(array['messages', 'history']) list))::text
-               where id = any(array(select id from naming_them)) and type = 'turn.ready' returning 1),
+                set payload = bustia.event_without(payload, (select jsonb_object_agg(name, jsonb_build_object('redacted_at', $at))
+                                                             from names, unnest(of_them) name))
+                where id = any(array(select id from naming_them)) and (type like 'message.%' or type = 'turn.ready') returning 1),
      other_events as (delete from bustia.outbox
                       where id = any(array(select id from naming_them)) and (type like 'media.%' or type like 'send.%') returning 1)
 select 'messages' as place, count(*) as rows from messages
 union all select 'media', count(*) from media
 union all select 'sends', count(*) from sends
-union all select 'pending_events', (select count(*) from events) + (select count(*) from turns) + (select count(*) from other_events)
+union all select 'pending_events', (select count(*) from events) + (select count(*) from other_events)

@@ -28,6 +28,26 @@ async fn what_a_customer_deleted_shows_only_in_their_export() -> Outcome {
 }
 
 #[tokio::test]
+async fn what_a_customer_deleted_leaves_the_events_that_still_wait() -> Outcome {
+    let (system, person, down) = (System::start().await?, customer(1), Receiver::start()?);
+    down.answer_with(500);
+    let types = "message.received,message.updated,turn.ready";
+    system.json(&["destinations", "add", "bot", &down.url, "--types", types, "--quiet-for", "0s"]).await?;
+    let said = person.text("a", now() - 9, "mistake one");
+    system.hear(&[said.clone(), person.text("b", now() - 8, "meant")]).await?;
+    system.shows("select count(*) from bustia.outbox where type = 'turn.ready'", "1").await?;
+    system.hear(&[person.edit("c", now() - 7, said.wamid(), "mistake two")]).await?;
+    system
+        .hear(&[person.message("d", now(), "revoke", json!({"original_message_id": said.wamid()}))])
+        .await?;
+
+    let waiting = "select count(*), count(*) filter (where payload like '%mistake%'), count(*) filter (where payload like '%meant%'),
+                          count(payload::jsonb #>> '{data,message,revoked_at}') from bustia.outbox";
+    assert_eq!(system.sql(waiting).await?, "5|0|2|3");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_list_of_destinations_shows_no_path() -> Outcome {
     let stack = Stack::start().await?;
     stack.json(&["destinations", "add", "flow", "http://127.0.0.1:9/hooks/catch/unguessable"]).await?;
