@@ -4,6 +4,8 @@ use actix_web::http::header::{
     self, Charset, ContentDisposition, DispositionParam, DispositionType, ExtendedValue,
 };
 use actix_web::{HttpResponse, web};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 use super::queries;
 use crate::web::State;
@@ -28,9 +30,13 @@ pub const SAFE_TYPES: [&str; 9] = [
 #[into_params(parameter_in = Query)]
 pub struct Which {
     /// Which of the message's files.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "position")]
     #[param(minimum = 0, maximum = 32767, required = false)]
     position: u16,
+}
+
+fn position<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u16, D::Error> {
+    u16::deserialize(deserializer).map_err(|_| D::Error::custom("it takes a number from 0 to 32767"))
 }
 
 /// Download a message's media

@@ -19,7 +19,7 @@ use crate::people::rows::MessageDetail;
 use crate::postgres::Conn;
 use crate::web::State;
 use crate::web::problem::Problem;
-use crate::web::request::{Body, json, without_nul};
+use crate::web::request::{Body, json, optional_time, without_nul};
 use crate::{ingest, media};
 
 #[derive(Deserialize, ToSchema)]
@@ -36,6 +36,7 @@ pub struct SentMessage {
     content: Map<String, Value>,
     phone_number_id: Option<String>,
     /// Now, if absent.
+    #[serde(default, deserialize_with = "optional_time")]
     sent_at: Option<DateTime<Utc>>,
 }
 

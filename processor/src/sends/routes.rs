@@ -17,7 +17,7 @@ use crate::leads::routes::leads;
 use crate::people::lookup;
 use crate::web::State;
 use crate::web::problem::{Problem, ProblemBody};
-use crate::web::request::{Body, TokenName, json, only, without_nul};
+use crate::web::request::{Body, TokenName, json, only, optional_time, without_nul};
 
 const MAX_KEY_BYTES: usize = 255;
 const MAX_AUTHOR_CHARS: usize = 200;
@@ -40,6 +40,7 @@ pub struct SendInput {
     #[schema(value_type = HashMap<String, Value>, example = json!({"type": "text", "text": {"body": "We open at nine"}}))]
     content: Map<String, Value>,
     /// It fails if it is still queued then. At most, and by default, in 30 days.
+    #[serde(default, deserialize_with = "optional_time")]
     expires_at: Option<DateTime<Utc>>,
     /// Whether other sends overtake it. By default, true for a template.
     bulk: Option<bool>,

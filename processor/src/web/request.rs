@@ -2,9 +2,12 @@
 
 use actix_web::error::PayloadError;
 use actix_web::{Resource, web};
+use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 
 use super::problem::Problem;
+use super::query::GivenTime;
 
 /// A route that answers any other method with 405.
 pub fn only(method: &'static str, path: &str) -> Resource {
@@ -35,4 +38,9 @@ pub fn json<T: DeserializeOwned>(body: Body) -> Result<T, Problem> {
 /// PostgreSQL cannot hold NUL, so ingest stores U+FFFD, and a search must ask for the same.
 pub fn without_nul(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
+}
+
+/// For `deserialize_with`, since chrono's own errors do not say what a time looks like.
+pub fn optional_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<DateTime<Utc>>, D::Error> {
+    Ok(Option::<GivenTime>::deserialize(deserializer)?.map(|GivenTime(time)| time))
 }

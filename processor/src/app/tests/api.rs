@@ -116,3 +116,22 @@ async fn a_recorded_message_keeps_the_statuses_that_came_first() -> Outcome {
     assert_eq!(system.sql("select count(*), count(distinct lead_id) from bustia.activities").await?, "2|1");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_value_that_cannot_be_read_is_answered_with_what_it_takes() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    let (api, day) = (&sender.api, "2026-06-01");
+    for (name, (status, problem)) in [
+        ("consented_at", api.post("/v1/leads", json!({"consented_at": day})).await?),
+        ("consented_at", api.patch(&json!({"id": 1}), json!({"consented_at": day})).await?),
+        ("expires_at", sender.caller.post("key", &json!({"expires_at": day})).await?),
+        ("sent_at", api.post("/v1/messages", json!({"sent_at": day})).await?),
+        ("position", api.get("/v1/messages/wamid.1/media?position=70000").await?),
+    ] {
+        assert!(
+            status == 400 && text(&problem["detail"]).contains(&format!("{name}: it takes")),
+            "{problem}"
+        );
+    }
+    Ok(())
+}

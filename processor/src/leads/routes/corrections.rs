@@ -17,7 +17,7 @@ use crate::people::locking;
 use crate::people::lookup::{self, Lead};
 use crate::web::State;
 use crate::web::problem::Problem;
-use crate::web::request::{Body, json};
+use crate::web::request::{Body, json, optional_time};
 
 /// What is absent stays as it is.
 #[derive(Deserialize, ToSchema)]
@@ -43,6 +43,7 @@ pub struct LeadChange {
     /// `false` lifts only a stop that you set.
     marketing_opt_out: Option<bool>,
     /// When the customer agreed to marketing. It lifts their own stop if it is later than that.
+    #[serde(default, deserialize_with = "optional_time")]
     consented_at: Option<DateTime<Utc>>,
     /// The phone of someone who was erased is refused without it.
     #[serde(default)]

@@ -18,7 +18,7 @@ use crate::people::lookup::{self, Lead};
 use crate::people::typed_numbers;
 use crate::web::State;
 use crate::web::problem::Problem;
-use crate::web::request::{Body, json, without_nul};
+use crate::web::request::{Body, json, optional_time, without_nul};
 use bustia_rules::typed_phone::Home;
 
 #[derive(Deserialize, ToSchema)]
@@ -40,6 +40,7 @@ pub struct LeadInput {
     /// `false` lifts only a stop that you set.
     marketing_opt_out: Option<bool>,
     /// When the customer agreed to marketing. It lifts their own stop if it is later than that.
+    #[serde(default, deserialize_with = "optional_time")]
     consented_at: Option<DateTime<Utc>>,
     /// Someone who was erased is refused without it.
     #[serde(default)]
