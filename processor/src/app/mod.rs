@@ -95,7 +95,7 @@ enum Command {
     Media(media::command::Command),
     /// Write all that is held on one person, as JSON
     Export(export::Options),
-    /// Remove one person for good
+    /// Remove one person, or the content of one message, for good
     Erase(erase::Options),
     /// Exit with 0 if the service at BUSTIA_OPS_LISTEN is ready
     Healthcheck,

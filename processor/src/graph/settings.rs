@@ -15,7 +15,7 @@ secret_setting!(
     AppSecret,
     "app-secret",
     "WHATSAPP_APP_SECRET",
-    "The gateways' app secrets, for checking the set-up, and for an app that requires a proof of its secret"
+    "The gateways' app secrets, for checking the set-up, signing a forwarded webhook that was cut down, and an app that requires a proof of its secret"
 );
 
 #[derive(clap::Args, Clone, Debug)]

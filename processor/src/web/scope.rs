@@ -7,11 +7,11 @@ use strum::{Display, IntoStaticStr};
 pub enum Scope {
     /// Every GET of the API, the export included
     Read,
-    /// Add and change leads, and record messages
+    /// Add and change leads, hand conversations over, and record messages
     Write,
-    /// Send messages, see and cancel sends, and mark messages read
+    /// Send messages, upload files, see and cancel sends, and mark messages read
     Send,
-    /// Erase a person
+    /// Erase a person, or the content of a message
     Erase,
     /// Sign in to the console
     Console,
