@@ -69,7 +69,7 @@ fn shorten(command: Command, parents: &str) -> Command {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Cli;
+    use crate::app::Cli;
 
     fn faults(command: &mut Command) -> Vec<String> {
         let (name, help) = (command.get_name().to_owned(), command.render_long_help().to_string());
