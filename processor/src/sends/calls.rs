@@ -41,8 +41,8 @@ pub struct Claimed {
 pub struct Wanted<'a> {
     pub number: &'a str,
     pub price: Price,
-    /// Whether those with a login code will do.
-    pub with_codes: bool,
+    /// Whether a login code that someone may still be waiting for will do.
+    pub with_fresh_codes: bool,
     pub limit: i64,
 }
 
@@ -147,7 +147,7 @@ pub async fn claim(mut conn: &Conn, wanted: Wanted<'_>, claim: Claim) -> QueryRe
         .bind("limit", wanted.limit)
         .bind("least_paid", wanted.price == Price::Paid)
         .bind("most_paid", wanted.price != Price::Free)
-        .bind("with_codes", wanted.with_codes)
+        .bind("with_fresh_codes", wanted.with_fresh_codes)
         .bind("claim", claim.number)
         .bind("seconds", claim.length.as_secs_f64())
         .load(&mut conn)

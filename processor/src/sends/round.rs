@@ -99,27 +99,21 @@ impl Sender {
 async fn take(conn: &Conn, load: &Load, claim: Claim, limit: i64) -> diesel::QueryResult<Vec<Claimed>> {
     let (number, mut taken) = (load.phone_number_id.as_str(), Vec::new());
     if load.may_probe_paid {
-        taken = probe(conn, Wanted { number, price: Price::Paid, with_codes: true, limit: 1 }, claim).await?;
+        // A payment fault shows in a status. By then a login code is forgotten, and cannot be queued again.
+        let probe = Wanted { number, price: Price::Paid, with_fresh_codes: false, limit: 1 };
+        taken = calls::claim(conn, probe, claim).await?;
+        if taken.is_empty() {
+            taken = calls::claim(conn, Wanted { with_fresh_codes: true, ..probe }, claim).await?;
+        }
+        if !taken.is_empty() {
+            senders::note_probe(conn, number, true).await?;
+        }
     }
     let price = if load.holds_paid { Price::Free } else { Price::Any };
-    let wanted = Wanted { number, price, with_codes: true, limit: limit - taken.len() as i64 };
-    let has_probed_paid = !taken.is_empty();
-    taken.extend(match load.is_troubled {
-        true => probe(conn, wanted, claim).await?,
-        false => calls::claim(conn, wanted, claim).await?,
-    });
-    if has_probed_paid {
-        senders::note_probe(conn, number, true).await?;
-    }
+    let rest = Wanted { number, price, with_fresh_codes: true, limit: limit - taken.len() as i64 };
+    taken.extend(calls::claim(conn, rest, claim).await?);
     if load.is_troubled && !taken.is_empty() {
         senders::note_probe(conn, number, false).await?;
     }
     Ok(taken)
-}
-
-/// A login code is forgotten once Meta takes it, so a status that refuses it cannot put it back in the queue. It
-/// probes only if nothing else can.
-async fn probe(conn: &Conn, wanted: Wanted<'_>, claim: Claim) -> diesel::QueryResult<Vec<Claimed>> {
-    let others = calls::claim(conn, Wanted { with_codes: false, ..wanted }, claim).await?;
-    if others.is_empty() { calls::claim(conn, wanted, claim).await } else { Ok(others) }
 }

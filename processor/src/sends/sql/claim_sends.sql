@@ -6,7 +6,8 @@ with chosen as (
          lateral (select max(pair_free_at) as free_at from bustia.send_rows
                   where party = send.party and pair_free_at > now() and phone_number_id || '' = $number) pair
     where state = 'queued' and phone_number_id = $number and claim is null and due_at <= now() and expires_at > now()
-      and is_paid between $least_paid and $most_paid and ($with_codes or shown_content is null)
+      and is_paid between $least_paid and $most_paid
+      and ($with_fresh_codes or shown_content is null or created_at < now() - interval '10 minutes')
       -- One that a status put back waits until its trouble is on record.
       and not needs_follow_up
       -- A copy of the database makes none that it inherited. Nor does one that could not read all of its journal.
