@@ -104,3 +104,6 @@ return jsonb_set(payload::jsonb, '{data}', (
         select coalesce(jsonb_agg(bustia.message_without(message, marks) order by place), '[]')
         from jsonb_array_elements(value) with ordinality told (message, place)) end)
     from jsonb_each(payload::jsonb -> 'data')))::text;
+
+-- As events spell it, whatever the session's time zone.
+create function bustia.event_time(at timestamptz) returns jsonb language sql stable set timezone = 'UTC' return to_jsonb(at);

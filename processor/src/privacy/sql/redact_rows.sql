@@ -15,7 +15,7 @@ with names as (select $wamid::text[] || array(select id from bustia.send_rows wh
                where wamid = any($wamid) and content is not null returning 1),
      -- A waiting event keeps its place and its id. A reaction's shows its target too.
      events as (update bustia.outbox
-                set payload = bustia.event_without(payload, (select jsonb_object_agg(name, jsonb_build_object('redacted_at', $at))
+                set payload = bustia.event_without(payload, (select jsonb_object_agg(name, jsonb_build_object('redacted_at', bustia.event_time($at)))
                                                              from names, unnest(of_them) name))
                 where id = any(array(select id from naming_them)) and (type like 'message.%' or type = 'turn.ready') returning 1),
      other_events as (delete from bustia.outbox

@@ -48,6 +48,45 @@ async fn what_a_customer_deleted_leaves_the_events_that_still_wait() -> Outcome 
 }
 
 #[tokio::test]
+async fn it_also_leaves_anothers_reaction_an_edit_that_came_alone_and_a_turn_from_before_a_merge() -> Outcome
+{
+    let (system, down) = (System::start().await?, Receiver::start()?);
+    let (person, survivor) = (customer(1), customer(2));
+    down.answer_with(500);
+    let types = "message.updated,turn.ready";
+    system.json(&["destinations", "add", "bot", &down.url, "--types", types, "--quiet-for", "0s"]).await?;
+    let (said, in_group) = (
+        person.text("a", now() - 9, "mistake one"),
+        person.text("b", now() - 9, "mistake two").with("group_id", "group"),
+    );
+    system.hear(&[said.clone(), in_group.clone(), survivor.text("a", now() - 9, "hello")]).await?;
+    system.shows("select count(*) from bustia.outbox where type = 'turn.ready'", "2").await?;
+    let liking = json!({"message_id": in_group.wamid(), "emoji": "👍"});
+    let reaction = customer(3).message("a", now() - 8, "reaction", liking).with("group_id", "group");
+    system.hear(&[reaction, person.edit("c", now() - 8, &person.wamid("lost"), "mistake three")]).await?;
+    let api = Api::start(&system).await?;
+    let other_id = api.lead_of(&person).await?["id"].clone();
+    assert_eq!(
+        api.decide(&api.lead_of(&survivor).await?, "merge", json!({"other_id": other_id})).await?.0,
+        200
+    );
+    let leaking = "select count(*) from bustia.outbox where payload like '%mistake%'";
+    assert_eq!(system.sql(leaking).await?, "3");
+
+    let revoke = |key: &str| {
+        person.message(
+            &format!("revoke {key}"),
+            now(),
+            "revoke",
+            json!({"original_message_id": person.wamid(key)}),
+        )
+    };
+    system.hear(&["a", "b", "lost"].map(revoke)).await?;
+    assert_eq!(system.sql(leaking).await?, "0");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_list_of_destinations_shows_no_path() -> Outcome {
     let stack = Stack::start().await?;
     stack.json(&["destinations", "add", "flow", "http://127.0.0.1:9/hooks/catch/unguessable"]).await?;
