@@ -237,3 +237,24 @@ async fn a_number_that_only_a_refused_send_names_is_shown_as_it_was_given() -> O
     sender.reaches(&id, "failed").await?;
     shows(&sender.api, &lookup("+5521999990000"), &["+5521999990000 <span"]).await.map(drop)
 }
+
+#[tokio::test]
+async fn sends_that_meta_fails_hours_after_it_took_them_raise_the_warning_too() -> Outcome {
+    let sender = Sender::start(&[]).await?;
+    sender.graph.world().messaging.statuses.clear();
+    let mut failures = Vec::new();
+    for number in 0..10 {
+        let id = sender.notify(number, "offer").await?;
+        let wamid = sender.reaches(&id, "accepted").await?["wamid"].clone();
+        failures.push(
+            customer(number)
+                .status("a", now(), "failed")
+                .with("id", wamid)
+                .with("biz_opaque_callback_data", id),
+        );
+    }
+    sender.sql("update bustia.send_rows set (due_at, called_at) = (due_at - interval '3 hours', called_at - interval '3 hours')").await?;
+    sender.hear(&failures).await?;
+    assert!(sender.raises("sends_failing").await?.contains("10 of its latest 10 failed"));
+    Ok(())
+}

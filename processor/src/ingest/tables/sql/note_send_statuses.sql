@@ -16,8 +16,8 @@ with heard as (
     -- A batch can hold statuses of two calls only when it is catching up. The one that got through is the later.
     order by id, call desc, coalesce(error_code = any($passing_codes), false)),
 noted as (
-    insert into bustia.send_rows as stored (id, state, wamid, party, phone_number_id, created_at, error_code, reason, has_status)
-    select *, true from heard
+    insert into bustia.send_rows as stored (id, state, wamid, party, phone_number_id, created_at, error_code, reason, has_status, due_at)
+    select *, true, least(at, now()) from heard
     on conflict (id) do update
     set (state, wamid, refused_wamids, due_at, needs_follow_up) = (
             -- Refused for a cause that passes, it goes back in the queue. That is safe only if the status is surely of
@@ -28,7 +28,8 @@ noted as (
               and stored.called_at is not null and stored.shown_content is null
               and (stored.wamid = excluded.wamid or stored.claim is not null or stored.state = 'unknown')
             union all
-            select excluded.state, excluded.wamid, stored.refused_wamids, stored.due_at,
+            select excluded.state, excluded.wamid, stored.refused_wamids,
+                   case when excluded.state = 'failed' and stored.claim is null then excluded.due_at else stored.due_at end,
                    stored.needs_follow_up or stored.state <> excluded.state
             limit 1),
         error_code = excluded.error_code, reason = excluded.reason,
