@@ -169,7 +169,11 @@ impl Holders {
     /// After a split, linked holders can be different people. Which side a link then serves depends on all of
     /// them, so they must all be read.
     pub fn has_split(&self) -> bool {
-        self.links.iter().any(|link| link.evidence == Evidence::Split)
+        self.split_keys().next().is_some()
+    }
+
+    pub fn split_keys(&self) -> impl Iterator<Item = &Key> {
+        self.links.iter().filter(|link| link.evidence == Evidence::Split).map(|link| &link.own.key)
     }
 
     /// Those of the identities in hand, and those that their links name.

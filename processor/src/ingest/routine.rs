@@ -1,5 +1,5 @@
 //! Most webhooks are statuses of a stored message, about a lead of whom they tell nothing new. Those skip the stage
-//! that decides who is who, and lock nobody unless they get an event.
+//! that decides who is who, and lock nobody unless a destination wants to hear of statuses.
 //!
 //! What is known is read with no lock. A decision that changes it meanwhile simply counts as later than the status.
 

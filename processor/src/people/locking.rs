@@ -73,7 +73,8 @@ pub async fn decide(
 /// so it is not locked. Returns the identities that this adds.
 async fn add_kin(conn: &Conn, holders: &mut Holders, sighted: Vec<&Key>) -> QueryResult<Vec<Holding>> {
     let locked: HashSet<_> = holders.all.iter().map(|holder| holder.identity.person).collect();
-    *holders = resolve::read_kin(conn, sighted).await?.holders;
+    let kin = resolve::read_kin(conn, holders.split_keys().collect()).await?.holders;
+    *holders = resolve::read_holders(conn, kin.keys_in_reach().chain(sighted).collect()).await?.holders;
     let added = holders.all.iter().filter(|holder| !locked.contains(&holder.identity.person));
     Ok(added.map(|holder| holder.identity.holding()).collect())
 }
