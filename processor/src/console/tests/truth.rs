@@ -239,22 +239,21 @@ async fn a_number_that_only_a_refused_send_names_is_shown_as_it_was_given() -> O
 }
 
 #[tokio::test]
-async fn sends_that_meta_fails_hours_after_it_took_them_raise_the_warning_too() -> Outcome {
+async fn sends_that_meta_fails_hours_later_are_judged_beside_those_that_went_with_them() -> Outcome {
     let sender = Sender::start(&[]).await?;
     sender.graph.world().messaging.statuses.clear();
     let mut failures = Vec::new();
-    for number in 0..10 {
-        let id = sender.notify(number, "offer").await?;
+    for number in 0..22 {
+        let id = sender.notify(number, &number.to_string()).await?;
         let wamid = sender.reaches(&id, "accepted").await?["wamid"].clone();
-        failures.push(
-            customer(number)
-                .status("a", now(), "failed")
-                .with("id", wamid)
-                .with("biz_opaque_callback_data", id),
-        );
+        let failure = customer(number).status("a", now(), "failed");
+        failures.push(failure.with("id", wamid).with("biz_opaque_callback_data", id));
     }
     sender.sql("update bustia.send_rows set (due_at, called_at) = (due_at - interval '3 hours', called_at - interval '3 hours')").await?;
-    sender.hear(&failures).await?;
-    assert!(sender.raises("sends_failing").await?.contains("10 of its latest 10 failed"));
+
+    sender.hear(&failures[..10]).await?;
+    assert_eq!(sender.alarms().await?, [""; 0]);
+    sender.hear(&failures[10..12]).await?;
+    assert!(sender.raises("sends_failing").await?.contains("12 of its latest 22 failed"));
     Ok(())
 }
