@@ -22,13 +22,12 @@ pub async fn settle(conn: &Conn, row: &MediaRow, outcome: &Result<Copied, NotCop
     if !is_settled || !kind.is_among(&policy::wanted_types(conn).await?) {
         return Ok(());
     }
-    let file = queries::of_messages(conn, vec![&row.wamid])
-        .await?
-        .into_iter()
-        .find(|file| file.position == row.position);
+    let files = queries::of_messages(conn, vec![&row.wamid]).await?;
+    // The file of a message that its sender has deleted is hidden.
+    let Some(file) = files.into_iter().find(|file| file.position == row.position) else { return Ok(()) };
     let event = Event {
         wamid: Some(&row.wamid),
-        particulars: file.map(|file| Particulars::Media { media: file.into() }),
+        particulars: Some(Particulars::Media { media: file.into() }),
         ..Event::new(kind, Time::now())
     };
     payloads::announce(conn, &[event]).await

@@ -87,6 +87,18 @@ async fn it_also_leaves_anothers_reaction_an_edit_that_came_alone_and_a_turn_fro
 }
 
 #[tokio::test]
+async fn a_file_that_is_copied_after_its_message_was_deleted_gives_no_event() -> Outcome {
+    let (sender, person) = (Sender::start(&[]).await?, customer(1));
+    let crm = sender.listener(&["media.stored"]).await?;
+    let file = sender.graph.document(&person, "77", now(), File::of("scan"));
+    let revoke = person.message("b", now(), "revoke", json!({"original_message_id": file.wamid()}));
+    sender.meta.deliver(packed(&[file, revoke])).await?;
+    sender.shows("select state from bustia.media", "stored").await?;
+    assert_eq!(sender.event_types(&crm).await?, [""; 0]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_list_of_destinations_shows_no_path() -> Outcome {
     let stack = Stack::start().await?;
     stack.json(&["destinations", "add", "flow", "http://127.0.0.1:9/hooks/catch/unguessable"]).await?;
