@@ -5,6 +5,7 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde::Serialize;
 
+use super::Archive;
 use crate::postgres::Conn;
 use crate::postgres::schema::archive;
 
@@ -56,4 +57,14 @@ pub async fn note_failure(mut conn: &Conn, error: &str) -> QueryResult<usize> {
 /// False if there was none.
 pub async fn forget(mut conn: &Conn) -> QueryResult<bool> {
     Ok(diesel::delete(archive::table).execute(&mut conn).await? > 0)
+}
+
+/// For a command that would do only part of its work without the archive.
+pub async fn ensure_none_is_missed(conn: &Conn, given: Option<&Archive>) -> anyhow::Result<()> {
+    if given.is_none() && find(conn).await?.is_some() {
+        bustia_shared::bad_setting!(
+            "BUSTIA_ARCHIVE must be set, since processors keep an archive; if they no longer do, run `archive forget`"
+        );
+    }
+    Ok(())
 }

@@ -59,9 +59,7 @@ pub struct Report {
 impl Eraser<'_> {
     /// Comes first, so that a mistake shows before anyone is asked to confirm.
     pub async fn prepare(&self, conn: &Conn, target: &Target) -> anyhow::Result<()> {
-        if self.archive.is_none() && archive_state::find(conn).await?.is_some() {
-            bustia_shared::bad_setting!("BUSTIA_ARCHIVE must be set, since processors keep an archive");
-        }
+        archive_state::ensure_none_is_missed(conn, self.archive).await?;
 
         if let Target::Person(Name::Lead(id)) = *target {
             let is_known =

@@ -238,6 +238,23 @@ async fn history_that_is_gone_is_named_by_a_replay_and_stops_a_take_over() -> Ou
 }
 
 #[tokio::test]
+async fn a_take_over_that_was_not_told_of_the_archive_takes_nothing_over() -> Outcome {
+    let mut system = System::on(archiving().await?).await?;
+    system.hear(&[customer(1).text("a", T, "hello")]).await?;
+    archived(&system).await?;
+    system.processor.end(Signal::SIGKILL).await?;
+    system.nats.lose_everything().await?;
+    system.set("BUSTIA_ARCHIVE", "");
+
+    for url in [system.database_url.clone(), system.another_database("empty").await?] {
+        system.set("DATABASE_URL", &url);
+        let refused = system.run(&["take-over", "--yes"]).await?;
+        assert!(refused.code != Some(0) && refused.stderr.contains("BUSTIA_ARCHIVE"), "{refused:?}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_dead_letter_that_was_retried_since_the_backup_is_stored_again() -> Outcome {
     let mut system = System::start().await?;
     system.sql("alter table bustia.message_rows add constraint polite check (body <> 'rude')").await?;

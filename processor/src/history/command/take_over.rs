@@ -7,6 +7,7 @@ use bustia_shared::stream::{self, StreamLimits};
 use serde_json::json;
 
 use crate::alarms::incidents::{self, IncidentKind};
+use crate::archive::archive_state;
 use crate::cli::open;
 use crate::cli::output::{self, Output};
 use crate::history::catch_up::decisions;
@@ -46,6 +47,13 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
 
     ensure_no_rival(&journal, &conn).await?;
     let owner = broker.owner().await?;
+    // Taking over writes a snapshot, which replaces whatever the archive alone held.
+    archive_state::ensure_none_is_missed(&conn, settings.archive()?.as_ref()).await?;
+    let has_no_past = owner.is_none() && journal.archive.is_none() && state::home(&conn).await?.is_none();
+    anyhow::ensure!(
+        !has_no_past || options.accept_loss,
+        "the database and NATS are both new, so there is nothing to take over; if you have an archive, set BUSTIA_ARCHIVE"
+    );
     let replaced = owner.as_ref().map(|owner| &owner.database).filter(|theirs| !theirs.is_same_as(&ours));
     if !options.yes {
         let other = replaced.map(|theirs| format!(", in place of {}", theirs.address)).unwrap_or_default();
