@@ -12,6 +12,8 @@ use super::entry::{Entry, Header};
 use super::stream::Reader;
 use crate::files::Storage;
 
+pub const ARCHIVE_IS_NEEDED: &str = "the archive may hold decisions that NATS lacks, and cannot be read";
+
 const FILE_NAME: &str = "%Y%m%dT%H%M%S%.6fZ.jsonl.gz";
 /// The last file is rewritten as it grows, so that a quiet system does not make one every few seconds.
 const FULL_BYTES: usize = 256 * 1024;

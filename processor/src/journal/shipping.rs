@@ -8,6 +8,7 @@ use std::time::Duration;
 use bustia_shared::roll_call::DatabaseId;
 use chrono::TimeDelta;
 
+use super::archive::ARCHIVE_IS_NEEDED;
 use super::entry::{Entry, Header};
 use super::snapshot::{Page, Pages};
 use super::state::{self, State};
@@ -194,9 +195,7 @@ impl Journal {
             return Ok(None);
         };
         match archive.latest().await {
-            Err(error) if is_nats_suspect => Err(error
-                .context("the archive may hold decisions that NATS lacks, and cannot be read")
-                .into()),
+            Err(error) if is_nats_suspect => Err(error.context(ARCHIVE_IS_NEEDED).into()),
             latest => Ok(latest.unwrap_or_default()),
         }
     }

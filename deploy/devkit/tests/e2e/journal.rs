@@ -255,6 +255,33 @@ async fn a_take_over_that_was_not_told_of_the_archive_takes_nothing_over() -> Ou
 }
 
 #[tokio::test]
+async fn a_take_over_makes_no_lead_while_it_cannot_read_the_archives_journal() -> Outcome {
+    let mut system = System::on(archiving().await?).await?;
+    system.hear(&[customer(1).text("a", T, "hello")]).await?;
+    archived(&system).await?;
+    journal_is_archived(&system).await?;
+    let leads = "select id from bustia.leads";
+    let before = system.sql(leads).await?;
+    system.processor.end(Signal::SIGKILL).await?;
+    system.nats.lose_everything().await?;
+    let empty = system.another_database("empty").await?;
+    system.set("DATABASE_URL", &empty);
+
+    let (folder, aside) = (system.dir.join("archive/whatsapp/journal"), system.dir.join("aside"));
+    std::fs::rename(&folder, &aside)?;
+    std::fs::write(&folder, "no folder")?;
+    let refused = system.run(&["take-over", "--yes"]).await?;
+    assert!(refused.code == Some(1) && refused.stderr.contains("cannot be read"), "{refused:?}");
+    assert_eq!(system.sql_on(&empty, leads).await?, "");
+
+    std::fs::remove_file(&folder)?;
+    std::fs::rename(&aside, &folder)?;
+    system.json(&["take-over", "--yes"]).await?;
+    assert_eq!(system.sql_on(&empty, leads).await?, before);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_dead_letter_that_was_retried_since_the_backup_is_stored_again() -> Outcome {
     let mut system = System::start().await?;
     system.sql("alter table bustia.message_rows add constraint polite check (body <> 'rude')").await?;

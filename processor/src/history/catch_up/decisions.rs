@@ -7,6 +7,7 @@ use super::released;
 use super::rows::Rows;
 use crate::alarms::incidents::{self, Extent, IncidentKind};
 use crate::ingest::Mode;
+use crate::journal::archive::ARCHIVE_IS_NEEDED;
 use crate::journal::entry::{Action, Entry};
 use crate::journal::state::{self, State};
 use crate::journal::stream::Reader;
@@ -127,9 +128,7 @@ impl<'a> Run<'a> {
             damaged_from: None,
         };
 
-        if let Err(error) = run.read_archive(journal).await? {
-            tracing::warn!("catching up without the archive: {error:#}");
-        }
+        let of_archive = run.read_archive(journal).await?;
         let stream = journal.nats.broker().await?.journal().await?;
         let mut reader = Reader::open(&stream, run.state.entry_at, run.state.entry_seq).await?;
         while let Some(stored) = crate::nats::in_time(reader.next()).await? {
@@ -144,6 +143,13 @@ impl<'a> Run<'a> {
                     run.state.entry_at = Some(stored.at);
                 }
             }
+        }
+        if let Err(error) = of_archive {
+            // Going on would give new ids to the leads that only the archive knows.
+            if run.gap.is_some() || reader.latest.is_none() || reader.latest < run.state.entry_at {
+                return Err(error.context(ARCHIVE_IS_NEEDED));
+            }
+            tracing::warn!("catching up without the archive: {error:#}");
         }
         run.state.entry_seq = reader.seq;
         run.finish().await

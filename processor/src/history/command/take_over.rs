@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 
+use anyhow::Context;
 use bustia_shared::bad_setting;
 use bustia_shared::stream::{self, StreamLimits};
 use serde_json::json;
@@ -49,6 +50,9 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
     let owner = broker.owner().await?;
     // Taking over writes a snapshot, which replaces whatever the archive alone held.
     archive_state::ensure_none_is_missed(&conn, settings.archive()?.as_ref()).await?;
+    if let Some(archive) = &journal.archive {
+        archive.latest().await.context("the archive's journal cannot be read; nothing was taken over")?;
+    }
     let has_no_past = owner.is_none() && journal.archive.is_none() && state::home(&conn).await?.is_none();
     anyhow::ensure!(
         !has_no_past || options.accept_loss,
