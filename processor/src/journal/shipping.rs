@@ -117,7 +117,7 @@ impl Journal {
             seq = after_filler;
         }
         if size > PART_BYTES / 8 {
-            reaching(async { broker.make_room(&broker.journal().await?, size).await }).await?;
+            broker.make_room(&reaching(broker.journal()).await?, size).await;
         }
         let Some(last_seq) = reaching(broker.append(seq, at, page.marks, bytes.into())).await? else {
             return Ok(false);
@@ -142,9 +142,7 @@ impl Journal {
     ) -> Result<(), Unshipped> {
         let owner = self.check_owner(broker, ours).await?;
         let stream = reaching(broker.journal()).await?;
-        if let Err(error) = reaching(broker.make_room(&stream, 0)).await {
-            tracing::warn!("cannot raise the journal's size limit: {error}");
-        }
+        broker.make_room(&stream, 0).await;
         let is_ours = owner.as_ref().is_some_and(|owner| owner.database.is_same_server_as(ours));
         let is_in_step =
             nats::end_of(&stream) == state.entry_seq + 1 && stream.cached_info().state.messages > 0;

@@ -8,6 +8,7 @@ use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::entry::Marks;
+use super::shipping::reaching;
 use crate::nats::{self, Broker, JOURNAL};
 
 const SUBJECT: &str = "journal.v1";
@@ -56,16 +57,17 @@ impl Broker {
         .await
     }
 
-    /// Keeps the journal under half of its limit, with `coming` more bytes.
-    pub async fn make_room(&self, journal: &Stream, coming: usize) -> anyhow::Result<()> {
+    /// Keeps the journal under half of its limit, with `coming` more bytes. If NATS refuses, the other half is still there.
+    pub async fn make_room(&self, journal: &Stream, coming: usize) {
         let info = journal.cached_info();
         let wanted = 2 * (info.state.bytes + coming as u64).cast_signed();
         if info.config.max_bytes < wanted {
-            self.jetstream
-                .update_stream(Config { max_bytes: wanted + wanted / 2, ..info.config.clone() })
-                .await?;
+            let raised = Config { max_bytes: wanted + wanted / 2, ..info.config.clone() };
+            let raising = async { Ok(self.jetstream.update_stream(raised).await?) };
+            if let Err(error) = reaching(raising).await {
+                tracing::warn!("cannot raise the journal's size limit: {error}");
+            }
         }
-        Ok(())
     }
 
     /// Returns the sequence of its last part; or None if the stream does not end at `seq`, because somebody else has
@@ -91,7 +93,7 @@ impl Broker {
     /// Fills a whole file, so that what follows shares none with what came before. Purging that then takes it off the
     /// disk, and does not only hide it.
     pub async fn start_new_file(&self, mut seq: i64, at: DateTime<Utc>) -> anyhow::Result<Option<i64>> {
-        self.make_room(&self.journal().await?, LARGEST_FILE).await?;
+        self.make_room(&self.journal().await?, LARGEST_FILE).await;
         let (filler, part) =
             (Bytes::from(vec![0; PART_BYTES]), Part { at, number: 0, of: 0, begins_snapshot: false });
         for _ in 0..=LARGEST_FILE / PART_BYTES {

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
+use async_nats::jetstream::stream::Config;
 use bustia_devkit::stack::nats::NatsKind;
 use futures_util::TryStreamExt;
 
@@ -278,6 +279,25 @@ async fn a_take_over_makes_no_lead_while_it_cannot_read_the_archives_journal() -
     std::fs::rename(&aside, &folder)?;
     system.json(&["take-over", "--yes"]).await?;
     assert_eq!(system.sql_on(&empty, leads).await?, before);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_journal_uses_the_room_that_it_has_when_nats_will_reserve_no_more() -> Outcome {
+    let system = System::start().await?;
+    system.hear(&[customer(1).text("a", T, "hello")]).await?;
+    system.json(&["erase", "--phone", "+34600000001", "--yes"]).await?;
+    let jetstream = system.jetstream().await?;
+    let journal = jetstream.get_stream(JOURNAL).await?.cached_info().config.clone();
+    jetstream.update_stream(Config { max_bytes: 12 << 20, ..journal }).await?;
+    for power in (20..50).rev() {
+        let other = Config { name: format!("OTHER{power}"), max_bytes: 1 << power, ..Config::default() };
+        jetstream.create_stream(other).await.ok();
+    }
+
+    system.hear(&[customer(2).text("a", T, "hello")]).await?;
+    system.json(&["erase", "--phone", "+34600000002", "--yes"]).await?;
+    assert_eq!(jetstream.get_stream(JOURNAL).await?.cached_info().config.max_bytes, 12 << 20);
     Ok(())
 }
 
