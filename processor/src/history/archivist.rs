@@ -18,7 +18,7 @@ use crate::ingest::Mode;
 use crate::ingest::tables::progress::{Landmark, Progress};
 use crate::jobs::{Job, Next};
 use crate::journal;
-use crate::journal::archive::Copied;
+use crate::journal::archive::{Chain, Copied};
 use crate::journal::gate::OutboundGate;
 use crate::nats::{self, Nats, reader};
 use crate::postgres::connect::{Database, Purpose};
@@ -119,11 +119,17 @@ impl Archivist<'_> {
         Ok(turn)
     }
 
-    /// A file that is damaged is made good by a snapshot, which replaces them all.
+    /// A lost entry or a damaged file is made good by a snapshot, which replaces them all.
     async fn copy_journal(&mut self, conn: &Conn, is_inspection_due: bool) -> anyhow::Result<()> {
         let Some(archive) = &self.gate.journal.archive else { return Ok(()) };
         self.gate.journal.ship().await?;
-        archive.copy_from(&self.nats.broker().await?.journal().await?, &mut self.copied).await?;
+        let stream = self.nats.broker().await?.journal().await?;
+        if archive.copy_from(&stream, &mut self.copied).await? == Chain::Broken {
+            tracing::error!(
+                "an entry of the journal is missing or unreadable; a new snapshot will replace it"
+            );
+            journal::state::ask_for_snapshot(conn).await?;
+        }
         if is_inspection_due {
             let files = archive.files().await?;
             let sample: Vec<_> =

@@ -32,6 +32,14 @@ pub struct Copied {
     seq: i64,
 }
 
+/// Whether the archive got every entry.
+#[derive(PartialEq)]
+pub enum Chain {
+    Whole,
+    /// NATS had lost one, or gave one that cannot be read.
+    Broken,
+}
+
 #[derive(Default)]
 struct OpenFile {
     first_at: Option<DateTime<Utc>>,
@@ -82,7 +90,7 @@ impl JournalArchive {
     }
 
     /// Copies the entries that the archive lacks, and deletes the files that a snapshot has replaced.
-    pub async fn copy_from(&self, stream: &Stream, copied: &mut Copied) -> anyhow::Result<()> {
+    pub async fn copy_from(&self, stream: &Stream, copied: &mut Copied) -> anyhow::Result<Chain> {
         let (files, mut open, mut latest) = (self.files().await?, OpenFile::default(), None);
         if let Some(file) = files.last().copied() {
             let bytes = self.read(file).await?;
@@ -94,11 +102,22 @@ impl JournalArchive {
         }
 
         let mut reader = Reader::open(stream, copied.at.filter(|at| Some(*at) <= latest), copied.seq).await?;
+        let mut chain = Chain::Whole;
         while let Some(stored) = reader.next().await? {
-            // The catch-up reports one that cannot be read. Here it would spoil the rest of its file.
-            if Some(stored.at) <= latest || Entry::decode(&mut stored.bytes.as_slice()).is_err() {
+            if Some(stored.at) <= latest {
                 continue;
             }
+            // One that cannot be read would spoil the rest of its file.
+            let Ok(Entry { header, .. }) = Entry::decode(&mut stored.bytes.as_slice()) else {
+                chain = Chain::Broken;
+                continue;
+            };
+            if stored.begins_snapshot {
+                chain = Chain::Whole;
+            } else if header.after != latest {
+                chain = Chain::Broken;
+            }
+            latest = Some(stored.at);
             if stored.begins_snapshot || open.bytes.len() >= FULL_BYTES {
                 self.write(std::mem::take(&mut open)).await?;
             }
@@ -119,7 +138,7 @@ impl JournalArchive {
                 self.storage.delete(&self.path(*file)).await?;
             }
         }
-        Ok(())
+        Ok(chain)
     }
 
     async fn write(&self, file: OpenFile) -> anyhow::Result<()> {

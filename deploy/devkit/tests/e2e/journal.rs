@@ -302,6 +302,23 @@ async fn the_journal_uses_the_room_that_it_has_when_nats_will_reserve_no_more() 
 }
 
 #[tokio::test]
+async fn an_entry_that_nats_loses_before_it_is_archived_is_made_good_by_a_snapshot() -> Outcome {
+    let mut system = System::on(archiving().await?).await?;
+    system.shows("select snapshot_at is not null from bustia.journal", "t").await?;
+    journal_is_archived(&system).await?;
+    system.processor.end(Signal::SIGTERM).await?;
+    let taken_at = system.sql("select snapshot_at from bustia.journal").await?;
+    for name in ["lost", "kept"] {
+        system.json(&["tokens", "add", name, "--scopes", "read"]).await?;
+    }
+    let journal = system.jetstream().await?.get_stream(JOURNAL).await?;
+    journal.delete_message(journal.cached_info().state.last_sequence - 1).await?;
+
+    system.processor.resume().await?;
+    system.shows(&format!("select snapshot_at > '{taken_at}' from bustia.journal"), "t").await
+}
+
+#[tokio::test]
 async fn a_dead_letter_that_was_retried_since_the_backup_is_stored_again() -> Outcome {
     let mut system = System::start().await?;
     system.sql("alter table bustia.message_rows add constraint polite check (body <> 'rude')").await?;
