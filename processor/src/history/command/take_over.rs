@@ -18,6 +18,7 @@ use crate::history::{alarms, gone};
 use crate::ingest::tables::progress;
 use crate::journal::snapshot::{self, Reason};
 use crate::journal::{Journal, ownership, state};
+use crate::nats;
 use crate::postgres::connect::Purpose;
 use crate::postgres::{Conn, End, connection_info, wake};
 use crate::settings::Settings;
@@ -48,16 +49,7 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
 
     ensure_no_rival(&journal, &conn).await?;
     let owner = broker.owner().await?;
-    // Taking over writes a snapshot, which replaces whatever the archive alone held.
-    archive_state::ensure_none_is_missed(&conn, settings.archive()?.as_ref()).await?;
-    if let Some(archive) = &journal.archive {
-        archive.latest().await.context("the archive's journal cannot be read; nothing was taken over")?;
-    }
-    let has_no_past = owner.is_none() && journal.archive.is_none() && state::home(&conn).await?.is_none();
-    anyhow::ensure!(
-        !has_no_past || options.accept_loss,
-        "the database and NATS are both new, so there is nothing to take over; if you have an archive, set BUSTIA_ARCHIVE"
-    );
+    ensure_log_is_at_hand(options, settings, &journal, &conn).await?;
     let replaced = owner.as_ref().map(|owner| &owner.database).filter(|theirs| !theirs.is_same_as(&ours));
     if !options.yes {
         let other = replaced.map(|theirs| format!(", in place of {}", theirs.address)).unwrap_or_default();
@@ -125,6 +117,28 @@ pub async fn run(options: &Options, settings: &Settings, output: Output) -> anyh
         }
     })?;
     Ok(takes_over)
+}
+
+/// Taking over writes a snapshot, which replaces whatever the archive alone held. So the archive must be read first.
+async fn ensure_log_is_at_hand(
+    options: &Options,
+    settings: &Settings,
+    journal: &Journal,
+    conn: &Conn,
+) -> anyhow::Result<()> {
+    archive_state::ensure_none_is_missed(conn, settings.archive()?.as_ref()).await?;
+    if let Some(archive) = &journal.archive {
+        archive.latest().await.context("the archive's journal cannot be read; nothing was taken over")?;
+        return Ok(());
+    }
+    let broker = journal.nats.broker().await?;
+    let is_nats_new = broker.owner().await?.is_none() && nats::end_of(&broker.stream().await?) == 1;
+    let is_database_new = state::home(conn).await?.is_none();
+    anyhow::ensure!(
+        !(is_nats_new && is_database_new) || options.accept_loss,
+        "the database and NATS are both new, so there is nothing to take over; if you have an archive, set BUSTIA_ARCHIVE"
+    );
+    Ok(())
 }
 
 async fn ensure_no_rival(journal: &Journal, conn: &Conn) -> anyhow::Result<()> {
