@@ -270,7 +270,8 @@ async fn a_take_over_makes_no_lead_while_it_cannot_read_the_archives_journal() -
 
     let (folder, aside) = (system.dir.join("archive/whatsapp/journal"), system.dir.join("aside"));
     std::fs::rename(&folder, &aside)?;
-    std::fs::write(&folder, "no folder")?;
+    // A link to itself fails even for root, whom no permission would stop.
+    std::os::unix::fs::symlink(&folder, &folder)?;
     let refused = system.run(&["take-over", "--yes"]).await?;
     assert!(refused.code == Some(1) && refused.stderr.contains("cannot be read"), "{refused:?}");
     assert_eq!(system.sql_on(&empty, leads).await?, "");
