@@ -42,15 +42,23 @@ pub async fn scale_out(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result
 }
 
 pub async fn large_bodies(count: u32, figures: &mut Figures) -> anyhow::Result<()> {
+    let text = "Many words. ".repeat(225);
+    let long_texts = (0..count).map(|serial| traffic::thousand(serial, 50_000, &text));
+    figures.add(report::LARGE_BODY_MEMORY, memory_to_drain(long_texts).await?);
+    let history = (0..count.div_ceil(5)).map(traffic::history);
+    figures.add(report::HISTORY_MEMORY, memory_to_drain(history).await?);
+    Ok(())
+}
+
+async fn memory_to_drain(bodies: impl Iterator<Item = Bytes>) -> anyhow::Result<f64> {
     let stack = migrated_stack(NatsKind::Recent).await?;
-    let (gateway, text) = (stack.service(Role::Gateway).await?, "Many words. ".repeat(225));
-    for serial in 0..count {
-        Meta::to([&gateway]).deliver(traffic::thousand(serial, 50_000, &text)).await?;
+    let gateway = stack.service(Role::Gateway).await?;
+    for body in bodies {
+        Meta::to([&gateway]).deliver(body).await?;
     }
     let processor = stack.service(Role::Processor).await?;
     all_acked(&stack).await?;
-    figures.add(report::LARGE_BODY_MEMORY, processor.peak_memory()?);
-    Ok(())
+    processor.peak_memory()
 }
 
 /// Returns the gateway's rate.

@@ -31,7 +31,8 @@ pub const OVERVIEW_PAGE: &str = "console overview at 2 million messages, ms";
 pub const LOOKUP_PAGE: &str = "console look-up at 2 million messages, ms";
 pub const GATEWAY_MEMORY: &str = "gateway, peak MB";
 pub const PROCESSOR_MEMORY: &str = "processor, peak MB";
-pub const LARGE_BODY_MEMORY: &str = "processor on 3 MB bodies, peak MB";
+pub const LARGE_BODY_MEMORY: &str = "processor on 3 MB bodies of long texts, peak MB";
+pub const HISTORY_MEMORY: &str = "processor on 3 MB bodies of history, peak MB";
 
 /// A label, and the two figures whose ratio it is.
 const RATIOS: [(&str, &str, &str); 14] = [

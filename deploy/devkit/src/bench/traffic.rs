@@ -48,3 +48,14 @@ pub fn thousand(serial: u32, contacts: u32, text: &str) -> Bytes {
     let message = |number: u32| contact(number % contacts).text(&format!("bulk {number}"), at, text);
     packed(&(serial * 1000..(serial + 1) * 1000).map(message).collect::<Vec<_>>())
 }
+
+/// One body of about 3 MB, as a history sync sends: 15,000 short messages in 150 threads.
+pub fn history(serial: u32) -> Bytes {
+    let start = now() - 86_400;
+    let thread = |number: u32| {
+        let person = contact(number);
+        let message = |index| person.text(&format!("past {index}"), start + index, "See you tomorrow");
+        person.history(&(0..100).map(message).collect::<Vec<_>>())
+    };
+    packed(&(serial * 150..(serial + 1) * 150).map(thread).collect::<Vec<_>>())
+}
