@@ -1,4 +1,4 @@
-//! With a bot listening to every type of event.
+//! With a bot listening to the default types of event.
 
 use std::sync::Mutex;
 use std::time::Duration;

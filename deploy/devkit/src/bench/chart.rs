@@ -8,8 +8,8 @@ const OURS: &str = "#0b7a62";
 const THEIRS: &str = "#8c959f";
 const BARS: [(&str, &str, &str); 6] = [
     ("Bustia as shipped, sync always", report::COMMITTED_SYNCED, OURS),
+    ("the same, delivered to a bot", report::DELIVERED_SYNCED_WIDE, OURS),
     ("Bustia, default sync", report::COMMITTED, OURS),
-    ("the same, delivered to a bot", report::DELIVERED, OURS),
     ("direct handler", report::DIRECT_WIDE, THEIRS),
     ("Bustia's gateway, default sync", report::GATEWAY, OURS),
     ("pywa, storing nothing", report::PYWA, THEIRS),

@@ -55,7 +55,7 @@ enum Part {
     Archive,
     /// With `sync_interval: always`
     SyncAlways,
-    /// With a destination for every type of event
+    /// With a destination for the default types of event
     Bot,
     /// With a destination for turns
     Turns,
