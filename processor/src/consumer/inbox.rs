@@ -1,4 +1,4 @@
-//! Webhooks that were fetched and are not yet settled, bounded by count and by bytes.
+//! Webhooks that were fetched and are not yet settled, bounded by count and by memory.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -14,8 +14,8 @@ use crate::nats::{PULL_BYTES, PULL_WEBHOOKS};
 
 /// Well inside the ack wait.
 const PROGRESS_EVERY: Duration = Duration::from_secs(3);
-/// Of all that is unsettled, set-aside work included.
-const MAX_HELD_BYTES: usize = 4 * PULL_BYTES;
+/// Of all that is unsettled, set-aside work included. The worklist keeps what must wait well under this.
+const MAX_MEMORY: usize = 48 * 1024 * 1024;
 
 pub struct Inbox {
     client: Client,
@@ -30,13 +30,13 @@ struct State {
     untaken_bytes: usize,
     /// By sequence, for every webhook that is not settled, taken or not.
     receipts: HashMap<i64, Receipt>,
-    held_bytes: usize,
+    memory: usize,
     is_closed: bool,
 }
 
 struct Receipt {
     reply: Subject,
-    bytes: usize,
+    memory: usize,
     fetched_at: Instant,
 }
 
@@ -50,7 +50,7 @@ impl Inbox {
         loop {
             let room = {
                 let state = self.state();
-                let has_room = state.untaken_bytes < PULL_BYTES / 2 && state.held_bytes < MAX_HELD_BYTES;
+                let has_room = state.untaken_bytes < PULL_BYTES / 2 && state.memory < MAX_MEMORY;
                 if has_room { PULL_WEBHOOKS.saturating_sub(state.untaken.len()) } else { 0 }
             };
             if room > 0 {
@@ -61,16 +61,19 @@ impl Inbox {
     }
 
     pub fn put(&self, webhook: Webhook, reply: Option<Subject>) {
-        let (mut state, bytes) = (self.state(), webhook.body.len());
+        let (mut state, memory) = (self.state(), webhook.memory());
         if let Some((sequence, reply)) = webhook.stream_seq.zip(reply) {
-            if state.receipts.insert(sequence, Receipt { reply, bytes, fetched_at: Instant::now() }).is_some()
+            if state
+                .receipts
+                .insert(sequence, Receipt { reply, memory, fetched_at: Instant::now() })
+                .is_some()
             {
                 // A redelivery of one that is still in hand.
                 return;
             }
-            state.held_bytes += bytes;
+            state.memory += memory;
         }
-        state.untaken_bytes += bytes;
+        state.untaken_bytes += webhook.body.len();
         state.untaken.push(webhook);
         self.filled.notify_one();
     }
@@ -99,7 +102,7 @@ impl Inbox {
             let mut state = self.state();
             let receipts: Vec<_> =
                 sequences.into_iter().filter_map(|sequence| state.receipts.remove(&sequence)).collect();
-            state.held_bytes -= receipts.iter().map(|receipt| receipt.bytes).sum::<usize>();
+            state.memory -= receipts.iter().map(|receipt| receipt.memory).sum::<usize>();
             receipts
         };
         self.emptied.notify_one();
