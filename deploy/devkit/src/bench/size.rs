@@ -25,6 +25,8 @@ pub async fn measure(runs: u8, contacts: u32, figures: &mut Figures) -> anyhow::
         }
     }
 
+    // With nobody to answer its roll call, the overview would listen for as long as it ever does.
+    let _running = (stack.service(Role::Gateway).await?, stack.service(Role::Processor).await?);
     let console = stack.service(Role::Serve).await?;
     let lookup = format!("/lookup?q={}", traffic::contact(7).phone.unwrap_or_default());
     for (path, name) in [("/", report::OVERVIEW_PAGE), (&lookup, report::LOOKUP_PAGE)] {
