@@ -1,5 +1,6 @@
 use bustia_devkit::caller::{self, Caller, template, to};
-use bustia_devkit::graph::Fate;
+use bustia_devkit::graph::{Fate, Graph};
+use futures_util::future::try_join_all;
 
 use crate::testing::*;
 
@@ -68,6 +69,30 @@ async fn a_failure_keeps_metas_reason_whether_it_comes_in_the_answer_or_in_a_sta
         .shows("select count(*) from bustia.send_rows where needs_follow_up or claim is not null", "0")
         .await?;
     assert_eq!(sender.event_types(&listener).await?, ["send.failed"; 2]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn requests_that_come_together_keep_one_order_for_each_person() -> Outcome {
+    let mut stack = Stack::start().await?;
+    let _graph = Graph::serve(&mut stack)?;
+    let api = Api::start(&stack).await?;
+    let caller = Caller::of(&api.0);
+    let queue = async |key: String, person: u32, content: Value| {
+        caller.send(&key, &to(&format!("+346{person:08}"), content)).await
+    };
+    // Each key comes twice, and each person has four keys.
+    let offer = |number: u32| queue(format!("offer {}", number / 2), number / 8, template("offer", "10%"));
+    try_join_all((0..80).map(offer)).await?;
+    let reply = |person: u32| queue(format!("reply {person}"), person, caller::text("hi"));
+    try_join_all((0..4).map(reply)).await?;
+
+    let by_person = "
+        select sends, places, is_bulk, count(*) from (
+            select count(*) as sends, count(distinct created_at) as places, bool_or(is_bulk) as is_bulk
+            from bustia.send_rows where order_key = party group by party) person
+        group by 1, 2, 3 order by 1";
+    assert_eq!(stack.sql(by_person).await?, "4|4|t|6\n5|5|f|4");
     Ok(())
 }
 
