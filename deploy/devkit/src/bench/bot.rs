@@ -72,6 +72,8 @@ async fn with_bot(
     let rate = sent.rate();
     if let Some(figures) = metered {
         meter.stop("with a bot, sync always", webhooks.len(), figures)?;
+        let events = heard.lock().unwrap().len();
+        figures.add("events for each 100 webhooks", 100.0 * events as f64 / webhooks.len() as f64);
     }
     handle.stop(false).await;
 
