@@ -10,12 +10,11 @@ use bustia_whatsapp::Webhook;
 use bytes::Bytes;
 use tokio::sync::Notify;
 
+use crate::ingest::memory;
 use crate::nats::{PULL_BYTES, PULL_WEBHOOKS};
 
 /// Well inside the ack wait.
 const PROGRESS_EVERY: Duration = Duration::from_secs(3);
-/// Of all that is unsettled, set-aside work included. The worklist keeps what must wait well under this.
-const MAX_MEMORY: usize = 48 * 1024 * 1024;
 
 pub struct Inbox {
     client: Client,
@@ -50,7 +49,7 @@ impl Inbox {
         loop {
             let room = {
                 let state = self.state();
-                let has_room = state.untaken_bytes < PULL_BYTES / 2 && state.memory < MAX_MEMORY;
+                let has_room = state.untaken_bytes < PULL_BYTES / 2 && state.memory < memory::MAX_HELD;
                 if has_room { PULL_WEBHOOKS.saturating_sub(state.untaken.len()) } else { 0 }
             };
             if room > 0 {
@@ -61,7 +60,7 @@ impl Inbox {
     }
 
     pub fn put(&self, webhook: Webhook, reply: Option<Subject>) {
-        let (mut state, memory) = (self.state(), webhook.memory());
+        let (mut state, memory) = (self.state(), memory::of(&webhook));
         if let Some((sequence, reply)) = webhook.stream_seq.zip(reply) {
             if state
                 .receipts

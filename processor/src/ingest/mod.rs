@@ -24,7 +24,7 @@ use secrecy::SecretString;
 pub use self::announce::outbox::Audience;
 pub use self::apply::apply;
 pub use self::outcome::Outcome;
-pub use self::worklist::{Done, Worklist};
+pub use self::worklist::{Done, Worklist, memory};
 pub use crate::people::locking::Locking;
 use crate::postgres::End;
 

@@ -34,11 +34,4 @@ impl Webhook {
         items.shrink_to_fit();
         Self { items, ..self }
     }
-
-    /// About how many bytes it holds. Its text is there three times: in the body, and in each item's payload and
-    /// words. The body alone says little, since a history of short messages is ten times its size once parsed.
-    pub fn memory(&self) -> usize {
-        const ITEM_BYTES: usize = 1500;
-        3 * self.body.len() + ITEM_BYTES * self.items.len()
-    }
 }

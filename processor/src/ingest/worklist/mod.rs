@@ -6,6 +6,7 @@
 pub mod batch;
 mod blame;
 mod drive;
+pub mod memory;
 mod setback;
 
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -26,7 +27,6 @@ const MAX_ITEMS: usize = 2000;
 /// After a time-out batches shrink by this factor. They double again while a full one commits in [`QUICK`].
 const SHRINK: usize = 5;
 const QUICK: Duration = Duration::from_secs(1);
-const MAX_WAITING_MEMORY: usize = 36 * 1024 * 1024;
 const PARKED_TOGETHER: usize = 200;
 const REST: Duration = Duration::from_millis(500);
 /// After this many failures with no commit it looks like an outage, and set-aside work slows down.
@@ -158,8 +158,8 @@ impl Worklist {
     /// Whether so much is waiting that it should not be kept in memory.
     pub fn is_crowded(&self) -> bool {
         let waiting = self.resting.iter().chain(&self.locked).flat_map(|(_, batch)| batch.jobs());
-        let sizes: HashMap<_, _> = waiting.map(|job| (Arc::as_ptr(job), job.webhook.memory())).collect();
-        sizes.values().sum::<usize>() > MAX_WAITING_MEMORY
+        let sizes: HashMap<_, _> = waiting.map(|job| (Arc::as_ptr(job), memory::of(&job.webhook))).collect();
+        sizes.values().sum::<usize>() > memory::MAX_WAITING
     }
 
     /// Gives up on the items that are waiting, and returns the sequences of their webhooks.
