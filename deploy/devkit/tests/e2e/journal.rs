@@ -245,6 +245,7 @@ async fn a_take_over_that_was_not_told_of_the_archive_takes_nothing_over() -> Ou
     archived(&system).await?;
     system.processor.end(Signal::SIGKILL).await?;
     system.nats.lose_everything().await?;
+    system.meta.deliver(webhook(&[customer(2).text("b", T, "since the loss")])).await?;
     system.set("BUSTIA_ARCHIVE", "");
 
     for url in [system.database_url.clone(), system.another_database("empty").await?] {
