@@ -22,9 +22,10 @@ pub fn of(webhook: &Webhook) -> usize {
 mod tests {
     use std::time::Instant;
 
+    use bustia_devkit::testing::prelude::*;
+
     use super::super::{Batch, Worklist};
     use super::*;
-    use crate::testing::*;
 
     #[test]
     fn the_largest_webhook_may_wait_but_not_two() {
