@@ -1,12 +1,12 @@
+use std::collections::HashSet;
+
 use bustia_devkit::faults::check;
 use bustia_devkit::meta::Meta;
 use bustia_devkit::meta::decision::Crm;
 use bustia_devkit::meta::scenario::Scenario;
 
+use crate::hold;
 use crate::system::*;
-
-const BLOCKED: &str =
-    "select count(*) from pg_stat_activity where wait_event_type = 'Lock' and application_name = 'bustia'";
 
 /// Promise 3.
 #[tokio::test]
@@ -41,13 +41,18 @@ async fn four_processors_racing_on_one_new_sender_make_one_lead() -> Outcome {
     let gate = system.client().await?;
     gate.batch_execute("begin; lock bustia.identities").await?;
     processors.iter().for_each(|processor| processor.signal(Signal::SIGSTOP));
-    let mut sent = 0;
-    for (held, processor) in (1..).zip(&processors) {
+    let blocked = "select pid from pg_stat_activity
+                   where wait_event_type = 'Lock' and application_name = 'bustia' and backend_xid is not null";
+    // Remembered, since on a busy machine the first may give up its wait before the last begins.
+    let (mut held, mut sent) = (HashSet::new(), 0);
+    for processor in &processors {
         processor.signal(Signal::SIGCONT);
         let one_more_is_held = async || {
             sent += 1;
             system.meta.send(&[customer(1).text(&sent.to_string(), T, "hello")]).await?;
-            Ok(system.sql(&format!("{BLOCKED} and backend_xid is not null")).await? == held.to_string())
+            let before = held.len();
+            held.extend(system.sql(blocked).await?.lines().map(str::to_owned));
+            Ok(held.len() > before)
         };
         wait::holds("an open transaction", one_more_is_held).await?;
         processor.signal(Signal::SIGSTOP);
@@ -63,10 +68,7 @@ async fn four_processors_racing_on_one_new_sender_make_one_lead() -> Outcome {
 #[tokio::test]
 async fn a_database_crash_in_mid_batch_loses_nothing_and_parks_nothing() -> Outcome {
     let mut system = System::start().await?;
-    let gate = system.client().await?;
-    gate.batch_execute("begin; lock bustia.leads").await?;
-    system.meta.send(&[customer(1).text("a", T, "before")]).await?;
-    system.shows(BLOCKED, "1").await?;
+    hold::first_message_of(&customer(1), &system).await?;
     system.postgres.crash().await?;
     system.meta.send(&[customer(2).text("b", T, "during")]).await?;
     system.processor.logs("waiting, and will retry").await?;
@@ -74,10 +76,11 @@ async fn a_database_crash_in_mid_batch_loses_nothing_and_parks_nothing() -> Outc
     assert_eq!(system.processor.ops("/readyz").await?.status(), 503);
 
     system.postgres.resume().await?;
+    hold::release(&system).await?;
     system.drained().await?;
     assert_eq!(
         system.sql("select body from bustia.messages where lead_id is not null order by 1").await?,
-        "before\nduring"
+        "during\nfirst"
     );
     assert_eq!(system.sql("select count(*) from bustia.dead_letters").await?, "0");
     Ok(())
@@ -86,13 +89,10 @@ async fn a_database_crash_in_mid_batch_loses_nothing_and_parks_nothing() -> Outc
 #[tokio::test]
 async fn on_sigterm_the_processor_finishes_its_batch() -> Outcome {
     let mut system = System::start().await?;
-    let gate = system.client().await?;
-    gate.batch_execute("begin; lock bustia.leads").await?;
-    system.meta.send(&[customer(1).text("a", T, "hello")]).await?;
-    system.shows(BLOCKED, "1").await?;
+    hold::first_message_of(&customer(1), &system).await?;
     system.processor.signal(Signal::SIGTERM);
     system.processor.logs("stopping").await?;
-    gate.batch_execute("commit").await?;
+    hold::release(&system).await?;
     assert!(system.processor.exit().await?.success());
     system.drained().await?;
     assert_eq!(system.sql("select count(*) from bustia.leads").await?, "1");

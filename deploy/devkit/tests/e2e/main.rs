@@ -19,6 +19,7 @@ mod forwarding;
 mod gateway;
 
 mod group_commit;
+mod hold;
 mod idle;
 mod ingest;
 mod interruptions;

@@ -1,21 +1,13 @@
 //! Processors wait for each other only where they have the same person in hand.
 
+use crate::hold;
 use crate::system::*;
-
-/// Keeps the transaction that creates the lead named Held open, until a row is put into `released`.
-const HOLD: &str = "
-    create table released ();
-    create function hold() returns trigger language plpgsql as $$
-    begin while not exists (select from released) loop perform pg_sleep(0.05); end loop; return null; end $$;
-    create trigger hold after insert on bustia.leads for each row when (new.name = 'Held') execute function hold()";
 
 /// Of two processors, one is held. Whatever is sent next goes partly to each.
 async fn with_one_held() -> anyhow::Result<(System, Service, Person)> {
     let (system, held) = (System::start().await?, customer(1).with_user_id("ES.1"));
     let second = system.service(Role::Processor).await?;
-    system.sql(HOLD).await?;
-    system.meta.send(&[held.named("Held").text("first", T, "first")]).await?;
-    system.shows("select count(*) from pg_stat_activity where wait_event = 'PgSleep'", "1").await?;
+    hold::first_message_of(&held, &system).await?;
     Ok((system, second, held))
 }
 
@@ -47,7 +39,7 @@ async fn a_person_whom_another_processor_is_creating_is_waited_for_under_either_
         .shows("select count(*) from pg_locks where locktype = 'transactionid' and not granted", "1")
         .await?;
 
-    system.sql("insert into released default values").await?;
+    hold::release(&system).await?;
     system.drained().await?;
     let stored = format!(
         "select (select count(*) from bustia.leads), (select count(lead_id) from bustia.messages),
