@@ -81,6 +81,17 @@ async fn the_database_and_the_streams_of_format_1_open_whole() -> Outcome {
     opens_whole(Fixture::Format1.open().await?).await.map(drop)
 }
 
+/// Such a dump cannot say whether an archive has been kept since.
+#[tokio::test]
+async fn a_dump_from_before_the_upgrade_does_not_take_over_a_new_nats_blindly() -> Outcome {
+    let mut stack = Fixture::Format1.open().await?;
+    stack.nats.lose_everything().await?;
+    stack.json(&["migrate"]).await?;
+    let refused = stack.run(&["take-over", "--yes"]).await?;
+    assert!(refused.code == Some(1) && refused.stderr.contains("BUSTIA_ARCHIVE"), "{refused:?}");
+    Ok(())
+}
+
 #[tokio::test]
 async fn format_2_opens_whole_with_its_files_its_sends_its_token_and_its_archive() -> Outcome {
     let mut stack = Fixture::Format2.open().await?;

@@ -15,9 +15,10 @@ use crate::history::catch_up::decisions;
 use crate::history::follow::Follower;
 use crate::history::reader::History;
 use crate::history::{alarms, gone};
-use crate::ingest::tables::{messages, progress};
+use crate::ingest::tables::progress;
 use crate::journal::snapshot::{self, Reason};
 use crate::journal::{Journal, ownership, state};
+use crate::nats;
 use crate::postgres::connect::Purpose;
 use crate::postgres::{Conn, End, connection_info, wake};
 use crate::settings::Settings;
@@ -130,13 +131,16 @@ async fn ensure_log_is_at_hand(
         archive.latest().await.context("the archive's journal cannot be read; nothing was taken over")?;
         return Ok(());
     }
-    // Webhooks in the stream prove nothing, since a gateway goes on taking them after NATS is lost.
-    let is_nats_new = journal.nats.broker().await?.owner().await?.is_none();
-    // One that was upgraded has messages before it has a home.
-    let is_database_new = state::home(conn).await?.is_none() && !messages::any(conn).await?;
+    // Only a processor or a take-over leaves these marks. Webhooks prove nothing, since a gateway goes on taking them
+    // after NATS is lost.
+    let broker = journal.nats.broker().await?;
+    let has_served =
+        broker.owner().await?.is_some() || nats::consumer_info(&broker.stream().await?).await?.is_some();
+    let would_know_of_archive = state::home(conn).await?.is_some();
     anyhow::ensure!(
-        !(is_nats_new && is_database_new) || options.accept_loss,
-        "the database and NATS are both new, so there is nothing to take over; if you have an archive, set BUSTIA_ARCHIVE"
+        has_served || would_know_of_archive || options.accept_loss,
+        "NATS is new, and this database cannot tell whether an archive holds its history; \
+         set BUSTIA_ARCHIVE if you have one, and otherwise just start a processor"
     );
     Ok(())
 }
