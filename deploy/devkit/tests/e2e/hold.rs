@@ -9,10 +9,19 @@ const TRIGGER: &str = "
     begin while not exists (select from released) loop perform pg_sleep(0.05); end loop; return null; end $$;
     create trigger hold after insert on bustia.leads for each row when (new.name = 'Held') execute function hold()";
 
+/// From now on, a transaction that creates a lead of this name stays open until [`release`].
+pub async fn leads_named_held(system: &System) -> Outcome {
+    system.sql(TRIGGER).await.map(drop)
+}
+
 /// Returns once a processor is creating this person's lead. Its transaction stays open until [`release`].
 pub async fn first_message_of(person: &Person, system: &System) -> Outcome {
-    system.sql(TRIGGER).await?;
+    leads_named_held(system).await?;
     system.meta.send(&[person.named("Held").text("first", T, "first")]).await?;
+    is_holding_one(system).await
+}
+
+pub async fn is_holding_one(system: &System) -> Outcome {
     system.shows("select count(*) from pg_stat_activity where wait_event = 'PgSleep'", "1").await
 }
 

@@ -36,20 +36,20 @@ async fn four_processors_racing_on_one_new_sender_make_one_lead() -> Outcome {
     let system = System::start().await?;
     let others = system.services(Role::Processor, 3).await?;
     let processors: Vec<_> = others.iter().chain([&system.processor]).collect();
-    // Holds each processor in mid-transaction, until all four have a message from the sender. Only one is awake at
-    // a time, or a processor that is held could fetch the messages that are meant for the others.
-    let gate = system.client().await?;
-    gate.batch_execute("begin; lock bustia.identities").await?;
+    // The first creates the lead and does not commit, while each of the others tries a message from the same sender.
+    // Only one is awake at a time, or a processor that is held could fetch the messages that are meant for the others.
+    hold::leads_named_held(&system).await?;
     processors.iter().for_each(|processor| processor.signal(Signal::SIGSTOP));
     let blocked = "select pid from pg_stat_activity
-                   where wait_event_type = 'Lock' and application_name = 'bustia' and backend_xid is not null";
-    // Remembered, since on a busy machine the first may give up its wait before the last begins.
+                   where (wait_event_type = 'Lock' or wait_event = 'PgSleep')
+                     and application_name = 'bustia' and backend_xid is not null";
+    // Remembered, since on a busy machine the second may give up its wait before the last begins.
     let (mut held, mut sent) = (HashSet::new(), 0);
     for processor in &processors {
         processor.signal(Signal::SIGCONT);
         let one_more_is_held = async || {
             sent += 1;
-            system.meta.send(&[customer(1).text(&sent.to_string(), T, "hello")]).await?;
+            system.meta.send(&[customer(1).named("Held").text(&sent.to_string(), T, "hello")]).await?;
             let before = held.len();
             held.extend(system.sql(blocked).await?.lines().map(str::to_owned));
             Ok(held.len() > before)
@@ -58,7 +58,8 @@ async fn four_processors_racing_on_one_new_sender_make_one_lead() -> Outcome {
         processor.signal(Signal::SIGSTOP);
     }
     processors.iter().for_each(|processor| processor.signal(Signal::SIGCONT));
-    gate.batch_execute("commit").await?;
+    hold::is_holding_one(&system).await?;
+    hold::release(&system).await?;
     system.drained().await?;
     let counts = "select (select count(*) from bustia.leads), count(distinct lead_id), count(lead_id) from bustia.activities";
     assert_eq!(system.sql(counts).await?, format!("1|1|{sent}"));
