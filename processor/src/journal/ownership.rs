@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use bustia_shared::roll_call::{self, Answer, DatabaseId, ProcessorReport};
 
 use super::shipping::reaching;
-use super::{Journal, Unshipped};
+use super::{Journal, Unshipped, state};
 use crate::nats::{Broker, Owner};
 use crate::postgres::connect::Database;
 use crate::postgres::{Conn, connection_info};
@@ -41,6 +41,26 @@ impl Journal {
             self.has_met_rival.store(!is_at_its_address, Ordering::Relaxed);
         }
         Err(TurnedAway { address: theirs.address.clone() }.into())
+    }
+}
+
+/// A processor calls this when it connects. Once PostgreSQL has restarted, only the address tells the database from a
+/// copy of its disk, so the address on record must be the one that processors use.
+pub async fn record_address(broker: &Broker, conn: &Conn, ours: &DatabaseId) -> anyhow::Result<()> {
+    let Some(owner) = reaching(broker.owner()).await? else { return Ok(()) };
+    if owner.database.is_same_server_as(ours) && owner.database.address != ours.address {
+        state::set_home(conn, ours).await?;
+        // If another processor has just recorded its own, that will do as well.
+        reaching(broker.set_owner(ours, Some(&owner))).await?;
+    }
+    Ok(())
+}
+
+/// A command may reach the same server another way, as through a tunnel. That must not replace the processors' address.
+pub fn at_recorded_address(ours: &DatabaseId, owner: Option<&Owner>) -> DatabaseId {
+    match owner.filter(|owner| owner.database.is_same_server_as(ours)) {
+        Some(owner) => DatabaseId { address: owner.database.address.clone(), ..ours.clone() },
+        None => ours.clone(),
     }
 }
 

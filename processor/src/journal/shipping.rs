@@ -225,11 +225,12 @@ async fn settle_in(
             Lock::Journal.hold_until_commit(conn)
         )?;
     }
-    if home.as_ref() != Some(ours) {
-        state::set_home(conn, ours).await?;
+    let ours = ownership::at_recorded_address(ours, owner.as_ref());
+    if home.as_ref() != Some(&ours) {
+        state::set_home(conn, &ours).await?;
     }
-    if owner.as_ref().is_none_or(|owner| owner.database != *ours)
-        && !reaching(broker.set_owner(ours, owner.as_ref())).await?
+    if owner.as_ref().is_none_or(|owner| owner.database != ours)
+        && !reaching(broker.set_owner(&ours, owner.as_ref())).await?
     {
         return Err(Unshipped::Failed("another database is claiming the stream".into()));
     }

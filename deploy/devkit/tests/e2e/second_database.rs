@@ -63,3 +63,40 @@ async fn a_restored_database_elsewhere_waits_for_take_over_even_with_no_other_pr
     assert_eq!(system.alarms().await?, [""; 0]);
     Ok(())
 }
+
+/// The same database by another name, as through a pooler or a tunnel.
+fn other_address(system: &System) -> String {
+    system.postgres.url().replace("127.0.0.1", "localhost")
+}
+
+#[tokio::test]
+async fn a_command_that_uses_another_address_does_not_lock_processors_out_after_a_restart() -> Outcome {
+    let mut system = System::start().await?;
+    system.hear(&[customer(1).text("a", T, "before")]).await?;
+    system.processor.end(Signal::SIGTERM).await?;
+    // The command is then the one that compares the database with its log.
+    system.sql("update bustia.journal set has_journal_in = ''").await?;
+    system.json(&["replay", "--database-url", &other_address(&system)]).await?;
+
+    system.postgres.stop().await?;
+    system.postgres.resume().await?;
+    system.processor.resume().await?;
+    system.hear(&[customer(2).text("a", T, "after")]).await?;
+    system.shows(MESSAGES, "2").await
+}
+
+#[tokio::test]
+async fn processors_that_were_moved_to_another_address_go_on_after_a_restart() -> Outcome {
+    let mut system = System::start().await?;
+    system.hear(&[customer(1).text("a", T, "at the old address")]).await?;
+    system.processor.end(Signal::SIGTERM).await?;
+    let moved = other_address(&system);
+    system.set("DATABASE_URL", &moved);
+    let _moved = system.service(Role::Processor).await?;
+    system.hear(&[customer(2).text("a", T, "at the new address")]).await?;
+
+    system.postgres.stop().await?;
+    system.postgres.resume().await?;
+    system.hear(&[customer(3).text("a", T, "after the restart")]).await?;
+    system.shows(MESSAGES, "3").await
+}
