@@ -18,7 +18,7 @@ use crate::ingest::Mode;
 use crate::ingest::tables::progress::{Landmark, Progress};
 use crate::jobs::{Job, Next};
 use crate::journal;
-use crate::journal::archive::{Chain, Copied};
+use crate::journal::archive::Copied;
 use crate::journal::gate::OutboundGate;
 use crate::nats::{self, Nats, reader};
 use crate::postgres::connect::{Database, Purpose};
@@ -124,12 +124,7 @@ impl Archivist<'_> {
         let Some(archive) = &self.gate.journal.archive else { return Ok(()) };
         self.gate.journal.ship().await?;
         let stream = self.nats.broker().await?.journal().await?;
-        if archive.copy_from(&stream, &mut self.copied).await? == Chain::Broken {
-            tracing::error!(
-                "an entry of the journal is missing or unreadable; a new snapshot will replace it"
-            );
-            journal::state::ask_for_snapshot(conn).await?;
-        }
+        archive.copy_from(conn, &stream, &mut self.copied).await?;
         if is_inspection_due {
             let files = archive.files().await?;
             let sample: Vec<_> =

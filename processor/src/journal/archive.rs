@@ -9,8 +9,10 @@ use bustia_shared::namespace::Namespace;
 use chrono::{DateTime, NaiveDateTime, Utc};
 
 use super::entry::{Entry, Header};
+use super::state;
 use super::stream::Reader;
 use crate::files::Storage;
+use crate::postgres::Conn;
 
 pub const ARCHIVE_IS_NEEDED: &str = "the archive may hold decisions that NATS lacks, and cannot be read";
 
@@ -30,14 +32,6 @@ pub struct JournalArchive {
 pub struct Copied {
     pub at: Option<DateTime<Utc>>,
     seq: i64,
-}
-
-/// Whether the archive got every entry.
-#[derive(PartialEq)]
-pub enum Chain {
-    Whole,
-    /// NATS had lost one, or gave one that cannot be read.
-    Broken,
 }
 
 #[derive(Default)]
@@ -90,7 +84,7 @@ impl JournalArchive {
     }
 
     /// Copies the entries that the archive lacks, and deletes the files that a snapshot has replaced.
-    pub async fn copy_from(&self, stream: &Stream, copied: &mut Copied) -> anyhow::Result<Chain> {
+    pub async fn copy_from(&self, conn: &Conn, stream: &Stream, copied: &mut Copied) -> anyhow::Result<()> {
         let (files, mut open, mut latest) = (self.files().await?, OpenFile::default(), None);
         if let Some(file) = files.last().copied() {
             let bytes = self.read(file).await?;
@@ -102,28 +96,30 @@ impl JournalArchive {
         }
 
         let mut reader = Reader::open(stream, copied.at.filter(|at| Some(*at) <= latest), copied.seq).await?;
-        let mut chain = Chain::Whole;
+        let mut has_gap = false;
         while let Some(stored) = reader.next().await? {
             if Some(stored.at) <= latest {
                 continue;
             }
             // One that cannot be read would spoil the rest of its file.
             let Ok(Entry { header, .. }) = Entry::decode(&mut stored.bytes.as_slice()) else {
-                chain = Chain::Broken;
+                has_gap = true;
                 continue;
             };
-            if stored.begins_snapshot {
-                chain = Chain::Whole;
-            } else if header.after != latest {
-                chain = Chain::Broken;
-            }
+            has_gap = !stored.begins_snapshot && (has_gap || header.after != latest);
             latest = Some(stored.at);
             if stored.begins_snapshot || open.bytes.len() >= FULL_BYTES {
+                if std::mem::take(&mut has_gap) {
+                    ask_to_mend_gap(conn).await?;
+                }
                 self.write(std::mem::take(&mut open)).await?;
             }
             open.first_at.get_or_insert(stored.at);
             open.bytes.extend(stored.bytes);
             open.is_changed = true;
+        }
+        if has_gap {
+            ask_to_mend_gap(conn).await?;
         }
         self.write(open).await?;
         *copied = Copied { at: reader.latest, seq: reader.seq };
@@ -138,7 +134,7 @@ impl JournalArchive {
                 self.storage.delete(&self.path(*file)).await?;
             }
         }
-        Ok(chain)
+        Ok(())
     }
 
     async fn write(&self, file: OpenFile) -> anyhow::Result<()> {
@@ -151,6 +147,12 @@ impl JournalArchive {
     fn path(&self, file: DateTime<Utc>) -> String {
         format!("{}/{}", self.folder, file.format(FILE_NAME))
     }
+}
+
+/// Comes before the entries after a gap are written, since the next copy starts from them and would not see it.
+async fn ask_to_mend_gap(conn: &Conn) -> anyhow::Result<()> {
+    tracing::error!("an entry of the journal is missing or unreadable; a new snapshot will replace it");
+    Ok(state::ask_for_snapshot(conn).await.map(drop)?)
 }
 
 /// Those up to the first fault, and that fault.

@@ -83,7 +83,7 @@ async fn make(
         snapshot::take(stores.journal, Reason::Removal).await?;
         if let Some(copy) = archive.and(stores.journal.archive.as_ref()) {
             Lock::Archive.hold(conn).await?;
-            copy.copy_from(&scrubber.broker.journal().await?, &mut Default::default()).await?;
+            copy.copy_from(conn, &scrubber.broker.journal().await?, &mut Default::default()).await?;
             Lock::Archive.release(conn).await?;
         }
     }

@@ -316,7 +316,11 @@ async fn an_entry_that_nats_loses_before_it_is_archived_is_made_good_by_a_snapsh
     let journal = system.jetstream().await?.get_stream(JOURNAL).await?;
     journal.delete_message(journal.cached_info().state.last_sequence - 1).await?;
 
+    // The gap must not be forgotten if the first request for a snapshot fails.
+    system.sql("alter table bustia.journal add constraint not_now check (not needs_snapshot)").await?;
     system.processor.resume().await?;
+    system.processor.logs("not_now").await?;
+    system.sql("alter table bustia.journal drop constraint not_now").await?;
     system.shows(&format!("select snapshot_at > '{taken_at}' from bustia.journal"), "t").await
 }
 
