@@ -55,11 +55,7 @@ impl Sabotage {
                 "status.is_null().or(status.is_not_null()).or(",
             )],
             Self::NoLock => &[
-                (
-                    "people/locking.rs",
-                    "person_locks::hold(conn, keys)",
-                    "person_locks::hold(conn, Vec::new())",
-                ),
+                ("people/locking.rs", ".sorted_unstable().dedup().collect()", ".take(0).collect()"),
                 ("people/locking.rs", "People.hold_until_commit", "People.share_until_commit"),
             ],
         }
