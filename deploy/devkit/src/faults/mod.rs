@@ -196,7 +196,7 @@ pub async fn run_seed(seed: u64, binaries: &Path) -> anyhow::Result<Report> {
     }
     if violations.is_empty() {
         writeln!(timeline, "{} ordeals", chrono::Utc::now())?;
-        violations = ordeal::run(&mut rig, &mut random)
+        violations = ordeal::run(&mut rig, seed, &mut random)
             .await
             .with_context(|| format!("see {}", rig.stack.keep().display()))?;
     }

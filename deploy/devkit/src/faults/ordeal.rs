@@ -38,12 +38,15 @@ enum Loss {
     LaggingReplica,
 }
 
-pub async fn run(rig: &mut Rig, random: &mut StdRng) -> anyhow::Result<Vec<String>> {
+pub async fn run(rig: &mut Rig, seed: u64, random: &mut StdRng) -> anyhow::Result<Vec<String>> {
     use {Loss::*, Stall::*};
     let stall = *[ReadOnlyDatabase, LockedTable, BrokenTrigger, FrozenProcessors, RefusingStream]
         .choose(random)
         .unwrap();
-    let loss = *[Purge, Deletion, RecreatedStream, RestoredNats, LaggingReplica].choose(random).unwrap();
+    // In turn, since by chance a few seeds could all draw the one that loses nothing. Each round starts one further
+    // on, so that the cluster of every fifth seed meets them all.
+    let losses = [Purge, Deletion, RecreatedStream, RestoredNats, LaggingReplica];
+    let loss = losses[usize::try_from(seed + seed / 5)? % losses.len()];
     rig.stack.json(&["dead-letters", "discard", "--all"]).await?;
     let mut wrong = Vec::from_iter(healthy(rig, "faults that lose nothing").await?);
     wrong.extend(super::race::first_contacts(rig).await?);
