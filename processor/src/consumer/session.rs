@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use async_nats::jetstream::consumer::PullConsumer;
-use bustia_shared::roll_call::DatabaseId;
 use bustia_shared::{bad_setting, stream};
 use diesel_async::pooled_connection::PoolableConnection;
 
@@ -15,7 +14,7 @@ use crate::ingest::Mode;
 use crate::ingest::screen::erasures;
 use crate::ingest::screen::marker::Marker;
 use crate::jobs::activity::Activity;
-use crate::journal::{Unshipped, ownership, state};
+use crate::journal::{Unshipped, state};
 use crate::nats::{self, Broker};
 use crate::postgres::connect::Purpose;
 use crate::postgres::migrations;
@@ -109,12 +108,13 @@ impl Session {
                 condition.working(Some("the database is catching up with the log"));
             }
         };
-        let durable = tokio::select! { durable = self.catch_up(consumer, &found.id) => durable?, never = is_slow => never };
+        let durable =
+            tokio::select! { durable = self.catch_up(consumer) => durable?, never = is_slow => never };
         (self.checked_at, self.next_check) = (Instant::now(), Instant::now() + CHECK_EVERY);
         Ok(durable)
     }
 
-    async fn catch_up(&mut self, consumer: &Consumer, ours: &DatabaseId) -> anyhow::Result<PullConsumer> {
+    async fn catch_up(&mut self, consumer: &Consumer) -> anyhow::Result<PullConsumer> {
         let caught_up = decisions::as_owner(&consumer.gate.journal, &consumer.quiet).await;
         let is_turned_away = caught_up
             .as_ref()
@@ -124,10 +124,6 @@ impl Session {
             consumer.gate.set_owns_stream(!is_turned_away);
         }
         let state = caught_up?;
-        let is_first_check = self.incarnation.is_none();
-        if is_first_check {
-            ownership::record_address(&self.broker, &self.conn, ours).await?;
-        }
         anyhow::ensure!(
             *self.incarnation.get_or_insert(state.incarnation.clone()) == state.incarnation,
             "the database was restored"

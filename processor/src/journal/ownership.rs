@@ -44,14 +44,25 @@ impl Journal {
     }
 }
 
-/// A processor calls this when it connects. Once PostgreSQL has restarted, only the address tells the database from a
-/// copy of its disk, so the address on record must be the one that processors use.
-pub async fn record_address(broker: &Broker, conn: &Conn, ours: &DatabaseId) -> anyhow::Result<()> {
-    let Some(owner) = reaching(broker.owner()).await? else { return Ok(()) };
-    if owner.database.is_same_server_as(ours) && owner.database.address != ours.address {
-        state::set_home(conn, ours).await?;
-        // If another processor has just recorded its own, that will do as well.
-        reaching(broker.set_owner(ours, Some(&owner))).await?;
+/// Once PostgreSQL has restarted, only the address tells the database from a copy of its disk. So the address on record
+/// must be one that a running processor uses, and a processor replaces any other with its own.
+pub async fn record_address(journal: &Journal) -> anyhow::Result<()> {
+    let broker = journal.nats.broker().await?;
+    let address = journal.database.address();
+    let owner = reaching(broker.owner()).await?;
+    let Some(owner) = owner.filter(|owner| owner.database.address != address) else { return Ok(()) };
+    let uses_it = |processor: &ProcessorReport| processor.database.as_ref() == Some(&owner.database);
+    if reaching(processors(broker)).await?.iter().any(uses_it) {
+        return Ok(());
+    }
+
+    let conn = journal.database.pooled().await?;
+    let ours = connection_info::of(&journal.database, &conn).await?.id;
+    if owner.database.is_same_server_as(&ours) {
+        state::set_home(&conn, &ours).await?;
+        if reaching(broker.set_owner(&ours, Some(&owner))).await? {
+            tracing::info!("the database is now known by the address {address}");
+        }
     }
     Ok(())
 }
@@ -83,10 +94,14 @@ pub async fn processors_of_others(
         !processor.is_turned_away
             && processor.database.as_ref().is_some_and(|theirs| !theirs.is_same_as(ours))
     };
+    Ok(processors(broker).await?.into_iter().filter(is_of_another).collect())
+}
+
+async fn processors(broker: &Broker) -> anyhow::Result<Vec<ProcessorReport>> {
     let answers = roll_call::call(&broker.client, &broker.namespace).await?.into_iter();
     let processors = answers
         .filter_map(|answer| if let Answer::Processor(processor) = answer { Some(processor) } else { None });
-    Ok(processors.filter(is_of_another).collect())
+    Ok(processors.collect())
 }
 
 /// Whether the log serves the database that `conn` has reached, without changing anything.

@@ -92,11 +92,34 @@ async fn processors_that_were_moved_to_another_address_go_on_after_a_restart() -
     system.processor.end(Signal::SIGTERM).await?;
     let moved = other_address(&system);
     system.set("DATABASE_URL", &moved);
-    let _moved = system.service(Role::Processor).await?;
+    let successor = system.service(Role::Processor).await?;
+    successor.logs("known by the address localhost").await?;
     system.hear(&[customer(2).text("a", T, "at the new address")]).await?;
 
     system.postgres.stop().await?;
     system.postgres.resume().await?;
     system.hear(&[customer(3).text("a", T, "after the restart")]).await?;
     system.shows(MESSAGES, "3").await
+}
+
+#[tokio::test]
+async fn a_processor_that_ran_for_a_while_at_another_address_locks_nobody_out() -> Outcome {
+    let mut system = System::start().await?;
+    system.hear(&[customer(0).text("a", T, "before")]).await?;
+    let visiting = other_address(&system);
+    system.set("DATABASE_URL", &visiting);
+    let mut visitor = system.service(Role::Processor).await?;
+    let mut sent = 0;
+    let has_worked = async || {
+        sent += 1;
+        system.hear(&[customer(sent).text("a", T, "meanwhile")]).await?;
+        Ok(visitor.metric("bustia_processor_webhooks_total").await? > Some(0.0))
+    };
+    wait::holds("a webhook for the visitor", has_worked).await?;
+    visitor.end(Signal::SIGTERM).await?;
+
+    system.postgres.stop().await?;
+    system.postgres.resume().await?;
+    system.hear(&[customer(0).text("b", T, "after")]).await?;
+    system.shows("select count(*) from bustia.messages where body = 'after'", "1").await
 }

@@ -22,7 +22,7 @@ use crate::jobs::Runner;
 use crate::jobs::activity::Activity;
 use crate::jobs::upkeep::{CommitListener, SpareConnections};
 use crate::journal::gate::OutboundGate;
-use crate::journal::job::{Shipper, Snapshots};
+use crate::journal::job::{RecordAddress, Shipper, Snapshots};
 use crate::leads::job::Follower;
 use crate::media::{self, MediaSettings};
 use crate::privacy::retention::Housekeeper;
@@ -93,6 +93,7 @@ pub async fn run(options: &Options, settings: &Settings, shutdown: CancellationT
     runner.add(SpareConnections(&database));
     runner.add(Shipper(&gate));
     runner.add(Snapshots(&gate));
+    runner.add(RecordAddress(&gate));
     runner.add(RecordHeard(&gate));
     runner.add(watcher.resting_with(activity.clone()));
     runner.add(Follower { database: &database, gate: &gate, mode: quiet.clone(), log: Default::default() });
