@@ -84,11 +84,15 @@ async fn the_database_and_the_streams_of_format_1_open_whole() -> Outcome {
 /// Such a dump cannot say whether an archive has been kept since.
 #[tokio::test]
 async fn a_dump_from_before_the_upgrade_does_not_take_over_a_new_nats_blindly() -> Outcome {
-    let mut stack = Fixture::Format1.open().await?;
-    stack.nats.lose_everything().await?;
-    stack.json(&["migrate"]).await?;
-    let refused = stack.run(&["take-over", "--yes"]).await?;
-    assert!(refused.code == Some(1) && refused.stderr.contains("BUSTIA_ARCHIVE"), "{refused:?}");
+    for fixture in [Fixture::Format1, Fixture::Format2] {
+        let mut stack = fixture.open().await?;
+        stack.nats.lose_everything().await?;
+        stack.env.remove("BUSTIA_ARCHIVE");
+        stack.json(&["migrate"]).await?;
+        stack.sql("delete from bustia.archive").await?;
+        let refused = stack.run(&["take-over", "--yes"]).await?;
+        assert!(refused.code == Some(1) && refused.stderr.contains("BUSTIA_ARCHIVE"), "{refused:?}");
+    }
     Ok(())
 }
 

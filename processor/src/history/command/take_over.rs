@@ -136,7 +136,8 @@ async fn ensure_log_is_at_hand(
     let broker = journal.nats.broker().await?;
     let has_served =
         broker.owner().await?.is_some() || nats::consumer_info(&broker.stream().await?).await?.is_some();
-    let would_know_of_archive = state::home(conn).await?.is_some();
+    // The release before the journal kept no address. Its dump may be from before there was an archive.
+    let would_know_of_archive = state::home(conn).await?.is_some_and(|home| !home.address.is_empty());
     anyhow::ensure!(
         has_served || would_know_of_archive || options.accept_loss,
         "NATS is new, and this database cannot tell whether an archive holds its history; \
