@@ -32,6 +32,23 @@ pub struct JournalArchive {
 pub struct Copied {
     pub at: Option<DateTime<Utc>>,
     seq: i64,
+    /// The latest gap for which a snapshot was asked.
+    gap_at: Option<DateTime<Utc>>,
+}
+
+impl Copied {
+    /// Comes before the entries after a gap are written, since the next copy starts from them and would not see it.
+    /// It asks once for each gap, because asking again would end the snapshot that is under way.
+    async fn mend_gap(&mut self, conn: &Conn, at: DateTime<Utc>) -> anyhow::Result<()> {
+        if self.gap_at < Some(at) {
+            tracing::error!(
+                "an entry of the journal is missing or unreadable; a new snapshot will replace it"
+            );
+            state::ask_for_snapshot(conn).await?;
+            self.gap_at = Some(at);
+        }
+        Ok(())
+    }
 }
 
 #[derive(Default)]
@@ -96,33 +113,28 @@ impl JournalArchive {
         }
 
         let mut reader = Reader::open(stream, copied.at.filter(|at| Some(*at) <= latest), copied.seq).await?;
-        let mut has_gap = false;
         while let Some(stored) = reader.next().await? {
             if Some(stored.at) <= latest {
                 continue;
             }
             // One that cannot be read would spoil the rest of its file.
             let Ok(Entry { header, .. }) = Entry::decode(&mut stored.bytes.as_slice()) else {
-                has_gap = true;
+                copied.mend_gap(conn, stored.at).await?;
                 continue;
             };
-            has_gap = !stored.begins_snapshot && (has_gap || header.after != latest);
+            if !stored.begins_snapshot && header.after != latest {
+                copied.mend_gap(conn, stored.at).await?;
+            }
             latest = Some(stored.at);
             if stored.begins_snapshot || open.bytes.len() >= FULL_BYTES {
-                if std::mem::take(&mut has_gap) {
-                    ask_to_mend_gap(conn).await?;
-                }
                 self.write(std::mem::take(&mut open)).await?;
             }
             open.first_at.get_or_insert(stored.at);
             open.bytes.extend(stored.bytes);
             open.is_changed = true;
         }
-        if has_gap {
-            ask_to_mend_gap(conn).await?;
-        }
         self.write(open).await?;
-        *copied = Copied { at: reader.latest, seq: reader.seq };
+        (copied.at, copied.seq) = (reader.latest, reader.seq);
 
         // The stream is purged only up to a snapshot that has ended. If it starts with one, nothing earlier is needed.
         let first = Reader::open(stream, None, 0).await?.next().await?.filter(|first| first.begins_snapshot);
@@ -147,12 +159,6 @@ impl JournalArchive {
     fn path(&self, file: DateTime<Utc>) -> String {
         format!("{}/{}", self.folder, file.format(FILE_NAME))
     }
-}
-
-/// Comes before the entries after a gap are written, since the next copy starts from them and would not see it.
-async fn ask_to_mend_gap(conn: &Conn) -> anyhow::Result<()> {
-    tracing::error!("an entry of the journal is missing or unreadable; a new snapshot will replace it");
-    Ok(state::ask_for_snapshot(conn).await.map(drop)?)
 }
 
 /// Those up to the first fault, and that fault.

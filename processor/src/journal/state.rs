@@ -7,11 +7,12 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use crate::postgres::functions::incarnation;
+use crate::postgres::locks::Lock;
 use crate::postgres::schema::{inherited_files, journal, media};
 use crate::postgres::statement::PreparedOnce;
 use crate::postgres::statement::statement;
 use crate::postgres::types::Json;
-use crate::postgres::{Conn, in_order};
+use crate::postgres::{Conn, in_order, pipeline};
 use diesel::sql_types::{Bool, Text, Timestamptz};
 
 #[derive(Clone, QueryableByName)]
@@ -130,6 +131,16 @@ pub async fn forget_position(mut conn: &Conn) -> QueryResult<usize> {
     diesel::update(journal::table).set(nowhere).execute(&mut conn).await
 }
 
-pub async fn ask_for_snapshot(mut conn: &Conn) -> QueryResult<usize> {
-    diesel::update(journal::table).set(journal::needs_snapshot.eq(true)).execute(&mut conn).await
+/// Under the journal's lock, or whoever is shipping would save the state that it read over the request.
+pub async fn ask_for_snapshot(conn: &Conn) -> QueryResult<()> {
+    let (asking, mut asker) = (diesel::update(journal::table).set(journal::needs_snapshot.eq(true)), conn);
+    let asked = async {
+        in_order!(pipeline::begin(conn), Lock::Journal.hold_until_commit(conn), asking.execute(&mut asker))?;
+        pipeline::commit(conn).await
+    }
+    .await;
+    if asked.is_err() {
+        pipeline::roll_back(conn).await;
+    }
+    asked
 }

@@ -14,7 +14,7 @@ use crate::journal::stream::Reader;
 use crate::journal::{Journal, Unshipped, facts};
 use crate::postgres::connect::{self, Purpose};
 use crate::postgres::locks::Lock;
-use crate::postgres::{Conn, End, in_order, migrations, transaction};
+use crate::postgres::{Conn, End, migrations, transaction};
 use bustia_shared::roll_call::DatabaseId;
 use chrono::TimeDelta;
 
@@ -42,7 +42,8 @@ pub async fn as_outsider(journal: &Journal, mode: &Mode) -> anyhow::Result<()> {
     // Its own facts will never be shipped. If it takes over, it begins with a snapshot.
     if state.has_facts {
         let conn = journal.database.pooled().await?;
-        in_order!(state::ask_for_snapshot(&conn), facts::drop_made_before(&conn, state.read_at))?;
+        state::ask_for_snapshot(&conn).await?;
+        facts::drop_made_before(&conn, state.read_at).await?;
     }
     if state.entry_at.is_none() || state.entry_seq + 1 != crate::nats::end_of(&stream) {
         apply_missing(journal, mode).await?;
