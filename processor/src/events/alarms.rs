@@ -22,7 +22,7 @@ pub const RULES: &[Rule<Status>] = &[
         name: "events_waiting",
         severity: Critical,
         title: "Events are waiting too long",
-        remedy: "A destination is down or slow. Mend it, or its URL with `bustia-processor destinations add`; events are kept and retried.",
+        remedy: "A destination is down or slow. Mend it, or its URL with `bustia-processor destinations add`; events are kept and retried, at once if you run `events retry`.",
         raised: While(waiting),
     },
     Rule {
