@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use super::gaps::PATIENCE;
 
 pub type Id = i64;
-type Name = Arc<str>;
+pub type Name = Arc<str>;
 
 #[derive(Clone)]
 pub struct Waiting {
@@ -17,6 +17,7 @@ pub struct Waiting {
     /// Whose line it is in.
     pub line: Name,
     pub is_status: bool,
+    pub is_turn: bool,
     pub received_at: DateTime<Utc>,
     pub stream_seq: Option<i64>,
     pub created_at: DateTime<Utc>,
@@ -150,13 +151,25 @@ impl Lines {
         !self.behind_gap.is_empty()
     }
 
+    /// A turn is read only when it is next, since the bot may hand the conversation over as it answers the one before.
+    pub fn may_read(&self, id: Id) -> bool {
+        let is_next = |line: &Line| line.filed.is_some_and(|first| first.id == id);
+        self.events
+            .get(&id)
+            .is_some_and(|event| !event.is_turn || self.lines.get(&event.line).is_some_and(is_next))
+    }
+
     /// Up to `count` that will go soon. With few people waiting, it takes more from each.
     pub fn upcoming(&self, count: usize) -> Vec<Id> {
         let firsts = self.being_posted.iter().chain(&self.urgent).chain(&self.statuses).take(count);
         let lines: Vec<_> = firsts.filter_map(|id| self.lines.get(&self.events.get(id)?.line)).collect();
         let from_each = (count / lines.len().max(1)).max(2);
         let turns = lines.into_iter().flat_map(|line| line.turns.iter().take(from_each));
-        turns.map(|turn| turn.id).filter(|id| !self.being_posted.contains(id)).take(count).collect()
+        turns
+            .map(|turn| turn.id)
+            .filter(|id| !self.being_posted.contains(id) && self.may_read(*id))
+            .take(count)
+            .collect()
     }
 
     /// Of those that wait for a retry with others behind them, a different few each time.
@@ -217,6 +230,7 @@ mod tests {
             id,
             line: line.into(),
             is_status: false,
+            is_turn: false,
             received_at: START + TimeDelta::microseconds(stream_seq),
             stream_seq: Some(stream_seq),
             created_at: START,

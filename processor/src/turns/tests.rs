@@ -1,5 +1,6 @@
 use bustia_devkit::caller;
 use bustia_devkit::graph::{Fate, File};
+use bustia_devkit::receiver::Answer;
 
 use crate::testing::*;
 
@@ -122,5 +123,37 @@ async fn late_content_gets_a_turn_and_a_reply_from_staff_drops_those_that_wait()
     system.shows("select count(last_error), count(*) from bustia.outbox", "1|1").await?;
     system.hear(&[person.echo("c", now(), "I am here")]).await?;
     assert_eq!(system.sql("select count(*) from bustia.outbox").await?, "0");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_bot_that_hands_over_does_not_get_the_turn_that_waited_behind() -> Outcome {
+    let (system, person) = (System::start().await?, customer(1));
+    let (api, bot) = (Api::start(&system).await?, bot_of(&system).await?);
+    bot.answer_with(500);
+    for (words, queued) in [("a person, please", "1"), ("anyone?", "2")] {
+        system.hear(&[person.text(words, now(), words)]).await?;
+        system.shows("select count(*) from bustia.outbox", queued).await?;
+    }
+    let lead = api.lead_of(&person).await?;
+
+    // The bot answers the first turn only once the conversation has been handed over.
+    let (asked, mut is_asked) = tokio::sync::mpsc::unbounded_channel();
+    let (handing_over, handed_over) = std::sync::mpsc::channel::<()>();
+    bot.answer_by(move |_| {
+        asked.send(()).ok();
+        handed_over.recv().ok();
+        Answer { status: 200, delay: std::time::Duration::ZERO, retry_after: None }
+    });
+    system.json(&["events", "retry"]).await?;
+    is_asked.recv().await;
+    api.hand_over(&lead, "human").await?;
+    drop(handing_over);
+    wait::holds("the first turn", async || Ok(!bot.accepted().is_empty())).await?;
+
+    api.hand_over(&lead, "bot").await?;
+    system.hear(&[person.text("c", now(), "back again")]).await?;
+    wait::holds("the next turn", async || Ok(bot.accepted().len() > 1)).await?;
+    assert_eq!(bot.accepted()[1]["data"]["messages"][0]["body"], "back again");
     Ok(())
 }

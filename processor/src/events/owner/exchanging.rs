@@ -19,6 +19,7 @@ const MOST_KNOWN: usize = 250_000;
 
 impl Owner<'_> {
     pub(super) fn request(&mut self) -> Request {
+        self.answered_turns.clear();
         let (ahead, has_room) = (self.read_ahead.wanted(), self.read_ahead.has_room());
         let mut to_read = match self.health.is_down() {
             true => Vec::from_iter(self.next_probe().map(|(id, _)| id)),
@@ -89,7 +90,10 @@ impl Owner<'_> {
             self.unread.join_oldest();
         }
         reply.vanished.into_iter().for_each(|id| drop(self.lines.remove(id)));
-        self.read_ahead.add(reply.contents.into_iter().filter(|(id, _)| self.lines.get(*id).is_some()));
+        let is_current =
+            |event: &Waiting| self.lines.may_read(event.id) && !self.answered_turns.contains(&event.line);
+        self.read_ahead
+            .add(reply.contents.into_iter().filter(|(id, _)| self.lines.get(*id).is_some_and(is_current)));
         if !self.posts.is_empty() || !request.delivered.is_empty() {
             self.courier.queue.activity.stir();
         }

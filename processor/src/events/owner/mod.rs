@@ -7,6 +7,7 @@ mod bidding;
 mod exchanging;
 mod posting;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -23,7 +24,7 @@ use self::posting::Posted;
 use super::destinations::Destination;
 use super::exchange::{Lease, Request};
 use super::gaps::Gaps;
-use super::lines::Lines;
+use super::lines::{Lines, Name};
 use super::probes::Probes;
 use super::read_ahead::ReadAhead;
 use super::unread::Unread;
@@ -54,6 +55,8 @@ struct Owner<'a> {
     first_awaited: i64,
     may_find_more: bool,
     read_ahead: ReadAhead,
+    /// The lines in which a turn was answered since the exchange began. What it read of them may predate a handover.
+    answered_turns: HashSet<Name>,
 
     posts: FuturesUnordered<BoxFuture<'a, Posted>>,
     statuses_in_flight: usize,
@@ -86,6 +89,7 @@ impl<'a> Owner<'a> {
             first_awaited: 0,
             may_find_more: true,
             read_ahead: ReadAhead::default(),
+            answered_turns: HashSet::new(),
             posts: FuturesUnordered::new(),
             statuses_in_flight: 0,
             unsettled: Request::default(),

@@ -103,6 +103,7 @@ impl Owner<'_> {
     pub(super) fn ended(&mut self, Posted { id, lane, to, is_early, outcome }: Posted) {
         self.statuses_in_flight -= usize::from(lane == Lane::Statuses);
         let (now, event) = (self.now() + self.clock_lag, self.lines.remove(id));
+        self.answered_turns.extend(event.iter().filter(|event| event.is_turn).map(|turn| turn.line.clone()));
         // What a former URL answered says nothing about this one.
         let is_former = self.to.as_ref().is_some_and(|current| current.url != to.url);
         let Err(Refusal { mut sign, error }) = outcome else {
