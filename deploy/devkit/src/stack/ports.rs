@@ -14,11 +14,11 @@ pub fn free() -> u16 {
     candidates.into_iter().find(|port| is_free(*port)).expect("no port is free on loopback")
 }
 
-/// The first of two in a row, neither of which is given out again.
-pub fn free_pair() -> u16 {
+/// The first of three in a row, as `up` takes them. None is given out again.
+pub fn free_three() -> u16 {
     loop {
-        let (first, second) = (free(), free());
-        if second == first + 1 {
+        let (first, _, third) = (free(), free(), free());
+        if third == first + 2 {
             return first;
         }
     }

@@ -25,7 +25,7 @@ impl Laptop {
         let home = tempfile::tempdir()?;
         std::fs::write(home.path().join("menu.pdf"), MENU)?;
         let mut devkit = Command::new(programs::built()?.join("bustia-devkit"));
-        devkit.current_dir(&home).args(["up", "--port", &ports::free_pair().to_string()]);
+        devkit.current_dir(&home).args(["up", "--port", &ports::free_three().to_string()]);
         let up = Process::spawn(devkit, home.path().join("up.log"), Signal::SIGINT)?;
         up.logs("Ctrl-C stops").await?;
         let laptop = Self { browser: Browser::in_folder(&home.path().join(".local")).await?, up, home };

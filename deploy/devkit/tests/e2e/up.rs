@@ -14,7 +14,7 @@ async fn up_shows_a_conversation_leaves_no_process_and_finds_its_data_again() ->
         command
     };
     for run in ["first", "second"] {
-        let command = devkit(&["up", "--port", &ports::free_pair().to_string()]);
+        let command = devkit(&["up", "--port", &ports::free_three().to_string()]);
         let mut up = Process::spawn(command, home.path().join(run), Signal::SIGINT)?;
         up.logs("Ctrl-C stops").await?;
         assert!(
@@ -24,6 +24,7 @@ async fn up_shows_a_conversation_leaves_no_process_and_finds_its_data_again() ->
             "{}",
             up.log()
         );
+        assert_eq!(up.log().matches("| Yes, until noon.").count(), 1);
         assert_eq!(up.log().contains("Sent by hand"), run == "second");
         process::run(devkit(&["send", "Sent by hand"])).await?.succeeded()?;
 
