@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use crate::caller::{self, Caller};
-use crate::graph::Graph;
 use crate::meta::Meta;
 use crate::meta::person::{Person, now};
 use crate::stack::Stack;
@@ -18,7 +17,7 @@ const QUERIES: [&str; 3] = [
     "select lead_id, kind, occurred_at from bustia.activities order by occurred_at desc limit 5",
 ];
 
-pub async fn run(stack: &Stack, meta: &Meta, graph: &Graph, bot: &Caller) -> anyhow::Result<()> {
+pub async fn run(stack: &Stack, meta: &Meta, bot: &Caller) -> anyhow::Result<()> {
     let (customer, key) = (Person::phone(PHONE).named("Demo customer"), rand::random::<u64>().to_string());
     let question = customer.text(&key, now() - 5, "Do you deliver on Sundays?");
     println!("A conversation with a simulated Meta:");
@@ -28,8 +27,6 @@ pub async fn run(stack: &Stack, meta: &Meta, graph: &Graph, bot: &Caller) -> any
     }
     stack.drained().await?;
 
-    graph.world().messaging.gateway = Some(meta.clone());
-    graph.world().messaging.statuses = vec!["read", "sent", "delivered"];
     let reply = json!({"recipient": PHONE, "content": caller::text("Yes, until noon.")});
     let id = bot.send(&key, &reply).await?;
     println!("  202  a reply, through POST /v1/sends");
@@ -39,6 +36,10 @@ pub async fn run(stack: &Stack, meta: &Meta, graph: &Graph, bot: &Caller) -> any
     wait::holds("the reply's ticks", async || Ok(stack.sql(&ticked).await? == "1")).await?;
     println!("  200  its statuses, out of order: read, sent, delivered");
     println!();
+    Ok(())
+}
+
+pub async fn show_rows(stack: &Stack) -> anyhow::Result<()> {
     for (title, query) in ["leads", "messages", "activities"].into_iter().zip(QUERIES) {
         let (url, title) = (stack.postgres.url(), format!("title=bustia.{title}"));
         print!(

@@ -50,16 +50,23 @@ pub async fn run(Options { home, port }: &Options) -> anyhow::Result<()> {
     }
     let (webhook, console) = (services[0].url("/webhook"), services[1].url("/"));
     write_private(&home.path("webhook-url"), &webhook)?;
+    let is_first_run = !home.path("env").exists();
     write_env(home, &stack, &services[1].url(""))?;
     let bot = Caller::of(&services[1]).with_token(&api_token);
     let meta = Meta::new(vec![webhook.clone()], &app_secret);
-    demo::run(&stack, &meta, &graph, &bot).await?;
+    graph.world().messaging.gateway = Some(meta.clone());
+    graph.world().messaging.statuses = vec!["read", "sent", "delivered"];
+    // Later it would write into the user's own data, and to their bot.
+    if is_first_run {
+        demo::run(&stack, &meta, &bot).await?;
+    }
+    demo::show_rows(&stack).await?;
     let phone = super::phone::serve(ports::preferring(port.saturating_add(2)), meta, graph)?;
 
     let data = home.data.display();
     println!(
         "
-Phone          {phone} (chat there as a customer)
+Phone          {phone} (chat there as a customer; each start clears it)
 Console        {console}
 Console token  {api_token}
 Webhook URL    {webhook}
@@ -67,10 +74,10 @@ Verify token   {verify_token}
 App secret     {data}/app-secret (put your Meta app's there; no restart is needed)
 Logs           {data}/logs/
 
-In another terminal, in this folder:
+In another terminal, in this folder, after each start:
   source {data}/env
   bustia-processor status
-  psql \"$DATABASE_URL\" -c 'table bustia.leads'
+  psql \"$DATABASE_URL\" -c 'select id, phone, name from bustia.leads'
 
 Ctrl-C stops everything. The data stays in {data}/."
     );
