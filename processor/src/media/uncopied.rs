@@ -48,7 +48,9 @@ impl Job for GiveUp {
 
 /// For a copier that has just started.
 pub async fn take_up(mut conn: &Conn) -> QueryResult<usize> {
-    use media::{last_error, state, table};
+    use media::{last_error, next_attempt_at, state, table};
     let given_up = table.filter(state.eq("failed")).filter(last_error.eq(COPYING_IS_OFF));
-    diesel::update(given_up).set((state.eq("pending"), last_error.eq(None::<&str>))).execute(&mut conn).await
+    // Queued anew, or a processor without a store would give them up again before the copier could begin.
+    let queued = (state.eq("pending"), last_error.eq(None::<&str>), next_attempt_at.eq(diesel::dsl::now));
+    diesel::update(given_up).set(queued).execute(&mut conn).await
 }
