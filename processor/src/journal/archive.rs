@@ -38,7 +38,7 @@ pub struct Copied {
 
 impl Copied {
     /// Comes before the entries after a gap are written, since the next copy starts from them and would not see it.
-    /// It asks once for each gap, because asking again would end the snapshot that is under way.
+    /// A copy that is retried does not ask again, because that would end the snapshot that is under way.
     async fn mend_gap(&mut self, conn: &Conn, at: DateTime<Utc>) -> anyhow::Result<()> {
         if self.gap_at < Some(at) {
             tracing::error!(

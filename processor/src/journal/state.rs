@@ -131,16 +131,15 @@ pub async fn forget_position(mut conn: &Conn) -> QueryResult<usize> {
     diesel::update(journal::table).set(nowhere).execute(&mut conn).await
 }
 
-/// Under the journal's lock, or whoever is shipping would save the state that it read over the request.
+/// Under the journal's lock, or whoever is shipping would save the state that it read over the request. It is a
+/// [`pipeline`] transaction, so the connection must not be a pooled one.
 pub async fn ask_for_snapshot(conn: &Conn) -> QueryResult<()> {
     let (asking, mut asker) = (diesel::update(journal::table).set(journal::needs_snapshot.eq(true)), conn);
-    let asked = async {
-        in_order!(pipeline::begin(conn), Lock::Journal.hold_until_commit(conn), asking.execute(&mut asker))?;
-        pipeline::commit(conn).await
-    }
-    .await;
-    if asked.is_err() {
-        pipeline::roll_back(conn).await;
-    }
-    asked
+    in_order!(
+        pipeline::begin(conn),
+        Lock::Journal.hold_until_commit(conn),
+        asking.execute(&mut asker),
+        pipeline::commit(conn)
+    )
+    .map(drop)
 }

@@ -41,7 +41,7 @@ pub async fn as_outsider(journal: &Journal, mode: &Mode) -> anyhow::Result<()> {
     let (state, stream) = (journal.state().await?, journal.nats.broker().await?.journal().await?);
     // Its own facts will never be shipped. If it takes over, it begins with a snapshot.
     if state.has_facts {
-        let conn = journal.database.pooled().await?;
+        let conn = journal.database.connect(Purpose::Command).await?;
         state::ask_for_snapshot(&conn).await?;
         facts::drop_made_before(&conn, state.read_at).await?;
     }
