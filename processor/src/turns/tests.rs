@@ -1,6 +1,5 @@
 use bustia_devkit::caller;
 use bustia_devkit::graph::{Fate, File};
-use bustia_devkit::receiver::Answer;
 
 use crate::testing::*;
 
@@ -143,7 +142,7 @@ async fn a_bot_that_hands_over_does_not_get_the_turn_that_waited_behind() -> Out
     bot.answer_by(move |_| {
         asked.send(()).ok();
         handed_over.recv().ok();
-        Answer { status: 200, delay: std::time::Duration::ZERO, retry_after: None }
+        200.into()
     });
     system.json(&["events", "retry"]).await?;
     is_asked.recv().await;
