@@ -18,6 +18,7 @@ mod faults;
 mod forwarding;
 mod gateway;
 
+mod catch_up;
 mod group_commit;
 mod hold;
 mod idle;
