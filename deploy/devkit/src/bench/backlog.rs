@@ -15,9 +15,8 @@ use crate::stack::{Role, Stack};
 const ADDED_ROUND_TRIP: Duration = Duration::from_millis(20);
 
 pub async fn stages(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<()> {
-    figures.add(report::BARE, super::bare::rate(usual).await?);
     let stack = migrated_stack(NatsKind::Recent).await?;
-    figures.add(report::GATEWAY, publish(&stack, usual).await?);
+    publish(&stack, usual).await?;
     figures.add(report::DRAIN, drain(&stack, 1, usual.len()).await?);
 
     let started = Instant::now();

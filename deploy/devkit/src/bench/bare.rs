@@ -4,13 +4,21 @@ use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
 use async_nats::jetstream;
 use bytes::Bytes;
 
+use super::backlog::publish;
 use super::load::{self, Pace};
 use super::migrated_stack;
+use super::report::{self, Figures};
 use crate::meta::{SIGNATURE_HEADER, sign};
 use crate::stack::nats::NatsKind;
 use crate::stack::{APP_SECRET, Role};
 
-pub async fn rate(webhooks: &[Bytes]) -> anyhow::Result<f64> {
+pub async fn compare(webhooks: &[Bytes], figures: &mut Figures) -> anyhow::Result<()> {
+    figures.add(report::BARE, rate(webhooks).await?);
+    figures.add(report::GATEWAY, publish(&migrated_stack(NatsKind::Recent).await?, webhooks).await?);
+    Ok(())
+}
+
+async fn rate(webhooks: &[Bytes]) -> anyhow::Result<f64> {
     let stack = migrated_stack(NatsKind::Recent).await?;
     // The real one makes the stream.
     drop(stack.service(Role::Gateway).await?);

@@ -49,7 +49,9 @@ enum Part {
     Journal,
     /// The direct handler and pywa
     Peers,
-    /// The gateway alone and a bare handler, then draining and replaying what it published
+    /// The gateway alone, and a bare handler
+    Gateway,
+    /// Draining a backlog, and replaying it
     Stages,
     /// Rebuilding a database from the archive alone
     Archive,
@@ -83,6 +85,7 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
                 Part::Committed => throughput::committed(&usual, &mut figures).await?,
                 Part::Journal => journal::without(&usual, &mut figures).await?,
                 Part::Peers => peers::measure(&usual, &mut figures).await?,
+                Part::Gateway => bare::compare(&usual, &mut figures).await?,
                 Part::Stages => backlog::stages(&usual, &mut figures).await?,
                 Part::Archive => archive::measure(&usual, &mut figures).await?,
                 Part::SyncAlways => throughput::with_sync_always(&usual, &mut figures).await?,
