@@ -17,6 +17,10 @@ use bustia_shared::{settings, shutdown};
 use self::server::config::{Command, Config};
 use clap::CommandFactory;
 
+/// A request is many small allocations, on which the system's allocator spent a sixth of the gateway's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     shutdown::exit_on_panic();
