@@ -13,6 +13,7 @@ use bustia_shared::stream::MAX_BODY_BYTES;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
+use tokio::time::timeout_at;
 
 use super::refusal::{Refusal, Sender};
 
@@ -73,38 +74,41 @@ impl BodyReader {
         if declared.is_some_and(|length| length > MAX_BODY_BYTES) {
             return Err(Refusal::TooLarge);
         }
-        let mut body = Vec::new();
-        match tokio::time::timeout(DEADLINE, self.fill(&mut body, payload)).await {
-            Ok(memory) => Ok((body.into(), memory?)),
-            Err(_) => Err(Refusal::Incomplete(Sender::of(&body))),
-        }
+        self.fill(payload, Instant::now() + DEADLINE).await
     }
 
-    async fn fill(&self, body: &mut Vec<u8>, mut payload: web::Payload) -> Result<Memory<'_>, Refusal> {
-        let (mut memory, mut paused, mut pausing) = (Memory::default(), Duration::ZERO, None);
+    async fn fill(
+        &self,
+        mut payload: web::Payload,
+        deadline: Instant,
+    ) -> Result<(Bytes, Memory<'_>), Refusal> {
+        let (mut body, mut memory) = (Vec::new(), Memory::default());
+        let (mut paused, mut pausing) = (Duration::ZERO, None);
+        let incomplete = |body: &[u8]| Refusal::Incomplete(Sender::of(body));
         loop {
             let asked = Instant::now();
-            let next = tokio::time::timeout(STALLED, payload.next()).await;
+            if asked >= deadline {
+                return Err(incomplete(&body));
+            }
+            let next = timeout_at((asked + STALLED).into(), payload.next()).await;
             paused += asked.elapsed();
             let is_in_the_way = body.len() > FREE_BYTES && self.passes.available_permits() == 0;
             if paused >= STALLED && pausing.is_none() && !matches!(next, Ok(None)) {
-                pausing =
-                    Some(self.pausing.try_acquire().map_err(|_| Refusal::Incomplete(Sender::of(body)))?);
+                pausing = Some(self.pausing.try_acquire().map_err(|_| incomplete(&body))?);
             }
             let chunk = match next {
-                Ok(None) => return Ok(memory),
+                Ok(None) => return Ok((body.into(), memory)),
                 Ok(Some(Ok(chunk))) if !(is_in_the_way && paused > SLOW) => chunk,
                 Err(_) if !is_in_the_way => continue,
-                _ => return Err(Refusal::Incomplete(Sender::of(body))),
+                _ => return Err(incomplete(&body)),
             };
             let length = body.len() + chunk.len();
             if length > MAX_BODY_BYTES {
                 return Err(Refusal::TooLarge);
             }
             if length > FREE_BYTES && memory.pass.is_none() {
-                self.charge(&mut memory, chunk.len() as u32)
-                    .await
-                    .ok_or_else(|| Refusal::Incomplete(Sender::of(body)))?;
+                let charging = timeout_at(deadline.into(), self.charge(&mut memory, chunk.len() as u32));
+                charging.await.ok().flatten().ok_or_else(|| incomplete(&body))?;
             }
             body.extend_from_slice(&chunk);
         }
