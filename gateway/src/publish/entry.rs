@@ -5,8 +5,7 @@ use std::time::Duration;
 use async_nats::header::{
     NATS_BATCH_COMMIT, NATS_BATCH_COMMIT_FINAL, NATS_BATCH_ID, NATS_BATCH_SEQUENCE, NATS_MESSAGE_ID,
 };
-use async_nats::jetstream::context::PublishErrorKind;
-use async_nats::{Client, HeaderMap, Subject, jetstream};
+use async_nats::{Client, HeaderMap, Request, RequestErrorKind, Subject, jetstream};
 use bustia_shared::stream::{SIGNATURE_HEADER, max_payload_problem};
 use serde::Deserialize;
 
@@ -26,15 +25,18 @@ pub type Stored = Result<Option<u64>, String>;
 
 pub struct StreamWriter {
     pub client: Client,
-    pub jetstream: jetstream::Context,
     pub subject: Subject,
 }
 
-#[derive(Deserialize)]
-struct BatchAck {
-    /// Of the last message.
+/// JetStream's answer to a publish, or to the last message of a batch.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Ack {
     seq: u64,
+    duplicate: bool,
+    /// Of the messages in a batch.
     count: usize,
+    error: Option<jetstream::Error>,
 }
 
 impl Entry {
@@ -52,20 +54,8 @@ impl Entry {
 
 impl StreamWriter {
     pub async fn publish(&self, entry: &Entry) -> Stored {
-        let sending = self.jetstream.publish_with_headers(
-            self.subject.clone(),
-            entry.headers(),
-            entry.body.bytes().clone(),
-        );
-        match async { sending.await?.await }.await {
-            // A cluster remembers the id of a publish that it failed to store, and calls the retry a duplicate.
-            Ok(ack) if ack.sequence == 0 => Err("JetStream acked with sequence 0".into()),
-            Ok(ack) => Ok((!ack.duplicate).then_some(ack.sequence)),
-            Err(error) if error.kind() == PublishErrorKind::MaxPayloadExceeded => {
-                Err(max_payload_problem(&self.client).unwrap_or_else(|| error.to_string()))
-            }
-            Err(error) => Err(error.to_string()),
-        }
+        let ack = self.request(entry, entry.headers()).await?;
+        Ok((!ack.duplicate).then_some(ack.seq))
     }
 
     /// As one atomic batch, in which each stays a message of its own. Returns the sequence of the first, or None
@@ -92,13 +82,28 @@ impl StreamWriter {
             }
             let mut closing = headers(last, entries.len());
             closing.insert(NATS_BATCH_COMMIT, NATS_BATCH_COMMIT_FINAL);
-            self.client
-                .request_with_headers(self.subject.clone(), closing, last.body.bytes().clone())
-                .await
-                .ok()
+            self.request(last, closing).await.ok()
         };
-        let answer = tokio::time::timeout(BATCH_DEADLINE, sending).await.ok()??;
-        let ack: BatchAck = serde_json::from_slice(&answer.payload).ok()?;
+        let ack = tokio::time::timeout(BATCH_DEADLINE, sending).await.ok()??;
         ack.seq.checked_sub(others.len() as u64).filter(|first| *first > 0 && ack.count == entries.len())
+    }
+
+    /// It has no deadline of its own, since every caller has one.
+    async fn request(&self, entry: &Entry, headers: HeaderMap) -> Result<Ack, String> {
+        let request = Request::new().headers(headers).payload(entry.body.bytes().clone()).timeout(None);
+        let answer = self.client.send_request(self.subject.clone(), request).await.map_err(|error| {
+            match error.kind() {
+                RequestErrorKind::NoResponders => Some("no stream answers on its subject".into()),
+                RequestErrorKind::MaxPayloadExceeded => max_payload_problem(&self.client),
+                _ => None,
+            }
+            .unwrap_or_else(|| error.to_string())
+        })?;
+        match serde_json::from_slice(&answer.payload).map_err(|error| format!("not an ack: {error}"))? {
+            Ack { error: Some(error), .. } => Err(error.to_string()),
+            // A cluster remembers the id of a publish that it failed to store, and calls the retry a duplicate.
+            Ack { seq: 0, .. } => Err("JetStream acked with sequence 0".into()),
+            ack => Ok(ack),
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use async_nats::{Subject, jetstream};
+use async_nats::{Client, Subject, jetstream};
 use bustia_shared::namespace::Namespace;
 use bustia_shared::nats::is_connected;
 use tokio::sync::SetOnce;
@@ -46,16 +46,12 @@ impl Publisher {
     }
 
     /// Called whenever the stream is seen to exist.
-    pub fn open(&self, jetstream: &jetstream::Context, stream: &jetstream::stream::Info) {
+    pub fn open(&self, client: &Client, stream: &jetstream::stream::Info) {
         let limit = u64::try_from(stream.config.max_bytes).unwrap_or(u64::MAX);
         self.is_full.store(stream.state.bytes > limit / 100 * FULL_PERCENT, Ordering::Relaxed);
         self.takes_batches.store(stream.config.allow_atomic_publish, Ordering::Relaxed);
         if !self.connection.initialized() {
-            let writer = Arc::new(StreamWriter {
-                client: jetstream.client(),
-                jetstream: jetstream.clone(),
-                subject: self.subject.clone(),
-            });
+            let writer = Arc::new(StreamWriter { client: client.clone(), subject: self.subject.clone() });
             self.connection.set((writer.clone(), Grouper::start(writer))).ok();
         }
     }
@@ -65,7 +61,6 @@ impl Publisher {
     }
 
     pub async fn publish(&self, body: VerifiedBody) -> Result<(), Refusal> {
-        // The deadline is round the whole: with too many acks in flight, the client waits without one.
         let outcome = tokio::time::timeout(ACK_DEADLINE, self.store(body)).await;
         outcome
             .unwrap_or_else(|_| Err("no ack from JetStream within 5 s".into()))

@@ -93,7 +93,7 @@ impl Upkeep<'_> {
                 let before = publisher.rewinds.highest();
                 match stream::ensure(&jetstream, namespace, &self.config.limits).await {
                     Ok(stream) => {
-                        publisher.open(&jetstream, stream.cached_info());
+                        publisher.open(client, stream.cached_info());
                         publisher.rewinds.saw_end(stream.cached_info().state.last_sequence, before);
                         (is_up, may_stop) = (true, false);
                     }
