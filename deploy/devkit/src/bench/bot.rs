@@ -24,13 +24,17 @@ type Heard = Mutex<Vec<(DateTime<Utc>, Bytes)>>;
 pub async fn measure(usual: &[Bytes], figures: &mut Figures) -> anyhow::Result<()> {
     let flood = &usual[..usual.len() / 2];
     let floods = [
-        (report::DELIVERED, NatsKind::Recent, Pace::ALL_AT_ONCE),
-        (report::DELIVERED_SYNCED_WIDE, NatsKind::SyncAlways, Pace::WIDE_ALL_AT_ONCE),
-        (report::DELIVERED_SYNCED, NatsKind::SyncAlways, Pace::ALL_AT_ONCE),
+        (report::DELIVERED_SYNCED, "with a bot, sync always", NatsKind::SyncAlways, Pace::ALL_AT_ONCE),
+        (
+            report::DELIVERED_SYNCED_WIDE,
+            "with a bot, sync always, 256",
+            NatsKind::SyncAlways,
+            Pace::WIDE_ALL_AT_ONCE,
+        ),
+        (report::DELIVERED, "with a bot", NatsKind::Recent, Pace::ALL_AT_ONCE),
     ];
-    for (name, kind, pace) in floods {
-        let metered = Some(&mut *figures).filter(|_| name == report::DELIVERED_SYNCED_WIDE);
-        let (rate, _) = with_bot(kind, flood, pace, metered).await?;
+    for (name, case, kind, pace) in floods {
+        let (rate, _) = with_bot(kind, flood, pace, Some((case, figures))).await?;
         figures.add(name, rate);
     }
 
@@ -45,7 +49,7 @@ async fn with_bot(
     kind: NatsKind,
     webhooks: &[Bytes],
     pace: Pace,
-    metered: Option<&mut Figures>,
+    metered: Option<(&str, &mut Figures)>,
 ) -> anyhow::Result<(f64, Vec<(DateTime<Utc>, Bytes)>)> {
     let heard = web::Data::new(Heard::default());
     let data = heard.clone();
@@ -70,8 +74,8 @@ async fn with_bot(
     };
     tokio::time::timeout(Duration::from_secs(600), emptying).await??;
     let rate = sent.rate();
-    if let Some(figures) = metered {
-        meter.stop("with a bot, sync always", webhooks.len(), figures)?;
+    if let Some((case, figures)) = metered {
+        meter.stop(case, webhooks.len(), figures)?;
         let events = heard.lock().unwrap().len();
         figures.add("events for each 100 webhooks", 100.0 * events as f64 / webhooks.len() as f64);
     }
