@@ -1,8 +1,8 @@
 //! Group commit. Where NATS syncs each message, it syncs an atomic batch only once. Webhooks that come while one
-//! group is being stored make the next, so nothing waits for a group to fill.
+//! group is being stored make the next.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use tokio::sync::{mpsc, oneshot};
@@ -16,6 +16,7 @@ const SMALLEST_BATCH: usize = 12;
 const LARGEST_BATCH: usize = 500;
 /// Larger bodies gain little, and would make the others wait.
 const LARGEST_BODY: usize = 32 * 1024;
+const LONGEST_WAIT_FOR_MORE: Duration = Duration::from_millis(4);
 
 pub struct Grouper {
     queue: mpsc::Sender<Waiter>,
@@ -51,7 +52,7 @@ async fn store_groups(
     pace: Arc<Mutex<Pace>>,
 ) {
     let (mut group, mut seen) = (Vec::new(), Seen::default());
-    while waiters.recv_many(&mut group, LARGEST_BATCH).await > 0 {
+    while !group.is_empty() || waiters.recv_many(&mut group, LARGEST_BATCH).await > 0 {
         // A request that gave up has been answered 503, and Meta sends it again.
         let waiting = group.drain(..).filter(|waiter| !waiter.answer.is_closed());
         let (mut new, repeats): (Vec<_>, Vec<_>) = waiting.partition(|waiter| seen.is_new(&waiter.entry.id));
@@ -63,12 +64,24 @@ async fn store_groups(
             lock(&pace).timed(SMALLEST_BATCH as u32, started.elapsed(), Instant::now());
         }
         if new.len() >= SMALLEST_BATCH && way() == Way::Batched {
+            let (answered, started) = (new.len(), Instant::now());
             together(&writer, new).await;
+            let patience = (started.elapsed() / 2).min(LONGEST_WAIT_FOR_MORE);
+            one_by_one(&writer, repeats).await;
+            gather(&mut waiters, &mut group, answered, patience).await;
         } else {
             one_by_one(&writer, new).await;
+            one_by_one(&writer, repeats).await;
         }
-        one_by_one(&writer, repeats).await;
     }
+}
+
+/// A sender with a fixed number of connections sends more as soon as a batch is answered. Without this short wait for
+/// those, its webhooks would split into two groups that take turns, and each would pay a batch's fixed cost.
+async fn gather<T>(waiters: &mut mpsc::Receiver<T>, group: &mut Vec<T>, answered: usize, patience: Duration) {
+    let expected = (waiters.len() + answered).min(LARGEST_BATCH);
+    let filling = async { while waiters.recv_many(group, expected - group.len()).await > 0 {} };
+    tokio::time::timeout(patience, filling).await.ok();
 }
 
 /// Whatever went wrong with the batch, publishing each alone is safe: one that it did store is then a duplicate.
@@ -92,4 +105,25 @@ async fn one_by_one(writer: &StreamWriter, group: Vec<Waiter>) {
 
 fn lock(pace: &Mutex<Pace>) -> MutexGuard<'_, Pace> {
     pace.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_group_waits_for_as_many_as_were_answered_but_only_briefly() {
+        for (coming, gathered, waited) in [(2, 5, 1), (1, 4, 4)] {
+            let ((queue, mut waiters), mut group) = (mpsc::channel(16), Vec::new());
+            let send = |count| (0..count).for_each(|_| queue.try_send(()).unwrap());
+            send(3);
+            let started = tokio::time::Instant::now();
+            let later = async {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+                send(coming);
+            };
+            tokio::join!(gather(&mut waiters, &mut group, 2, LONGEST_WAIT_FOR_MORE), later);
+            assert_eq!((group.len(), started.elapsed()), (gathered, Duration::from_millis(waited)));
+        }
+    }
 }
