@@ -8,8 +8,8 @@ use anyhow::Context;
 use bustia_shared::bad_setting;
 use bustia_shared::settings::BadSetting;
 use diesel::ConnectionError;
-use diesel_async::pooled_connection::deadpool::{Object, Pool};
-use diesel_async::pooled_connection::{AsyncDieselConnectionManager, ManagerConfig};
+use diesel_async::pooled_connection::deadpool::{Hook, HookError, Object, Pool};
+use diesel_async::pooled_connection::{AsyncDieselConnectionManager, ManagerConfig, RecyclingMethod};
 use diesel_async::{AsyncConnection, SimpleAsyncConnection};
 use futures_util::FutureExt;
 use secrecy::{ExposeSecret, SecretString};
@@ -25,6 +25,8 @@ const NO_ANSWER: &str = "PostgreSQL does not answer";
 const POOL_SIZE: usize = 8;
 pub const SPARE_AFTER: Duration = Duration::from_secs(4);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+/// A pooled connection that was lent this lately is not asked whether it still answers.
+const TRUSTED_FOR: Duration = Duration::from_millis(100);
 /// Short, since after a network fault every connection of the pool may have to fail it in turn.
 const RECYCLE_DEADLINE: Duration = Duration::from_secs(2);
 
@@ -104,6 +106,7 @@ impl Database {
         let server = Arc::new(Server { config, tls });
 
         let (mut manager, for_pool) = (ManagerConfig::default(), server.clone());
+        manager.recycling_method = RecyclingMethod::Fast;
         manager.custom_setup = Box::new(move |_| {
             let server = for_pool.clone();
             async move {
@@ -119,7 +122,7 @@ impl Database {
             .queue_mode(deadpool::managed::QueueMode::Lifo)
             .wait_timeout(Some(CONNECT_DEADLINE))
             .create_timeout(Some(2 * CONNECT_DEADLINE))
-            .recycle_timeout(Some(RECYCLE_DEADLINE))
+            .post_recycle(Hook::async_fn(|conn, used| ping_if_rested(conn, used.last_used()).boxed()))
             .runtime(deadpool::Runtime::Tokio1)
             .build()?;
         Ok(Self { server, pool })
@@ -195,11 +198,21 @@ impl Database {
 
     pub async fn check_server(&self) -> anyhow::Result<()> {
         let ((first, first_task), (second, second_task)) =
-            (self.server.client().await?, self.server.client().await?);
+            tokio::try_join!(self.server.client(), self.server.client())?;
         let checked = tokio::time::timeout(2 * CONNECT_DEADLINE, server_check::run(&first, &second)).await;
         checked
             .inspect_err(|_| [first_task, second_task].iter().for_each(AbortHandle::abort))
             .context(NO_ANSWER)?
+    }
+}
+
+async fn ping_if_rested(conn: &mut Conn, rested: Duration) -> Result<(), HookError> {
+    if rested < TRUSTED_FOR {
+        return Ok(());
+    }
+    match tokio::time::timeout(RECYCLE_DEADLINE, conn.batch_execute("")).await {
+        Ok(Ok(())) => Ok(()),
+        _ => Err(HookError::message(NO_ANSWER)),
     }
 }
 
