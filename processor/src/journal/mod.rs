@@ -89,11 +89,11 @@ impl Journal {
 
     /// Asks NATS whether the log still serves this database, and whether either has lost entries.
     pub async fn compare(&self) -> Result<State, Unshipped> {
-        let journal = self.clone();
-        let comparing =
-            tokio::spawn(
-                async move { journal.run(&*journal.database.pooled().await?, Errand::Compare).await },
-            );
+        let (journal, conn) = (self.clone(), self.database.pooled().await?);
+        if let Some(state) = self.state_if_in_step(&conn).await? {
+            return Ok(state);
+        }
+        let comparing = tokio::spawn(async move { journal.run(&conn, Errand::Compare).await });
         Ok(comparing.await.map_err(anyhow::Error::from)??.state)
     }
 

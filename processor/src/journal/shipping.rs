@@ -5,8 +5,10 @@
 
 use std::time::Duration;
 
+use async_nats::jetstream::stream::Stream;
 use bustia_shared::roll_call::DatabaseId;
 use chrono::TimeDelta;
+use futures_util::future::try_join;
 
 use super::archive::ARCHIVE_IS_NEEDED;
 use super::entry::{Entry, Header};
@@ -14,7 +16,7 @@ use super::snapshot::{Page, Pages};
 use super::state::{self, State};
 use super::stream::{PART_BYTES, Reader};
 use super::{Journal, Unshipped, facts, ownership};
-use crate::nats::{self, Broker, Owner};
+use crate::nats::{self, Broker, JOURNAL, Owner};
 use crate::postgres::locks::Lock;
 use crate::postgres::statement::Statement;
 use crate::postgres::{Conn, connection_info, in_order, pipeline};
@@ -45,6 +47,20 @@ impl Journal {
             state::doubt(conn).await?;
         }
         outcome
+    }
+
+    /// The usual finding of a comparison needs no lock, and so need not wait for whoever is shipping. None if anything
+    /// differs, which may only mean that an entry is on its way.
+    pub(super) async fn state_if_in_step(&self, conn: &Conn) -> Result<Option<State>, Unshipped> {
+        let broker = reaching(self.nats.broker()).await?;
+        let (owner, stream) = reaching(try_join(broker.owner(), broker.find_side_stream(JOURNAL))).await?;
+        let Some(stream) = stream else { return Ok(None) };
+        let (state, found) = in_order!(state::read(conn), connection_info::of(&self.database, conn))?;
+        if !is_in_step(&state, &found.id, owner.as_ref(), &stream) {
+            return Ok(None);
+        }
+        broker.make_room(&stream, 0).await;
+        Ok(Some(state))
     }
 
     async fn run_locked(&self, conn: &Conn, mut errand: Errand<'_>) -> Result<Shipped, Unshipped> {
@@ -143,10 +159,7 @@ impl Journal {
         let owner = self.check_owner(broker, ours).await?;
         let stream = reaching(broker.journal()).await?;
         broker.make_room(&stream, 0).await;
-        let is_ours = owner.as_ref().is_some_and(|owner| owner.database.is_same_server_as(ours));
-        let is_in_step =
-            nats::end_of(&stream) == state.entry_seq + 1 && stream.cached_info().state.messages > 0;
-        if state.has_journal && is_ours && is_in_step {
+        if is_in_step(state, ours, owner.as_ref(), &stream) {
             return Ok(());
         }
 
@@ -197,6 +210,14 @@ impl Journal {
             latest => Ok(latest.unwrap_or_default()),
         }
     }
+}
+
+/// Whether the log serves this very server, and ends where the database says.
+fn is_in_step(state: &State, ours: &DatabaseId, owner: Option<&Owner>, stream: &Stream) -> bool {
+    state.has_journal
+        && owner.is_some_and(|owner| owner.database.is_same_server_as(ours))
+        && nats::end_of(stream) == state.entry_seq + 1
+        && stream.cached_info().state.messages > 0
 }
 
 /// Records, on both sides, that the log serves this database.
