@@ -20,7 +20,7 @@ use crate::postgres::connect::Purpose;
 use crate::postgres::migrations;
 use crate::postgres::server_check::POOLER_ADVICE;
 use crate::postgres::wake;
-use crate::postgres::{Conn, connection_info};
+use crate::postgres::{Conn, connection_info, in_order};
 
 /// A restore need not break a connection, so the checks are repeated.
 const CHECK_EVERY: Duration = Duration::from_secs(2);
@@ -56,12 +56,11 @@ impl Session {
         consumer.health.report("NATS", nats.is_ok());
         let ((), (stream, broker, nats_connection)) = (postgres?, nats?);
 
-        consumer
-            .setup
-            .prepare(&consumer.database)
-            .await
-            .inspect_err(|_| consumer.health.report("PostgreSQL", false))?;
-        let conn = consumer.database.connect(Purpose::Ingest).await?;
+        let ((), conn) = tokio::try_join!(
+            consumer.setup.prepare(&consumer.database),
+            consumer.database.connect(Purpose::Ingest)
+        )
+        .inspect_err(|_| consumer.health.report("PostgreSQL", false))?;
         let quiet = Mode { needs_journal: true, ..consumer.quiet.clone() };
         // The archive of a copy may be the original's.
         let is_copy = state::read(&conn).await?.copied_at.is_some();
@@ -87,14 +86,15 @@ impl Session {
     /// Only the log's own database may touch the stream, and only once it has caught up.
     pub async fn check(&mut self, consumer: &Consumer) -> anyhow::Result<PullConsumer> {
         let condition = &consumer.condition;
-        let found = connection_info::of(&consumer.database, &self.conn).await?;
+        let (found, is_ahead) =
+            in_order!(connection_info::of(&consumer.database, &self.conn), migrations::is_ahead(&self.conn))?;
         if *self.backend.get_or_insert(found.backend) != found.backend {
             bad_setting!("{POOLER_ADVICE}");
         }
         consumer.health.report("PostgreSQL", !found.is_read_only);
         anyhow::ensure!(!found.is_read_only, "the database is read-only");
 
-        if migrations::is_ahead(&self.conn).await? {
+        if is_ahead {
             // This stops every job.
             consumer.gate.set_owns_stream(false);
             anyhow::bail!(migrations::TOO_OLD);
