@@ -3,5 +3,6 @@
 pub mod causes;
 pub mod events;
 pub mod forward;
+mod offsets;
 pub mod outbox;
 pub mod payloads;

@@ -9,10 +9,9 @@ use chrono::DateTime;
 use diesel::QueryResult;
 use itertools::Itertools;
 use serde::Serialize;
-use serde_json::Value;
 
-use super::outbox::Audience;
-use super::outbox::{self, Outgoing};
+use super::offsets;
+use super::outbox::{self, Audience, Outgoing};
 use crate::people::lookup;
 use crate::people::person_locks::Whom;
 use crate::people::rows::{LeadRow, Message};
@@ -25,7 +24,7 @@ struct Payload<'a> {
     timestamp: String,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     replayed: bool,
-    data: Value,
+    data: Data<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -134,9 +133,9 @@ fn write_out<'a>(
     };
     let replayed = telling == Telling::Again;
     let id = if replayed { event.replayed_id()? } else { event.id()? };
-    let (timestamp, data) = (event.at.utc().to_rfc3339(), with_numeric_offsets(serde_json::to_value(data)?));
+    let timestamp = event.at.utc().to_rfc3339();
     let payload =
-        serde_json::to_string(&Payload { id: &id, r#type: event.kind.name(), timestamp, replayed, data })?;
+        offsets::to_string(&Payload { id: &id, r#type: event.kind.name(), timestamp, replayed, data })?;
     Ok(Outgoing {
         id,
         kind: event.kind.name(),
@@ -162,19 +161,4 @@ fn turn_of(event: &Event) -> Option<Arrival> {
         EventType::LeadCreated => Some(Arrival { stream_seq: None, received_at: DateTime::UNIX_EPOCH }),
         _ => event.cause.map(Item::arrival_of_body),
     }
-}
-
-/// Events spell UTC as `+00:00`, where the API has `Z`, and receivers may compare the text.
-fn with_numeric_offsets(mut data: Value) -> Value {
-    let rows = data
-        .as_object_mut()
-        .into_iter()
-        .flat_map(|members| members.values_mut())
-        .filter_map(Value::as_object_mut);
-    for (_, value) in rows.flatten().filter(|(name, _)| name.ends_with("_at")) {
-        if let Some(time) = value.as_str().and_then(|text| text.strip_suffix('Z')) {
-            *value = [time, "+00:00"].concat().into();
-        }
-    }
-    data
 }
