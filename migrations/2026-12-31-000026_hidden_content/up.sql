@@ -11,9 +11,10 @@ select m.wamid,
        m.group_id,
        m.direction,
        m.type,
-       case when amendments.revoked_at is null and m.content_rank < 55 then
+       case when amendments.revoked_at is not null or m.content_rank >= 55 then null
+            when not amendments.exist then m.body else
        coalesce((select edit.body from bustia.message_rows edit
-                 where amendments.exist and edit.type = 'edit' and (edit.reply_to = m.wamid or edit.reply_alias = m.alias)
+                 where edit.type = 'edit' and (edit.reply_to = m.wamid or edit.reply_alias = m.alias)
                    and edit.direction = m.direction and (m.direction = 'outbound' or edit.party = m.party or exists (
                        select from bustia.identities where key = edit.party and person = holder.person))
                  order by edit.content_rank = 35, edit.occurred_at desc, edit.body collate "C" desc nulls last limit 1),
@@ -33,19 +34,21 @@ select m.wamid,
        coalesce(m.errors::jsonb, m.payload -> 'errors') as errors,
        m.pricing::jsonb as pricing,
        m.callback_data,
+       case when amendments.exist then
        (select max(edit.occurred_at) filter (where edit.type = 'edit') from bustia.message_rows edit
-        where amendments.exist and edit.type = 'edit' and (edit.reply_to = m.wamid or edit.reply_alias = m.alias)
+        where edit.type = 'edit' and (edit.reply_to = m.wamid or edit.reply_alias = m.alias)
                    and edit.direction = m.direction and (m.direction = 'outbound' or edit.party = m.party or exists (
-                       select from bustia.identities where key = edit.party and person = holder.person))) as edited_at,
+                       select from bustia.identities where key = edit.party and person = holder.person))) end as edited_at,
        case when m.type is distinct from 'edit' then amendments.revoked_at end as revoked_at,
        -- A removal has no body, and comes first in a tie.
+       case when amendments.exist then
        (select array_agg(latest.body order by latest.body collate "C") filter (where latest.body is not null)
         from (select distinct on (r.direction, case r.direction when 'inbound' then coalesce(i.person::text, r.party) end) r.body
               from bustia.message_rows r
               left join bustia.identities i on i.key = r.party and r.occurred_at > i.since and r.occurred_at <= i.until
-              where amendments.exist and r.type = 'reaction' and (r.reply_to = m.wamid or r.reply_alias = m.alias)
+              where r.type = 'reaction' and (r.reply_to = m.wamid or r.reply_alias = m.alias)
               order by r.direction, case r.direction when 'inbound' then coalesce(i.person::text, r.party) end,
-                       r.content_rank = 35, r.occurred_at desc, r.body collate "C" desc nulls first) latest) as reactions,
+                       r.content_rank = 35, r.occurred_at desc, r.body collate "C" desc nulls first) latest) end as reactions,
        case when amendments.revoked_at is null and m.content_rank < 55 then m.payload end as payload,
        coalesce(m.received_at, m.occurred_at) as received_at,
        m.standby,
