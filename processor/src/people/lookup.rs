@@ -15,7 +15,6 @@ use utoipa::ToSchema;
 
 use super::conversations::{self, Conversation};
 use super::identities::ERASED;
-use super::leads::IdRow;
 use super::rows::{LeadRow, Message};
 use crate::postgres::Conn;
 use crate::postgres::functions::coalesce;
@@ -66,6 +65,13 @@ pub struct Only<'a> {
 #[diesel(table_name = message_rows)]
 pub struct WamidRow {
     pub wamid: String,
+}
+
+#[derive(QueryableByName)]
+#[diesel(table_name = identities)]
+pub struct Held {
+    pub key: Key,
+    pub person: PersonId,
 }
 
 /// The living lead that an id stands for, following a merge.
@@ -119,10 +125,15 @@ pub async fn merged_into(mut conn: &Conn, ids: Vec<PersonId>) -> QueryResult<Vec
 }
 
 /// The person who holds a key now.
-pub async fn holder(mut conn: &Conn, key: &Key) -> QueryResult<Option<PersonId>> {
-    let query = statement!("holder").bind("key", key).bind("erased", ERASED).bind("end", Time::END);
-    let found = query.bind("grace_hours", 24 * GRACE_DAYS as i32).get_result::<IdRow>(&mut conn).await;
-    Ok(found.optional()?.map(|row| row.id))
+pub async fn holder(conn: &Conn, key: &Key) -> QueryResult<Option<PersonId>> {
+    Ok(holders(conn, vec![key]).await?.into_values().next())
+}
+
+/// The same for many keys.
+pub async fn holders(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<HashMap<Key, PersonId>> {
+    let query = statement!("holders").bind("keys", keys).bind("erased", ERASED).bind("end", Time::END);
+    let found = query.bind("grace_hours", 24 * GRACE_DAYS as i32).load::<Held>(&mut conn).await?;
+    Ok(found.into_iter().map(|held| (held.key, held.person)).collect())
 }
 
 /// Those of the keys that some item has named.

@@ -8,6 +8,7 @@ mod cache;
 mod call;
 mod calls;
 pub mod command;
+mod directory;
 mod follow_up;
 pub mod intake;
 pub mod list;

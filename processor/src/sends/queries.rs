@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use bustia_rules::digest::Digest;
 use bustia_rules::party::{Key, PersonId};
 use bustia_rules::send::{Address, SendInfo, State};
-use bustia_rules::time::Time;
 use bustia_whatsapp::login_code;
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::dsl::count_star;
@@ -13,7 +12,6 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use serde_json::Value;
 
-use crate::people::leads::KeyRow;
 use crate::postgres::Conn;
 use crate::postgres::schema::{send_rows, sends};
 use crate::postgres::statement::statement;
@@ -117,11 +115,6 @@ pub async fn cancel(mut conn: &Conn, id: &str) -> QueryResult<()> {
         .await?;
     // The recipient's next send may be due now.
     wake::processors(conn).await
-}
-
-pub async fn reachable_as(mut conn: &Conn, person: PersonId) -> QueryResult<Vec<Key>> {
-    let keys = statement!("reachable_as").bind("person", person).bind("end", Time::END);
-    Ok(keys.load::<KeyRow>(&mut conn).await?.into_iter().map(|row| row.key).collect())
 }
 
 /// How many of the last day's are in each state.

@@ -1,18 +1,18 @@
 //! Takes a caller's request into the queue, once for each key.
 
 use bustia_rules::digest::Digest;
-use bustia_rules::party::{Key, PersonId};
-use bustia_rules::send::{Address, CALLBACK_MEMBER, MAX_CALLBACK_CHARS, SendInfo};
+use bustia_rules::party::PersonId;
+use bustia_rules::send::{CALLBACK_MEMBER, MAX_CALLBACK_CHARS, SendInfo};
 use bustia_whatsapp::json::Lenient;
 use chrono::{DateTime, TimeDelta, Utc};
 use futures_util::future::join_all;
 use serde_json::Value;
 
 use super::calls;
+use super::directory::{Directory, Resolved, To};
 use super::queries::{self, NewSend};
-use crate::ingest::{Mode, screen};
+use crate::ingest::Mode;
 use crate::people::conversations::{self, Conversation};
-use crate::people::lookup;
 use crate::postgres::{Conn, in_order, wake};
 use crate::refusal::Refused;
 
@@ -29,17 +29,6 @@ pub struct Request {
     pub expires_at: Option<DateTime<Utc>>,
 }
 
-pub enum To {
-    Lead(PersonId),
-    Address(Address),
-}
-
-struct Resolved {
-    address: Address,
-    lead: Option<PersonId>,
-    keys: Vec<Key>,
-}
-
 /// Queues each, and says how it stands or why it is refused. Runs in the caller's transaction. A repeat succeeds
 /// whatever has become of the recipient or the expiry since.
 pub async fn queue_all(
@@ -49,11 +38,13 @@ pub async fn queue_all(
 ) -> anyhow::Result<Vec<Result<SendInfo, Refused>>> {
     let ids = || requests.iter().map(|request| request.id.as_str()).collect();
     let ((), repeats) = in_order!(calls::begin(conn), queries::request_digests(conn, ids()))?;
+    let recipients: Vec<_> = requests.iter().map(|request| &request.to).collect();
+    let directory = Directory::read(conn, &recipients, mode).await?;
     let add = async |request: &Request| {
         if repeats.contains_key(&request.id) {
             return Ok(Ok(()));
         }
-        match request.add(conn, mode).await {
+        match request.add(conn, &directory).await {
             Ok(()) => Ok(Ok(())),
             Err(error) => error.downcast::<Refused>().map(Err),
         }
@@ -78,9 +69,9 @@ pub async fn queue_all(
 }
 
 impl Request {
-    async fn add(&self, conn: &Conn, mode: &Mode) -> anyhow::Result<()> {
+    async fn add(&self, conn: &Conn, directory: &Directory) -> anyhow::Result<()> {
         check_content(&self.content).map_err(Refused::Unusable)?;
-        let Resolved { address, lead, keys } = self.to.resolve(conn, mode).await?;
+        let Resolved { address, lead, keys } = directory.resolve(&self.to)?;
         let phone_number_id = match (&self.phone_number_id, lead) {
             (Some(given), _) => Some(given.clone()),
             (None, Some(lead)) => self.number_for(conn, lead).await?,
@@ -130,31 +121,6 @@ impl Request {
             &[&to, self.phone_number_id.as_deref().unwrap_or_default(), &content.to_string()]
                 .map(str::as_bytes),
         )
-    }
-}
-
-impl To {
-    async fn resolve(&self, conn: &Conn, mode: &Mode) -> anyhow::Result<Resolved> {
-        match self {
-            Self::Lead(id) => {
-                let lead =
-                    lookup::living(conn, *id).await?.ok_or(Refused::Unusable("there is no such lead"))?;
-                let keys = queries::reachable_as(conn, lead.id).await?;
-                let address = Address::of_lead(lead.phone.as_deref(), &keys);
-                let address = address.ok_or(Refused::Unusable("the lead has no phone and no user id"))?;
-                Ok(Resolved { address, lead: Some(lead.id), keys })
-            }
-            Self::Address(address) => {
-                let (mut keys, mut lead) = (vec![address.key()], None);
-                if let Some(person) = lookup::holder(conn, &address.key()).await? {
-                    keys.extend(queries::reachable_as(conn, person).await?);
-                    lead = lookup::living(conn, person).await?.map(|lead| lead.id);
-                }
-                let is_erased = lead.is_none() && !screen::erased_among(conn, &keys, mode).await?.is_empty();
-                anyhow::ensure!(!is_erased, Refused::Conflict(crate::leads::upsert::ERASED));
-                Ok(Resolved { address: address.clone(), lead, keys })
-            }
-        }
     }
 }
 

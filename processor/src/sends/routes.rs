@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::request::{Request, To};
+use super::directory::To;
+use super::request::Request;
 use super::{intake, queries};
 use crate::graph::settings::parse_id;
 use crate::journal::ownership;
