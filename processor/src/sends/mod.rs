@@ -9,6 +9,7 @@ mod call;
 mod calls;
 pub mod command;
 mod directory;
+mod enqueue;
 mod follow_up;
 pub mod intake;
 pub mod list;

@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 
-use bustia_rules::digest::Digest;
 use bustia_rules::party::{Key, PersonId};
-use bustia_rules::send::{Address, SendInfo, State};
-use bustia_whatsapp::login_code;
-use chrono::{DateTime, TimeDelta, Utc};
+use bustia_rules::send::{SendInfo, State};
+use chrono::{TimeDelta, Utc};
 use diesel::dsl::count_star;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
@@ -14,44 +12,7 @@ use serde_json::Value;
 
 use crate::postgres::Conn;
 use crate::postgres::schema::{send_rows, sends};
-use crate::postgres::statement::statement;
 use crate::postgres::wake;
-
-pub struct NewSend<'a> {
-    pub id: &'a str,
-    pub digest: Digest,
-    pub lead_id: Option<PersonId>,
-    pub address: Address,
-    /// All that the person goes by, the address included.
-    pub keys: Vec<Key>,
-    pub phone_number_id: String,
-    pub content: &'a Value,
-    pub author: &'a str,
-    pub is_bulk: bool,
-    pub is_paid: bool,
-    pub expires_at: DateTime<Utc>,
-}
-
-/// Changes nothing if the id already has a request.
-pub async fn add(mut conn: &Conn, send: &NewSend<'_>) -> QueryResult<()> {
-    let party = send.address.key();
-    let masked = login_code::seems_to_be_in(send.content).then(|| login_code::masked(send.content));
-    let adding = statement!("add_send")
-        .bind("id", send.id)
-        .bind("digest", send.digest.0.as_slice())
-        .bind("lead_id", send.lead_id)
-        .bind("recipient", send.address.text())
-        .bind("party", &party)
-        .column("keys", &send.keys, |key| key)
-        .bind("phone_number_id", send.phone_number_id.as_str())
-        .bind("content", send.content.to_string())
-        .bind("shown_content", masked.as_ref().map(Value::to_string))
-        .bind("author", send.author)
-        .bind("is_bulk", send.is_bulk)
-        .bind("is_paid", send.is_paid)
-        .bind("expires_at", send.expires_at);
-    adding.execute(&mut conn).await.map(drop)
-}
 
 /// By id, for those that have a request.
 pub async fn request_digests(mut conn: &Conn, ids: Vec<&str>) -> QueryResult<HashMap<String, Vec<u8>>> {

@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use super::calls;
 use super::directory::{Directory, Resolved, To};
-use super::queries::{self, NewSend};
+use super::enqueue::{self, NewSend};
+use super::queries;
 use crate::ingest::Mode;
 use crate::people::conversations::{self, Conversation};
 use crate::postgres::{Conn, in_order, wake};
@@ -37,39 +38,48 @@ pub async fn queue_all(
     mode: &Mode,
 ) -> anyhow::Result<Vec<Result<SendInfo, Refused>>> {
     let ids = || requests.iter().map(|request| request.id.as_str()).collect();
-    let ((), repeats) = in_order!(calls::begin(conn), queries::request_digests(conn, ids()))?;
     let recipients: Vec<_> = requests.iter().map(|request| &request.to).collect();
-    let directory = Directory::read(conn, &recipients, mode).await?;
-    let add = async |request: &Request| {
-        if repeats.contains_key(&request.id) {
-            return Ok(Ok(()));
-        }
-        match request.add(conn, &directory).await {
-            Ok(()) => Ok(Ok(())),
-            Err(error) => error.downcast::<Refused>().map(Err),
-        }
-    };
-    let added = join_all(requests.iter().map(add)).await.into_iter().collect::<anyhow::Result<Vec<_>>>()?;
+    let (begun, directory) = futures_util::join!(
+        async { in_order!(calls::begin(conn), queries::request_digests(conn, ids())) },
+        Directory::read(conn, &recipients, mode)
+    );
+    let (((), repeats), directory) = (begun?, directory?);
 
-    // Another request with one of these keys may have been just ahead.
+    let (mut sends, mut verdicts) = (Vec::new(), Vec::new());
+    let checked = join_all(requests.iter().map(|request| request.to_send(conn, &directory))).await;
+    for (request, checked) in requests.iter().zip(checked) {
+        verdicts.push(match checked.map_err(anyhow::Error::downcast::<Refused>) {
+            Err(Err(failure)) => return Err(failure),
+            _ if repeats.contains_key(&request.id) => Ok(()),
+            Err(Ok(refused)) => Err(refused),
+            Ok(send) => {
+                sends.push(send);
+                Ok(())
+            }
+        });
+    }
+
+    enqueue::all(conn, &sends).await?;
+
+    // Read again, since another request with one of these keys may have been just ahead.
     let (digests, shown, ()) = in_order!(
         queries::request_digests(conn, ids()),
         queries::shown(conn, ids()),
         wake::processors(conn)
     )?;
-    let answer = |(request, added): (&Request, Result<(), Refused>)| {
-        added?;
+    let answer = |(request, verdict): (&Request, Result<(), Refused>)| {
+        verdict?;
         let is_same = digests.get(&request.id).is_some_and(|stored| *stored == request.digest().0);
         let send = shown.iter().find(|send| is_same && send.id == request.id);
         send.cloned().ok_or(Refused::Conflict(
             "that Idempotency-Key was used for another recipient, number or content",
         ))
     };
-    Ok(requests.iter().zip(added).map(answer).collect())
+    Ok(requests.iter().zip(verdicts).map(answer).collect())
 }
 
 impl Request {
-    async fn add(&self, conn: &Conn, directory: &Directory) -> anyhow::Result<()> {
+    async fn to_send(&self, conn: &Conn, directory: &Directory) -> anyhow::Result<NewSend<'_>> {
         check_content(&self.content).map_err(Refused::Unusable)?;
         let Resolved { address, lead, keys } = directory.resolve(&self.to)?;
         let phone_number_id = match (&self.phone_number_id, lead) {
@@ -78,7 +88,7 @@ impl Request {
             (None, None) => None,
         };
         let latest_expiry = Utc::now() + LONGEST_WAIT;
-        let send = NewSend {
+        Ok(NewSend {
             id: &self.id,
             digest: self.digest(),
             lead_id: lead.filter(|_| matches!(self.to, To::Lead(_))),
@@ -91,8 +101,7 @@ impl Request {
             is_bulk: self.is_bulk.unwrap_or(self.content.at("type") == "template"),
             is_paid: self.needs_no_window(),
             expires_at: self.expires_at.map_or(latest_expiry, |given| given.min(latest_expiry)),
-        };
-        Ok(queries::add(conn, &send).await?)
+        })
     }
 
     fn needs_no_window(&self) -> bool {
