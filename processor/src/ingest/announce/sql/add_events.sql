@@ -1,5 +1,7 @@
 -- Adds a row for each destination that wants each event. One with no webhook takes its turn now.
-with added as (
+-- The destinations are read once, and not for each event.
+with audience as materialized (select name, types from bustia.destinations where coalesce(name = any($only), true)),
+added as (
     insert into bustia.outbox (destination, event_id, type, in_bulk, order_key, received_at, stream_seq, lead_id, wamid, party,
                                mentions, payload, body, signature, is_journaled)
     select name, event_id, type, is_status,
@@ -15,6 +17,6 @@ with added as (
                  unnest($received_at) as received_at, unnest($stream_seq) as stream_seq, unnest($lead_id) as lead_id,
                  unnest($wamid) as wamid, unnest($party) as party, unnest($mentions) as mentions, unnest($payload) as payload,
                  unnest($body) as body, unnest($signature) as signature) batch,
-         lateral (select name from bustia.destinations where type = any(types) and coalesce(name = any($only), true) offset 0) wanting
+         lateral (select name from audience where type = any(types) offset 0) wanting
     on conflict do nothing)
 select pg_notify($channel, '')
