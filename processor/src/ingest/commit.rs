@@ -29,7 +29,10 @@ pub async fn commit(conn: &mut Conn, batch: &Batch, mode: &Mode) -> anyhow::Resu
 async fn store(conn: &Conn, batch: &Batch, items: &[&Item], mode: &Mode) -> anyhow::Result<Outcome> {
     let ((), policy) = in_order!(pipeline::begin(conn), apply::read_policy(conn))?;
     let outcome = apply::under(conn, policy, items, mode).await?;
-    let Some(stream) = &mode.stream else { return Ok(pipeline::commit(conn).await.map(|()| outcome)?) };
+    let Some(stream) = &mode.stream else {
+        in_order!(locks::wait_for_rows(conn), pipeline::commit(conn))?;
+        return Ok(outcome);
+    };
     // A replay of old webhooks finds them all on record as done, and so forwards none.
     if outcome.is_forwarded {
         forward::queue(conn, stream, batch.completes().collect(), mode).await?;

@@ -8,7 +8,7 @@ use diesel_async::RunQueryDsl;
 use super::Conn;
 use super::fault::Fault;
 use super::functions::*;
-use super::statement::statement;
+use super::statement::{Statement, statement};
 
 /// "bust" in ASCII, to keep clear of a CRM's locks in the same database.
 const OWNER: i32 = 0x6275_7374;
@@ -16,6 +16,7 @@ const OWNER: i32 = 0x6275_7374;
 /// The next number is that of the lock in the trigger `stamp_change`.
 pub const OWNER_OF_ID_LANES: i32 = OWNER + 3;
 const STUCK_AFTER: Duration = Duration::from_secs(16);
+const SHORT_WAIT: &str = "50ms";
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 pub const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
 pub const COMMAND_PATIENCE: Duration = Duration::from_secs(120);
@@ -44,12 +45,15 @@ pub enum Lock {
 /// From here to the end of the transaction, a locked row fails it almost at once. Whoever holds a lock that
 /// all ingest needs must not wait for a CRM.
 pub async fn stop_waiting_for_rows(mut conn: &Conn) -> QueryResult<()> {
-    select(set_config("lock_timeout", "50ms", true)).execute(&mut conn).await.map(drop)
+    select(set_config("lock_timeout", SHORT_WAIT, true)).execute(&mut conn).await.map(drop)
 }
 
-/// Undoes [`stop_waiting_for_rows`], for rows that only Bustia's own short transactions lock.
-pub async fn wait_for_rows(mut conn: &Conn) -> QueryResult<()> {
-    select(set_config("lock_timeout", "3s", true)).execute(&mut conn).await.map(drop)
+/// Undoes [`stop_waiting_for_rows`], if it was called. What follows waits only for other short transactions: on Bustia's
+/// own rows, or at the commit, which takes the lock that `NOTIFY` needs.
+pub async fn wait_for_rows(conn: &Conn) -> QueryResult<()> {
+    let undoing =
+        "select set_config('lock_timeout', '3s', true) where current_setting('lock_timeout') = $short";
+    Statement::new(undoing).bind("short", SHORT_WAIT).run(conn).await
 }
 
 /// PostgreSQL itself ends a session that is idle in a transaction, but not one whose connection fell silent in

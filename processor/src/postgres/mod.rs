@@ -40,7 +40,12 @@ pub async fn transaction<T, E: From<diesel::result::Error>>(
     work: impl AsyncFnOnce(&Conn) -> Result<T, E>,
 ) -> Result<T, E> {
     AnsiTransactionManager::begin_transaction(conn).await?;
-    let outcome = work(conn).await;
+    let outcome = async {
+        let done = work(conn).await?;
+        locks::wait_for_rows(conn).await?;
+        Ok(done)
+    };
+    let outcome = outcome.await;
     if outcome.is_ok() && end == End::Commit {
         AnsiTransactionManager::commit_transaction(conn).await?;
     } else {

@@ -122,3 +122,20 @@ async fn whoever_waits_for_a_lead_while_its_phone_is_corrected_then_holds_that_l
     assert!(format!("{third:?}").contains("lock timeout"), "{third:?}");
     Ok(())
 }
+
+/// A commit takes the lock that `NOTIFY` needs, which another commit holds for as long as its disk takes.
+#[tokio::test]
+async fn no_commit_is_cut_short_by_the_limit_on_waiting_for_a_crm() -> Outcome {
+    let system = System::start().await?;
+    let api = Api::start(&system).await?;
+    let watching = "create table limits (at_commit text);
+                    create function note() returns trigger language plpgsql as $$
+                    begin insert into public.limits values (current_setting('lock_timeout')); return null; end $$;
+                    create constraint trigger note after insert or update on bustia.leads initially deferred
+                    for each row execute function note()";
+    system.sql(watching).await?;
+    system.hear(&[customer(1).text("a", T, "hello")]).await?;
+    assert_eq!(api.patch(&api.lead_of(&customer(1)).await?, json!({"name": "Another"})).await?.0, 200);
+    assert_eq!(system.sql("select distinct at_commit from limits").await?, "3s");
+    Ok(())
+}
