@@ -1,6 +1,6 @@
 -- A destination has heard every stored webhook of which no event waits for it. Of a long queue only the start is noted.
 with latest as (select stream, applied from bustia.stream_progress order by landmark_at desc nulls last limit 1),
-fresh as (
+fresh as materialized (
     -- A database that is still catching up from the archive has gaps, which were heard all the same.
     select name, stream, applied + case when heard_stream = stream then heard * int8multirange(int8range(0, coalesce(upper(applied), 0))) else '{}' end - case
         when count < $most_gaps then coalesce(gaps, '{}')
