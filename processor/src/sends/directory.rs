@@ -1,5 +1,4 @@
-//! Who the recipients of some requests are. It is read for all of them at once, so a group of requests costs no more
-//! statements than one does.
+//! Who the recipients of some requests are. It is read for all of them at once.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,7 +7,7 @@ use bustia_rules::send::Address;
 use bustia_rules::time::Time;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 
 use crate::ingest::{Mode, screen};
 use crate::people::lookup::{self, Held};
@@ -32,10 +31,10 @@ pub struct Resolved {
 }
 
 pub struct Directory {
-    /// For each lead that was named, itself or the lead that it was merged into.
-    survivors: HashMap<PersonId, PersonId>,
     holders: HashMap<Key, PersonId>,
-    /// Of each of those people who has a lead that is not erased.
+    /// For each of those who has a lead, and each lead that was named: itself, or the lead that it was merged into.
+    survivors: HashMap<PersonId, PersonId>,
+    /// Of each survivor that is not erased.
     phones: HashMap<PersonId, Option<String>>,
     keys: HashMap<PersonId, Vec<Key>>,
     erased: HashSet<Key>,
@@ -43,40 +42,56 @@ pub struct Directory {
 
 impl Directory {
     pub async fn read(conn: &Conn, recipients: &[&To], mode: &Mode) -> anyhow::Result<Self> {
-        let (ids, addresses): (Vec<_>, Vec<_>) = recipients.iter().partition_map(|to| match to {
-            To::Lead(id) => itertools::Either::Left(*id),
-            To::Address(address) => itertools::Either::Right(address.key()),
+        let (named, addresses): (Vec<_>, Vec<_>) = recipients.iter().partition_map(|to| match to {
+            To::Lead(id) => Either::Left(*id),
+            To::Address(address) => Either::Right(address.key()),
         });
-        let (survivors, holders) =
-            in_order!(survivors(conn, ids), lookup::holders(conn, addresses.iter().collect()))?;
+        let holders = lookup::holders(conn, addresses.iter().collect()).await?;
+        let survivors = survivors(conn, holders.values().copied().chain(named).collect()).await?;
         let people: Vec<_> = survivors.values().chain(holders.values()).copied().collect();
         let (phones, keys) = in_order!(phones(conn, &people), reachable_as(conn, &people))?;
-        let all_keys: Vec<_> = keys.values().flatten().cloned().chain(addresses).collect();
-        let erased = screen::erased_among(conn, &all_keys, mode).await?;
-        Ok(Self { survivors, holders, phones, keys, erased })
+        let mut directory = Self { holders, survivors, phones, keys, erased: HashSet::new() };
+
+        // Only someone with no lead may have been erased, and only that question needs the erasure key.
+        let strangers = addresses.iter().filter(|key| directory.lead_at(key).is_none());
+        let their_keys: Vec<_> = strangers.flat_map(|key| directory.keys_at(key)).collect();
+        if !their_keys.is_empty() {
+            directory.erased = screen::erased_among(conn, &their_keys, mode).await?;
+        }
+        Ok(directory)
     }
 
     pub fn resolve(&self, to: &To) -> Result<Resolved, Refused> {
-        let keys_of = |person: Option<&PersonId>| self.keys.get(person?).cloned();
         match to {
             To::Lead(id) => {
-                let lead = self.survivors.get(id).and_then(|survivor| self.phones.get_key_value(survivor));
-                let (lead, phone) = lead.ok_or(Refused::Unusable("there is no such lead"))?;
-                let keys = keys_of(Some(lead)).unwrap_or_default();
-                let address = Address::of_lead(phone.as_deref(), &keys);
+                let lead = self.living(id).ok_or(Refused::Unusable("there is no such lead"))?;
+                let keys = self.keys.get(&lead).cloned().unwrap_or_default();
+                let address = Address::of_lead(self.phones.get(&lead).and_then(Option::as_deref), &keys);
                 let address = address.ok_or(Refused::Unusable("the lead has no phone and no user id"))?;
-                Ok(Resolved { address, lead: Some(*lead), keys })
+                Ok(Resolved { address, lead: Some(lead), keys })
             }
             To::Address(address) => {
-                let holder = self.holders.get(&address.key());
-                let keys = [vec![address.key()], keys_of(holder).unwrap_or_default()].concat();
-                let lead = holder.copied().filter(|person| self.phones.contains_key(person));
+                let (lead, keys) = (self.lead_at(&address.key()), self.keys_at(&address.key()));
                 if lead.is_none() && keys.iter().any(|key| self.erased.contains(key)) {
                     return Err(Refused::Conflict(crate::leads::upsert::ERASED));
                 }
                 Ok(Resolved { address: address.clone(), lead, keys })
             }
         }
+    }
+
+    fn living(&self, id: &PersonId) -> Option<PersonId> {
+        self.survivors.get(id).copied().filter(|survivor| self.phones.contains_key(survivor))
+    }
+
+    fn lead_at(&self, address: &Key) -> Option<PersonId> {
+        self.living(self.holders.get(address)?)
+    }
+
+    /// The address, and all that its holder goes by.
+    fn keys_at(&self, address: &Key) -> Vec<Key> {
+        let theirs = self.holders.get(address).and_then(|holder| self.keys.get(holder));
+        [address].into_iter().chain(theirs.into_iter().flatten()).cloned().collect()
     }
 }
 

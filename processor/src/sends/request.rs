@@ -38,27 +38,25 @@ pub async fn queue_all(
     mode: &Mode,
 ) -> anyhow::Result<Vec<Result<SendInfo, Refused>>> {
     let ids = || requests.iter().map(|request| request.id.as_str()).collect();
-    let recipients: Vec<_> = requests.iter().map(|request| &request.to).collect();
-    let (begun, directory) = futures_util::join!(
-        async { in_order!(calls::begin(conn), queries::request_digests(conn, ids())) },
-        Directory::read(conn, &recipients, mode)
-    );
-    let (((), repeats), directory) = (begun?, directory?);
+    let ((), repeats) = in_order!(calls::begin(conn), queries::request_digests(conn, ids()))?;
+    let is_new = |request: &&Request| !repeats.contains_key(&request.id);
+    let recipients: Vec<_> = requests.iter().filter(is_new).map(|request| &request.to).collect();
+    let directory = Directory::read(conn, &recipients, mode).await?;
 
+    let check = async |request| match is_new(&request) {
+        true => request.to_send(conn, &directory).await.map(Some),
+        false => Ok(None),
+    };
     let (mut sends, mut verdicts) = (Vec::new(), Vec::new());
-    let checked = join_all(requests.iter().map(|request| request.to_send(conn, &directory))).await;
-    for (request, checked) in requests.iter().zip(checked) {
-        verdicts.push(match checked.map_err(anyhow::Error::downcast::<Refused>) {
-            Err(Err(failure)) => return Err(failure),
-            _ if repeats.contains_key(&request.id) => Ok(()),
-            Err(Ok(refused)) => Err(refused),
+    for checked in join_all(requests.iter().map(check)).await {
+        verdicts.push(match checked {
             Ok(send) => {
-                sends.push(send);
+                sends.extend(send);
                 Ok(())
             }
+            Err(error) => Err(error.downcast::<Refused>()?),
         });
     }
-
     enqueue::all(conn, &sends).await?;
 
     // Read again, since another request with one of these keys may have been just ahead.

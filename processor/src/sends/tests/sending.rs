@@ -104,3 +104,18 @@ async fn without_a_graph_token_sending_is_off() -> Outcome {
     assert!(status == 409 && text(&problem["detail"]).contains("WHATSAPP_GRAPH_TOKEN"), "{problem}");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_reply_to_a_lead_and_a_repeat_need_no_erasure_key() -> Outcome {
+    let mut sender = Sender::start(&[]).await?;
+    sender.hear(&[1, 2].map(|number| customer(number).text("a", now(), "hello"))).await?;
+    let first = sender.notify(3, "first").await?;
+    // Only the command has the key, and `serve` goes on without.
+    sender.set("BUSTIA_ERASURE_KEY", "kept in a vault");
+    sender.json(&["erase", "--phone", "+34600000002", "--yes"]).await?;
+
+    sender.notify(1, "to a lead").await?;
+    assert_eq!(sender.notify(3, "first").await?, first);
+    assert!(sender.notify(2, "to whoever was erased").await.is_err());
+    Ok(())
+}
