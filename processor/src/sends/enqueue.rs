@@ -37,7 +37,10 @@ pub async fn all(conn: &Conn, sends: &[NewSend<'_>]) -> QueryResult<()> {
         let is_second = ids.contains(send.id) || send.keys.iter().any(|key| keys.contains(key));
         match statements.last_mut() {
             Some(last) if !is_second => last.push(send),
-            _ => statements.push(vec![send]),
+            _ => {
+                statements.push(vec![send]);
+                (keys, ids) = Default::default();
+            }
         }
         keys.extend(&send.keys);
         ids.insert(send.id);
