@@ -210,7 +210,7 @@ async fn ping_if_rested(conn: &mut Conn, rested: Duration) -> Result<(), HookErr
     if rested < TRUSTED_FOR {
         return Ok(());
     }
-    match tokio::time::timeout(RECYCLE_DEADLINE, conn.batch_execute("")).await {
+    match tokio::time::timeout(RECYCLE_DEADLINE, conn.batch_execute("select 1")).await {
         Ok(Ok(())) => Ok(()),
         _ => Err(HookError::message(NO_ANSWER)),
     }
