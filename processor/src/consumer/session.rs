@@ -56,11 +56,12 @@ impl Session {
         consumer.health.report("NATS", nats.is_ok());
         let ((), (stream, broker, nats_connection)) = (postgres?, nats?);
 
-        let ((), conn) = tokio::try_join!(
-            consumer.setup.prepare(&consumer.database),
-            consumer.database.connect(Purpose::Ingest)
-        )
-        .inspect_err(|_| consumer.health.report("PostgreSQL", false))?;
+        consumer
+            .setup
+            .prepare(&consumer.database)
+            .await
+            .inspect_err(|_| consumer.health.report("PostgreSQL", false))?;
+        let conn = consumer.database.connect(Purpose::Ingest).await?;
         let quiet = Mode { needs_journal: true, ..consumer.quiet.clone() };
         // The archive of a copy may be the original's.
         let is_copy = state::read(&conn).await?.copied_at.is_some();
