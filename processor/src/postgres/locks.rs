@@ -48,8 +48,8 @@ pub async fn stop_waiting_for_rows(mut conn: &Conn) -> QueryResult<()> {
     select(set_config("lock_timeout", SHORT_WAIT, true)).execute(&mut conn).await.map(drop)
 }
 
-/// Undoes [`stop_waiting_for_rows`], if it was called. What follows waits only for other short transactions: on Bustia's
-/// own rows, or at the commit, which takes the lock that `NOTIFY` needs.
+/// Undoes [`stop_waiting_for_rows`], if it was called. It comes before rows that only Bustia's own short transactions
+/// lock, and before the commit, which takes the lock that `NOTIFY` needs.
 pub async fn wait_for_rows(conn: &Conn) -> QueryResult<()> {
     let undoing =
         "select set_config('lock_timeout', '3s', true) where current_setting('lock_timeout') = $short";

@@ -42,7 +42,9 @@ pub async fn transaction<T, E: From<diesel::result::Error>>(
     AnsiTransactionManager::begin_transaction(conn).await?;
     let outcome = async {
         let done = work(conn).await?;
-        locks::wait_for_rows(conn).await?;
+        if end == End::Commit {
+            locks::wait_for_rows(conn).await?;
+        }
         Ok(done)
     };
     let outcome = outcome.await;
