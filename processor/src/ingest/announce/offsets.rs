@@ -72,15 +72,28 @@ impl Formatter for NumericOffsets {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
+    use chrono::DateTime;
     use serde_json::{Value, json};
 
+    use crate::people::rows::Message;
+
     #[test]
-    fn only_the_times_of_a_row_are_respelt() {
-        let event = |time: Value| {
-            let theirs = json!({"seen_at": "2026-01-01T00:00:00Z"});
-            json!({"data": {"message": {"body": "A to Z", "payload": theirs, "reactions": [], "sent_at": time}, "all": [theirs]}})
+    fn only_the_times_of_a_row_are_respelt() -> serde_json::Result<()> {
+        let message = Message {
+            body: Some("A to Z".into()),
+            payload: Some(json!({"seen_at": "2026-01-01T00:00:00Z"})),
+            reactions: Some(vec!["Z".into()]),
+            sent_at: DateTime::from_timestamp(1, 5000),
+            ..Message::default()
         };
-        let written = super::to_string(&event(json!(chrono::DateTime::UNIX_EPOCH))).unwrap();
-        assert_eq!(written, event(json!("1970-01-01T00:00:00+00:00")).to_string());
+        let mut expected = json!({"data": {"message": message}});
+        for (name, time) in [("occurred_at", "00"), ("received_at", "00"), ("sent_at", "01.000005")] {
+            expected["data"]["message"][name] = format!("1970-01-01T00:00:{time}+00:00").into();
+        }
+        let event = BTreeMap::from([("data", BTreeMap::from([("message", message)]))]);
+        assert_eq!(serde_json::from_str::<Value>(&super::to_string(&event)?)?, expected);
+        Ok(())
     }
 }
