@@ -67,8 +67,7 @@ async fn store_groups(
             let (answered, started) = (new.len(), Instant::now());
             together(&writer, new).await;
             let patience = (started.elapsed() / 2).min(LONGEST_WAIT_FOR_MORE);
-            one_by_one(&writer, repeats).await;
-            gather(&mut waiters, &mut group, answered, patience).await;
+            tokio::join!(gather(&mut waiters, &mut group, answered, patience), one_by_one(&writer, repeats));
         } else {
             one_by_one(&writer, new).await;
             one_by_one(&writer, repeats).await;
