@@ -90,7 +90,7 @@ impl BodyReader {
             if asked >= deadline {
                 return Err(incomplete(&body));
             }
-            let next = timeout_at((asked + STALLED).into(), payload.next()).await;
+            let next = timeout_at(deadline.min(asked + STALLED).into(), payload.next()).await;
             paused += asked.elapsed();
             let is_in_the_way = body.len() > FREE_BYTES && self.passes.available_permits() == 0;
             if paused >= STALLED && pausing.is_none() && !matches!(next, Ok(None)) {
