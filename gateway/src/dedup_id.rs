@@ -14,7 +14,9 @@ use sha2::{Digest, Sha256};
 const MAX_ID_BYTES: usize = 512;
 
 pub fn dedup_id(body: &[u8]) -> String {
-    let envelope: Envelope = serde_json::from_slice(body).unwrap_or_default();
+    // As text, it is checked for UTF-8 once, and not member by member.
+    let envelope: Envelope =
+        serde_json::from_str(str::from_utf8(body).unwrap_or_default()).unwrap_or_default();
     if let Some(wamid) = envelope.lone_message() {
         return wamid;
     }
