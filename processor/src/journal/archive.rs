@@ -58,6 +58,13 @@ struct OpenFile {
     is_changed: bool,
 }
 
+/// Some entries, read up to the first fault.
+struct Checked {
+    bytes: Vec<u8>,
+    last: Option<Header>,
+    fault: Option<anyhow::Error>,
+}
+
 impl JournalArchive {
     pub fn new(storage: Storage, namespace: &Namespace) -> Self {
         Self { storage, folder: format!("{namespace}/journal/v1") }
@@ -86,15 +93,15 @@ impl JournalArchive {
     /// The time of its last entry, as far as that can be read.
     pub async fn latest(&self) -> anyhow::Result<Option<DateTime<Utc>>> {
         let Some(file) = self.files().await?.pop() else { return Ok(None) };
-        let (headers, _) = headers_in(&self.read(file).await?);
-        Ok(Some(headers.last().map_or(file, |last| last.at)))
+        let Checked { last, .. } = Checked::of(self.read(file).await?).await?;
+        Ok(Some(last.map_or(file, |last| last.at)))
     }
 
     /// Says what is wrong with each file that cannot be read.
     pub async fn damage(&self, files: &[DateTime<Utc>]) -> anyhow::Result<Vec<String>> {
         let mut damage = Vec::new();
         for file in files {
-            let (_, fault) = headers_in(&self.read(*file).await?);
+            let Checked { fault, .. } = Checked::of(self.read(*file).await?).await?;
             damage.extend(fault.map(|fault| format!("{} is damaged: {fault}", self.path(*file))));
         }
         Ok(damage)
@@ -104,9 +111,8 @@ impl JournalArchive {
     pub async fn copy_from(&self, conn: &Conn, stream: &Stream, copied: &mut Copied) -> anyhow::Result<()> {
         let (files, mut open, mut latest) = (self.files().await?, OpenFile::default(), None);
         if let Some(file) = files.last().copied() {
-            let bytes = self.read(file).await?;
-            let (headers, fault) = headers_in(&bytes);
-            latest = Some(headers.last().map_or(file, |last| last.at));
+            let Checked { bytes, last, fault } = Checked::of(self.read(file).await?).await?;
+            latest = Some(last.map_or(file, |last| last.at));
             if fault.is_none() {
                 open = OpenFile { first_at: Some(file), bytes, is_changed: false };
             }
@@ -118,7 +124,7 @@ impl JournalArchive {
                 continue;
             }
             // One that cannot be read would spoil the rest of its file.
-            let Ok(Entry { header, .. }) = Entry::decode(&mut stored.bytes.as_slice()) else {
+            let Checked { bytes, last: Some(header), fault: None } = Checked::of(stored.bytes).await? else {
                 copied.mend_gap(conn, stored.at).await?;
                 continue;
             };
@@ -130,7 +136,7 @@ impl JournalArchive {
                 self.write(std::mem::take(&mut open)).await?;
             }
             open.first_at.get_or_insert(stored.at);
-            open.bytes.extend(stored.bytes);
+            open.bytes.extend(bytes);
             open.is_changed = true;
         }
         self.write(open).await?;
@@ -161,14 +167,19 @@ impl JournalArchive {
     }
 }
 
-/// Those up to the first fault, and that fault.
-fn headers_in(mut file: &[u8]) -> (Vec<Header>, Option<anyhow::Error>) {
-    let mut headers = Vec::new();
-    while !file.is_empty() {
-        match Entry::decode(&mut file) {
-            Ok(entry) => headers.push(entry.header),
-            Err(fault) => return (headers, Some(fault)),
-        }
+impl Checked {
+    /// On another thread, since it unzips and parses every entry, and jobs share their thread with ingest.
+    async fn of(bytes: Vec<u8>) -> anyhow::Result<Self> {
+        let check = move || {
+            let (mut rest, mut last, mut fault) = (bytes.as_slice(), None, None);
+            while !rest.is_empty() && fault.is_none() {
+                match Entry::decode(&mut rest) {
+                    Ok(entry) => last = Some(entry.header),
+                    Err(error) => fault = Some(error),
+                }
+            }
+            Self { bytes, last, fault }
+        };
+        Ok(tokio::task::spawn_blocking(check).await?)
     }
-    (headers, None)
 }
