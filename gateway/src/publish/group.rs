@@ -52,7 +52,15 @@ async fn store_groups(
     pace: Arc<Mutex<Pace>>,
 ) {
     let (mut group, mut seen) = (Vec::new(), Seen::default());
-    while !group.is_empty() || waiters.recv_many(&mut group, LARGEST_BATCH).await > 0 {
+    loop {
+        // Some may have been gathered already, and then only those who have come since are added.
+        if group.is_empty() || !waiters.is_empty() {
+            let room = LARGEST_BATCH - group.len();
+            waiters.recv_many(&mut group, room).await;
+        }
+        if group.is_empty() {
+            return;
+        }
         // A request that gave up has been answered 503, and Meta sends it again.
         let waiting = group.drain(..).filter(|waiter| !waiter.answer.is_closed());
         let (mut new, repeats): (Vec<_>, Vec<_>) = waiting.partition(|waiter| seen.is_new(&waiter.entry.id));
