@@ -17,7 +17,7 @@ use bustia_shared::{settings, shutdown};
 use self::server::config::{Command, Config};
 use clap::CommandFactory;
 
-/// A request is many small allocations, on which the system's allocator spent a sixth of the gateway's time.
+/// A request is many small allocations, which the system's allocator makes more slowly.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
