@@ -75,16 +75,27 @@ pub struct Held {
 }
 
 /// The living lead that an id stands for, following a merge.
-pub async fn living(mut conn: &Conn, id: PersonId) -> QueryResult<Option<LeadRow>> {
-    let survivor = leads::table.find(id).select(coalesce(leads::merged_into, leads::id));
-    let Some(id) = survivor.get_result::<PersonId>(&mut conn).await.optional()? else { return Ok(None) };
-    leads::table
-        .find(id)
-        .filter(leads::erased_at.is_null())
-        .select(LeadRow::as_select())
-        .get_result(&mut conn)
-        .await
-        .optional()
+pub async fn living(conn: &Conn, id: PersonId) -> QueryResult<Option<LeadRow>> {
+    Ok(living_by_id(conn, vec![id]).await?.remove(&id))
+}
+
+/// The same for many ids.
+pub async fn living_by_id(mut conn: &Conn, ids: Vec<PersonId>) -> QueryResult<HashMap<PersonId, LeadRow>> {
+    if ids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let named = leads::table.filter(leads::id.eq_any(ids));
+    let survivors: Vec<(PersonId, PersonId)> =
+        named.select((leads::id, coalesce(leads::merged_into, leads::id))).load(&mut conn).await?;
+    if survivors.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let surviving = leads::id.eq_any(Vec::from_iter(survivors.iter().map(|(_, survivor)| *survivor)));
+    let unerased = leads::table.filter(surviving).filter(leads::erased_at.is_null());
+    let rows: Vec<(PersonId, LeadRow)> =
+        unerased.select((leads::id, LeadRow::as_select())).load(&mut conn).await?;
+    let rows: HashMap<_, _> = rows.into_iter().collect();
+    Ok(survivors.into_iter().filter_map(|(id, survivor)| Some((id, rows.get(&survivor)?.clone()))).collect())
 }
 
 /// Follows a merge.
@@ -131,6 +142,9 @@ pub async fn holder(conn: &Conn, key: &Key) -> QueryResult<Option<PersonId>> {
 
 /// The same for many keys.
 pub async fn holders(mut conn: &Conn, keys: Vec<&Key>) -> QueryResult<HashMap<Key, PersonId>> {
+    if keys.is_empty() {
+        return Ok(HashMap::new());
+    }
     let query = statement!("holders").bind("keys", keys).bind("erased", ERASED).bind("end", Time::END);
     let found = query.bind("grace_hours", 24 * GRACE_DAYS as i32).load::<Held>(&mut conn).await?;
     Ok(found.into_iter().map(|held| (held.key, held.person)).collect())

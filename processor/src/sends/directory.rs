@@ -11,10 +11,9 @@ use itertools::{Either, Itertools};
 
 use crate::ingest::{Mode, screen};
 use crate::people::lookup::{self, Held};
-use crate::postgres::functions::coalesce;
-use crate::postgres::schema::leads;
+use crate::people::rows::LeadRow;
+use crate::postgres::Conn;
 use crate::postgres::statement::statement;
-use crate::postgres::{Conn, in_order};
 use crate::refusal::Refused;
 
 /// Whom a request names.
@@ -32,10 +31,8 @@ pub struct Resolved {
 
 pub struct Directory {
     holders: HashMap<Key, PersonId>,
-    /// For each of those who has a lead, and each lead that was named: itself, or the lead that it was merged into.
-    survivors: HashMap<PersonId, PersonId>,
-    /// Of each survivor that is not erased.
-    phones: HashMap<PersonId, Option<String>>,
+    /// For each of those, and each lead that was named: the living lead that the id stands for.
+    leads: HashMap<PersonId, LeadRow>,
     keys: HashMap<PersonId, Vec<Key>>,
     erased: HashSet<Key>,
 }
@@ -47,10 +44,10 @@ impl Directory {
             To::Address(address) => Either::Right(address.key()),
         });
         let holders = lookup::holders(conn, addresses.iter().collect()).await?;
-        let survivors = survivors(conn, holders.values().copied().chain(named).collect()).await?;
-        let people: Vec<_> = survivors.values().chain(holders.values()).copied().collect();
-        let (phones, keys) = in_order!(phones(conn, &people), reachable_as(conn, &people))?;
-        let mut directory = Self { holders, survivors, phones, keys, erased: HashSet::new() };
+        let leads = lookup::living_by_id(conn, holders.values().copied().chain(named).collect()).await?;
+        let people: Vec<_> = leads.values().map(|lead| lead.id).chain(holders.values().copied()).collect();
+        let keys = reachable_as(conn, &people).await?;
+        let mut directory = Self { holders, leads, keys, erased: HashSet::new() };
 
         // Only someone with no lead may have been erased, and only that question needs the erasure key.
         let strangers = addresses.iter().filter(|key| directory.lead_at(key).is_none());
@@ -64,11 +61,11 @@ impl Directory {
     pub fn resolve(&self, to: &To) -> Result<Resolved, Refused> {
         match to {
             To::Lead(id) => {
-                let lead = self.living(id).ok_or(Refused::Unusable("there is no such lead"))?;
-                let keys = self.keys.get(&lead).cloned().unwrap_or_default();
-                let address = Address::of_lead(self.phones.get(&lead).and_then(Option::as_deref), &keys);
+                let lead = self.leads.get(id).ok_or(Refused::Unusable("there is no such lead"))?;
+                let keys = self.keys.get(&lead.id).cloned().unwrap_or_default();
+                let address = Address::of_lead(lead.phone.as_deref(), &keys);
                 let address = address.ok_or(Refused::Unusable("the lead has no phone and no user id"))?;
-                Ok(Resolved { address, lead: Some(lead), keys })
+                Ok(Resolved { address, lead: Some(lead.id), keys })
             }
             To::Address(address) => {
                 let (lead, keys) = (self.lead_at(&address.key()), self.keys_at(&address.key()));
@@ -80,12 +77,8 @@ impl Directory {
         }
     }
 
-    fn living(&self, id: &PersonId) -> Option<PersonId> {
-        self.survivors.get(id).copied().filter(|survivor| self.phones.contains_key(survivor))
-    }
-
     fn lead_at(&self, address: &Key) -> Option<PersonId> {
-        self.living(self.holders.get(address)?)
+        Some(self.leads.get(self.holders.get(address)?)?.id)
     }
 
     /// The address, and all that its holder goes by.
@@ -93,23 +86,6 @@ impl Directory {
         let theirs = self.holders.get(address).and_then(|holder| self.keys.get(holder));
         [address].into_iter().chain(theirs.into_iter().flatten()).cloned().collect()
     }
-}
-
-async fn survivors(mut conn: &Conn, ids: Vec<PersonId>) -> QueryResult<HashMap<PersonId, PersonId>> {
-    if ids.is_empty() {
-        return Ok(HashMap::new());
-    }
-    let named = leads::table.filter(leads::id.eq_any(ids));
-    let pairs = named.select((leads::id, coalesce(leads::merged_into, leads::id)));
-    Ok(pairs.load(&mut conn).await?.into_iter().collect())
-}
-
-async fn phones(mut conn: &Conn, people: &[PersonId]) -> QueryResult<HashMap<PersonId, Option<String>>> {
-    if people.is_empty() {
-        return Ok(HashMap::new());
-    }
-    let living = leads::table.filter(leads::id.eq_any(people)).filter(leads::erased_at.is_null());
-    Ok(living.select((leads::id, leads::phone)).load(&mut conn).await?.into_iter().collect())
 }
 
 async fn reachable_as(mut conn: &Conn, people: &[PersonId]) -> QueryResult<HashMap<PersonId, Vec<Key>>> {
